@@ -1,0 +1,38 @@
+// Compiles src/ to dist/, bundles the built-in server with its SDK, and writes the JSON Schemas.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "rolldown";
+import { z } from "zod";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+rmSync("dist", { recursive: true, force: true });
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
+
+const { output } = await build({
+  input: "dist/demo/server.js",
+  platform: "node",
+  external: [/^zod(\/|$)/],
+  logLevel: "silent",
+  output: { file: "dist/demo/server.js", codeSplitting: false, comments: false },
+});
+writeFileSync("dist/demo/THIRD-PARTY-NOTICES.txt", licenceNotices(output[0].moduleIds));
+
+const { resultSchema } = await import("../dist/result/schema.js");
+mkdirSync("dist/schemas");
+const schema = z.toJSONSchema(resultSchema, { io: "input", reused: "ref" });
+writeFileSync("dist/schemas/result.json", JSON.stringify(schema, null, 2));
+
+function licenceNotices(moduleIds) {
+  const folders = moduleIds.map(
+    (id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0],
+  );
+  const notices = [...new Set(folders.filter(Boolean))].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json")));
+    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    const texts = files.map((file) => readFileSync(join(folder, file), "utf8"));
+    return [`${name} ${version} (${license})`, ...texts].join("\n\n");
+  });
+  return ["server.js contains these packages.", ...notices].join(`\n\n${"-".repeat(72)}\n\n`);
+}

@@ -1,0 +1,25 @@
+import type { TargetInfo } from "../result/schema.ts";
+import type { Load } from "../scenario/plan.ts";
+
+/** What a command reports while it works. */
+export type Progress =
+  { kind: "opening"; target: TargetInfo; load: Load } | { kind: "started"; load: Load } | Tick;
+
+/** Sent each second of the measured interval. */
+export interface Tick {
+  kind: "tick";
+  elapsedMs: number;
+  /** So far. */
+  ok: number;
+  failed: number;
+  inFlight: number;
+  /** In the last second. */
+  perSecond: number;
+  latencyMs: { p50: number; p99: number; max: number } | null;
+}
+
+export interface Controls {
+  /** Ends the job early. Once load has begun, the result so far is still returned. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((progress: Progress) => void) | undefined;
+}

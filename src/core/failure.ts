@@ -1,0 +1,48 @@
+export const FAILURE_KINDS = [
+  "connect",
+  "timeout",
+  "stream-cut",
+  "auth",
+  "rate-limited",
+  "http",
+  "session-lost",
+  "rpc-error",
+  "tool-error",
+  "protocol",
+  "too-large",
+  "expectation",
+  "process-exit",
+  "not-sent",
+] as const;
+
+export type FailureKind = (typeof FAILURE_KINDS)[number];
+
+/** Why a call did not succeed. A target's failure is data; it is never thrown. */
+export interface Failure {
+  kind: FailureKind;
+  /** Our own words, which hold no secret. */
+  reason: string;
+  /** The target's or the system's words. Only `Secrets.describe` may show them. */
+  detail?: string | undefined;
+  /** A JSON-RPC error code, or a system one such as `ECONNREFUSED`. */
+  code?: number | string | undefined;
+  /** The `data` of a JSON-RPC error. */
+  data?: unknown;
+  status?: number | undefined;
+  /** The `WWW-Authenticate` header. */
+  challenge?: string | undefined;
+  /** The id under which the server or a proxy logged the request. */
+  traceId?: string | undefined;
+}
+
+const OWN_LIMITS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL", "EAGAIN"]);
+
+/** A failure to reach the target, unless it was this machine that ran out of something. */
+export function systemFailure(kind: FailureKind, reason: string, error: Error): Failure {
+  // Trying several addresses gives an AggregateError with no message of its own.
+  const { code, message }: NodeJS.ErrnoException =
+    error instanceof AggregateError ? error.errors.at(-1) : error;
+  return code !== undefined && OWN_LIMITS.has(code)
+    ? { kind: "not-sent", reason: "out of descriptors, ports or processes", detail: message, code }
+    : { kind, reason, detail: message, code };
+}

@@ -1,0 +1,15 @@
+/** Things worth telling the user that are no call's failure. */
+export const NOTICE_KINDS = [
+  "redirect",
+  "stray-output",
+  "unknown-id",
+  "stream-left-open",
+  "stream-dropped",
+  "resumed",
+  "canned-answer",
+] as const;
+
+export type NoticeKind = (typeof NOTICE_KINDS)[number];
+
+/** The example may be the target's own text, secrets and all. */
+export type Notify = (kind: NoticeKind, example?: string) => void;

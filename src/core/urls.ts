@@ -1,0 +1,48 @@
+import { unescape as percentDecode } from "node:querystring";
+import { MASK } from "./secrets.ts";
+
+/** Long, and not made of ordinary words such as `streamable-http-v2`. */
+function isTokenLike(segment: string): boolean {
+  const isWords = segment.split(/[-_.]/).every((part) => /^[a-z]{0,14}\d{0,2}$/.test(part));
+  return segment.length >= 28 || (segment.length >= 12 && !isWords);
+}
+
+function queryPairs(url: URL): [name: string, value: string][] {
+  const pairs = url.search === "" ? [] : url.search.slice(1).split("&");
+  return pairs.map((pair) => {
+    const cut = pair.indexOf("=");
+    return [pair.slice(0, Math.max(0, cut)), pair.slice(cut + 1)];
+  });
+}
+
+/** The URL without its credentials, query values and token-like path segments. */
+export function maskUrl(address: string | URL): string {
+  const url = new URL(address);
+  const login = url.username || url.password ? `${MASK}@` : "";
+  const path = url.pathname.split("/").map((segment) => (isTokenLike(segment) ? MASK : segment));
+  const query = queryPairs(url).map(([name]) => (name === "" ? MASK : `${name}=${MASK}`));
+  return `${url.protocol}//${login}${url.host}${path.join("/")}${url.search && "?"}${query.join("&")}`;
+}
+
+/** What `maskUrl` leaves out, as typed and decoded, each with a name. */
+export function secretsInUrl(url: URL): [name: string, value: string][] {
+  const segments = url.pathname.split("/").filter(isTokenLike);
+  const found: [string, string][] = [
+    ["user", url.username],
+    ["password", url.password],
+    ["auth", basicCredentials(url) ?? ""],
+    ...queryPairs(url),
+    ...segments.map((segment): [string, string] => ["token", segment]),
+  ];
+  return [
+    ...found,
+    ...found.map(([name, value]): [string, string] => [name, percentDecode(value)]),
+    ...url.searchParams,
+  ];
+}
+
+/** The URL's user name and password, encoded for Basic authentication. */
+export function basicCredentials({ username, password }: URL): string | undefined {
+  if (username === "" && password === "") return undefined;
+  return Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString("base64");
+}

@@ -1,0 +1,35 @@
+/** The promise's value, or undefined if it takes longer. */
+export async function within<T>(limitMs: number, promise: Promise<T>): Promise<T | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(() => resolve(undefined), limitMs);
+  });
+  try {
+    return await Promise.race([promise, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** The promise's value, or undefined once the signal aborts. */
+export function unlessAborted<T>(signal: AbortSignal | undefined, promise: Promise<T>) {
+  return new Promise<T | undefined>((resolve, reject) => {
+    const giveUp = () => resolve(undefined);
+    if (signal?.aborted) giveUp();
+    signal?.addEventListener("abort", giveUp);
+    promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", giveUp));
+  });
+}
+
+/** Runs `job` on every item, a few at a time. */
+export async function inLanes<T>(lanes: number, items: T[], job: (item: T) => Promise<unknown>) {
+  const queue = items.values();
+  const lane = async () => {
+    for (const item of queue) await job(item);
+  };
+  await Promise.all(Array.from({ length: lanes }, lane));
+}
+
+/** The pause before retry number `attempt`, from 0. Jitter keeps clients from moving as one. */
+export const backOffMs = (attempt: number): number =>
+  Math.min(2000, 50 * 2 ** attempt) * (0.5 + Math.random() / 2);

@@ -1,0 +1,62 @@
+import type { buildConnector } from "undici";
+import { Connection, createConnector } from "./connection.ts";
+import type { Cookies } from "./cookies.ts";
+import { Http1Exchange } from "./exchange.ts";
+import { pairs } from "./headers.ts";
+import type { Route } from "./route.ts";
+import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
+
+/** One client's side of HTTP: its cookies, and as many connections as it has exchanges at once. */
+export class HttpAgent {
+  readonly route: Route;
+  readonly cookies: Cookies | undefined;
+  readonly #connector: buildConnector.connector;
+  readonly #connections = new Set<Connection>();
+  #idle: Connection[] = [];
+  readonly #merged = new WeakMap<readonly string[], { cookie: string; headers: string[] }>();
+
+  constructor(route: Route) {
+    this.route = route;
+    this.cookies = route.newCookies?.();
+    this.#connector = createConnector(route);
+  }
+
+  send(request: HttpRequest, handler: HttpHandler): Exchange {
+    return new Http1Exchange(this, request, handler).start();
+  }
+
+  /** The request's own headers, with the user's and the cookies. */
+  headersFor({ headers: own, path }: HttpRequest): string[] {
+    const cookie = this.cookies?.header(path) ?? "";
+    const cached = this.#merged.get(own);
+    if (cached?.cookie === cookie) return cached.headers;
+    const all = new Map([...pairs(own), ...this.route.headers]);
+    if (cookie !== "") all.set("cookie", [all.get("cookie"), cookie].filter(Boolean).join("; "));
+    const headers = [...all].flat();
+    this.#merged.set(own, { cookie, headers });
+    return headers;
+  }
+
+  acquire(fresh: boolean): Connection {
+    const idle = fresh ? undefined : this.#idle.pop();
+    if (idle !== undefined) return idle;
+    const connection = new Connection(this.route, this.#connector);
+    this.#connections.add(connection);
+    return connection;
+  }
+
+  release(connection: Connection): void {
+    this.#idle.push(connection);
+  }
+
+  discard(connection: Connection): void {
+    this.#connections.delete(connection);
+    connection.close();
+  }
+
+  close(): void {
+    for (const connection of this.#connections) this.discard(connection);
+    this.#idle = [];
+    this.cookies?.close();
+  }
+}

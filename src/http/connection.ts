@@ -1,0 +1,65 @@
+import type { Socket } from "node:net";
+import { buildConnector, Client } from "undici";
+import { proxyHeaders, type Route } from "./route.ts";
+
+/** Our own deadlines govern a call; undici's would cut a quiet stream. */
+const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
+
+/** One connection, opened when first used and again after the server closes it. */
+export class Connection {
+  readonly client: Client;
+  readonly #route: Route;
+  readonly #connect: buildConnector.connector;
+  /** undici cannot close a socket that is still connecting. */
+  #opening: { destroy(): unknown } | undefined;
+
+  constructor(route: Route, connect: buildConnector.connector) {
+    this.#route = route;
+    this.#connect = connect;
+    const { url, proxy, pathPrefix } = route;
+    const isTunnel = proxy !== undefined && pathPrefix === "";
+    this.client = new Client((isTunnel ? url : (proxy ?? url)).origin, {
+      ...NO_TIMEOUTS,
+      connect: (options, done) =>
+        isTunnel ? this.#tunnel(proxy, options, done) : this.#open(options, done),
+    });
+  }
+
+  close(): void {
+    this.client.destroy(() => {});
+    this.#opening?.destroy();
+  }
+
+  #open(options: buildConnector.Options, done: buildConnector.Callback): void {
+    const port = Number(options.port) || (options.protocol === "https:" ? 443 : 80);
+    const pinned = this.#route.target.resolve.find(
+      (entry) => entry.host === options.hostname && entry.port === port,
+    );
+    // The certificate is still checked against `host`. The connector's types omit its result.
+    const hostname = pinned?.address ?? options.hostname;
+    this.#opening = this.#connect({ ...options, hostname }, done) as unknown as Socket;
+  }
+
+  #tunnel(proxy: URL, options: buildConnector.Options, done: buildConnector.Callback): void {
+    const authority = `${this.#route.url.hostname}:${this.#route.url.port || 443}`;
+    const toProxy = new Client(proxy.origin, {
+      ...NO_TIMEOUTS,
+      connect: (proxyOptions, opened) => this.#open({ ...proxyOptions, servername: "" }, opened),
+    });
+    const headers = { host: authority, ...proxyHeaders(proxy) };
+    toProxy.connect({ path: authority, headers }).then(
+      ({ statusCode, socket }) => {
+        if (statusCode === 200)
+          return this.#open({ ...options, httpSocket: socket as Socket }, done);
+        socket.on("error", () => {}).destroy();
+        const refusal = new Error(`the proxy answered CONNECT with ${statusCode}`);
+        done(Object.assign(refusal, { code: "PROXY_REFUSED" }), null);
+      },
+      (error: Error) => done(error, null),
+    );
+  }
+}
+
+/** One for each client, so that TLS sessions are resumed only as a real client could. */
+export const createConnector = ({ secureContext, target }: Route): buildConnector.connector =>
+  buildConnector({ secureContext, ...(target.insecure && { rejectUnauthorized: false }) });

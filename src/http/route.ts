@@ -1,0 +1,73 @@
+import { readFile } from "node:fs/promises";
+import { createSecureContext, type SecureContext } from "node:tls";
+import { Deadlines } from "../core/deadlines.ts";
+import type { Notify } from "../core/notice.ts";
+import type { Secrets } from "../core/secrets.ts";
+import { StartError } from "../core/start-error.ts";
+import { basicCredentials } from "../core/urls.ts";
+import { VERSION } from "../core/version.ts";
+import { Cookies } from "./cookies.ts";
+import type { HttpTarget } from "./types.ts";
+
+/** What all clients of one target share. */
+export interface Route {
+  target: HttpTarget;
+  url: URL;
+  proxy: URL | undefined;
+  /** Put before each path. A proxy takes plain HTTP by its whole URL, and HTTPS by a tunnel. */
+  pathPrefix: string;
+  /** Sent with every request, in place of any header of the same name. */
+  headers: Map<string, string>;
+  secureContext: SecureContext | undefined;
+  newCookies: (() => Cookies) | undefined;
+  draining: Deadlines;
+  notify: Notify;
+}
+
+export async function createRoute(target: HttpTarget, secrets: Secrets, notify: Notify) {
+  const url = new URL(target.url);
+  const proxy = target.proxy === undefined ? undefined : new URL(target.proxy);
+  const isSecure = url.protocol === "https:";
+  const forwardsByUrl = proxy !== undefined && !isSecure;
+  const credentials = basicCredentials(url);
+
+  const headers = new Map([
+    ["user-agent", `mcp-soak/${VERSION}`],
+    // As Node's fetch, and so the official client, offers.
+    ["accept-encoding", isSecure ? "br, gzip, deflate" : "gzip, deflate"],
+    ...Object.entries(forwardsByUrl ? { host: url.host, ...proxyHeaders(proxy) } : {}),
+  ]);
+  if (credentials !== undefined) headers.set("authorization", `Basic ${credentials}`);
+  for (const [name, value] of Object.entries(target.headers))
+    headers.set(name.toLowerCase(), value);
+
+  const jars = target.cookies ? await import("tough-cookie") : undefined;
+  const usesTls = isSecure || proxy?.protocol === "https:";
+  return {
+    target,
+    url,
+    proxy,
+    pathPrefix: forwardsByUrl ? url.origin : "",
+    headers,
+    secureContext: usesTls ? await trustStore(target.cacert) : undefined,
+    newCookies: jars && (() => new Cookies(new jars.CookieJar(), url.origin, secrets)),
+    draining: new Deadlines(),
+    notify,
+  } satisfies Route;
+}
+
+export function proxyHeaders(proxy: URL): Record<string, string> {
+  const credentials = basicCredentials(proxy);
+  return credentials === undefined ? {} : { "proxy-authorization": `Basic ${credentials}` };
+}
+
+async function trustStore(file: string | undefined): Promise<SecureContext> {
+  if (file === undefined) return createSecureContext();
+  const ca = await readFile(file, "utf8").catch((error: Error) => {
+    throw new StartError(`Cannot read the --cacert file: ${error.message}`);
+  });
+  if (!ca.includes("-----BEGIN")) throw new StartError(`${file} holds no PEM certificate.`);
+  return createSecureContext({ ca });
+}
+
+export const pathOf = (url: URL): string => url.pathname + url.search;

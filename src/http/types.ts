@@ -1,0 +1,45 @@
+import type { Failure } from "../core/failure.ts";
+
+/** How to reach an HTTP target. Plain data. */
+export interface HttpTarget {
+  url: string;
+  headers: Record<string, string>;
+  cookies: boolean;
+  insecure: boolean;
+  /** A file of PEM certificates to trust in place of the usual ones. */
+  cacert?: string | undefined;
+  proxy?: string | undefined;
+  resolve: { host: string; port: number; address: string }[];
+}
+
+export interface HttpRequest {
+  method: "GET" | "POST" | "DELETE" | "OPTIONS";
+  path: string;
+  /** Lower-case names and their values, in turn. Pass the same array again where nothing changed. */
+  headers: readonly string[];
+  body?: string | undefined;
+  /** Takes a connection of its own, which leaves the warm ones to calls. */
+  longLived?: boolean;
+}
+
+export interface ResponseHeaders {
+  get(lowerCaseName: string): string | undefined;
+  entries(): [name: string, value: string][];
+}
+
+/** Hears one exchange. `onEnd` or `onError` comes last; after an abort or a drain, nothing does. */
+export interface HttpHandler {
+  onSent(atMs: number): void;
+  onHeaders(status: number, headers: ResponseHeaders, atMs: number): void;
+  /** Decoded bytes. */
+  onData(chunk: Buffer, atMs: number): void;
+  onEnd(atMs: number): void;
+  onError(failure: Failure, atMs: number): void;
+}
+
+export interface Exchange {
+  /** Closes the connection. A request that has not been written yet never will be. */
+  abort(): void;
+  /** Discards the rest of the response, so that its connection can be used again if it ends soon. */
+  drain(): void;
+}

@@ -1,0 +1,55 @@
+import type { FlowEnded, Loop } from "./driver.ts";
+import { levelAt, rampsOf, shareOf } from "./schedule.ts";
+
+const RAMP_STEP_MS = 10;
+
+/** Each client starts a flow when its last one ends. Stages change how many clients are at work. */
+export const closedLoop: Loop = ({ load, part, clients, startMs, startFlow }, onDone) => {
+  const ramps = rampsOf(load, load.startingClients ?? load.clients);
+  const endMs = startMs + (load.durationMs ?? Infinity);
+  const flowLimit = shareOf(load.count ?? Infinity, part);
+  const started = { warmUp: 0, measured: 0 };
+  const numberOf = (nth: number) => part.index + nth * part.count;
+  let atWork = 0;
+  let isStopped = false;
+
+  const stop = (): void => {
+    isStopped = true;
+    clearInterval(ramping);
+  };
+  const finish = (): void => {
+    stop();
+    onDone();
+  };
+
+  const workers = clients.map((client, index) => {
+    const worker = {
+      isResting: true,
+      next(dueMs: number): void {
+        worker.isResting = index >= atWork;
+        if (isStopped || worker.isResting) return;
+        if (dueMs < startMs) startFlow(-1 - numberOf(started.warmUp++), client, dueMs, onEnded);
+        else if (dueMs >= endMs || started.measured >= flowLimit) finish();
+        else startFlow(numberOf(started.measured++), client, dueMs, onEnded);
+      },
+    };
+    // A call can fail without any I/O, and starting the next at once would never let the loop turn.
+    const onEnded: FlowEnded = (atMs, succeeded) =>
+      succeeded ? worker.next(atMs) : setImmediate(worker.next, atMs);
+    return worker;
+  });
+
+  const ramp = (): void => {
+    const nowMs = performance.now();
+    if (nowMs >= endMs || started.measured >= flowLimit) {
+      finish();
+      return;
+    }
+    const before = atWork;
+    atWork = shareOf(Math.round(levelAt(ramps, nowMs - startMs)), part);
+    for (const worker of workers.slice(before, atWork)) if (worker.isResting) worker.next(nowMs);
+  };
+  const ramping = setInterval(ramp, RAMP_STEP_MS);
+  ramp();
+  return stop;
+};

@@ -1,0 +1,31 @@
+import { valueAt } from "../core/json.ts";
+import { StartError } from "../core/start-error.ts";
+import { counted, formatCount } from "../core/units.ts";
+import type { Plan } from "../scenario/plan.ts";
+
+/** For Node itself, detection and output files. */
+const RESERVED = 48;
+const MOST_IN_FLIGHT = 10_000;
+
+/** Infinity where the system has no such limit, or does not say. */
+function descriptorLimit(): number {
+  // Otherwise the report looks up a name for each open socket.
+  const report = Object.assign(process.report, { excludeNetwork: true });
+  const limit = valueAt(report.getReport(), ["userLimits", "open_files", "soft"]);
+  return typeof limit === "number" ? limit : Infinity;
+}
+
+/** Refuses a plan that cannot fit, and returns how many calls may be in flight. */
+export function inFlightLimit({ target, load }: Plan, limit = descriptorLimit()): number {
+  // A process has three pipes. An HTTP client has a stream and a connection for its calls.
+  const isStdio = "command" in target;
+  const needed = RESERVED + load.clients * (isStdio ? 3 : 2);
+  if (needed > limit) {
+    throw new StartError(
+      `There are too few file descriptors for ${counted(load.clients, "client")}: about ${formatCount(needed)} ` +
+        `are needed and the limit is ${formatCount(limit)}. Raise it with \`ulimit -n ${2 * needed}\`, or use fewer clients.`,
+    );
+  }
+  const room = isStdio ? Infinity : limit - needed + load.clients;
+  return load.maxInFlight ?? Math.min(room, Math.max(MOST_IN_FLIGHT, load.clients));
+}

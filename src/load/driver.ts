@@ -1,0 +1,19 @@
+import type { Client } from "../mcp/client.ts";
+import type { Load } from "../scenario/plan.ts";
+import type { Part } from "./schedule.ts";
+
+/** Hears of a flow's end: when its last call ended, and whether every step succeeded. */
+export type FlowEnded = (atMs: number, succeeded: boolean) => void;
+
+/** What a loop drives. Times are on the clock of `performance.now`. */
+export interface Driven {
+  load: Load;
+  part: Part;
+  clients: Client[];
+  /** When the warm-up ends and the measured interval begins. */
+  startMs: number;
+  startFlow(flowNumber: number, client: Client, dueMs: number, onEnded?: FlowEnded): void;
+}
+
+/** Decides when flows start. It calls `onDone` once it will start no more, and returns a way to stop it. */
+export type Loop = (driven: Driven, onDone: () => void) => () => void;

@@ -1,0 +1,38 @@
+import type { Client } from "../mcp/client.ts";
+import type { Loop } from "./driver.ts";
+import { arrivals } from "./schedule.ts";
+
+/** Catching up must leave room to read replies, or their latency would be our own. */
+const MAX_BATCH = 256;
+const MAX_SLEEP_MS = 60_000;
+
+/** Starts each flow when it is due, however slow the target is. */
+export const openLoop: Loop = ({ load, part, clients, startMs, startFlow }, onDone) => {
+  const schedule = arrivals(load, part);
+  let next = schedule.next();
+  let turn = 0;
+  let timer: NodeJS.Timeout | undefined;
+  let isStopped = false;
+
+  const release = (): void => {
+    if (isStopped) return;
+    const elapsedMs = performance.now() - startMs;
+    for (let batch = 0; !next.done && next.value.dueMs <= elapsedMs; batch++) {
+      if (batch === MAX_BATCH) {
+        setImmediate(release);
+        return;
+      }
+      const client = clients[turn++ % clients.length] as Client;
+      startFlow(next.value.flowNumber, client, startMs + next.value.dueMs);
+      next = schedule.next();
+    }
+    const waitMs = startMs + (next.done ? next.value : next.value.dueMs) - performance.now();
+    if (next.done && waitMs <= 0) onDone();
+    else timer = setTimeout(release, Math.max(1, Math.min(MAX_SLEEP_MS, Math.ceil(waitMs))));
+  };
+  release();
+  return () => {
+    isStopped = true;
+    clearTimeout(timer);
+  };
+};

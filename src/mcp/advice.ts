@@ -1,0 +1,74 @@
+import type { Failure } from "../core/failure.ts";
+import type { Target } from "./target.ts";
+
+const BY_CODE: [RegExp, string][] = [
+  [/^ECONNREFUSED$/, "Nothing listens there. Check that the server is running, and its port."],
+  [
+    /^(ENOTFOUND|EAI_\w+)$/,
+    "The host name does not resolve. Check its spelling, or use --resolve.",
+  ],
+  [
+    /^(ETIMEDOUT|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/,
+    "The host does not answer. Check the address, a firewall or VPN, or whether it needs --proxy.",
+  ],
+  [/^PROXY_REFUSED$/, "Check the credentials in --proxy, and that the proxy allows this host."],
+  [
+    /ALTNAME/,
+    "The certificate is for another name. Use that name in the URL, with --resolve if need be.",
+  ],
+  [
+    /^CERT_(HAS_EXPIRED|NOT_YET_VALID)$/,
+    "Renew the certificate, or skip the check with --insecure.",
+  ],
+  [
+    /CERT_IN_CHAIN|SELF_SIGNED|UNABLE_TO_(GET|VERIFY)|^CERT_/,
+    "The certificate is not trusted. Give its authority with --cacert FILE, or use --insecure.",
+  ],
+  [/WRONG_VERSION_NUMBER|PACKET_LENGTH/, "That port does not speak TLS. Try http:// in the URL."],
+  [/^ENOENT$/, "The command was not found. Check its spelling, or give its full path."],
+  [/^EACCES$/, "The command is not executable. Put its interpreter first, or fix its mode."],
+  [/^E[MN]FILE$/, "There are too few file descriptors. Raise the limit with `ulimit -n`."],
+  [
+    /^NO_ENDPOINT$/,
+    "A proxy is probably holding the event stream back. `mcp-soak check` names the cause.",
+  ],
+  [
+    /^FOREIGN_ENDPOINT$/,
+    "Credentials never go to another origin. Have the server send a relative endpoint URL.",
+  ],
+  [/^-32020$/, "The Mcp-* headers did not arrive as sent. A proxy may be removing them."],
+];
+
+/** The way out of a failure to make contact. */
+export function adviceFor(failure: Failure, target: Target): string {
+  const byCode = BY_CODE.find(([codes]) => codes.test(String(failure.code)))?.[1];
+  if (byCode !== undefined) return byCode;
+  if ("command" in target && failure.kind !== "protocol" && failure.kind !== "rpc-error") {
+    return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
+  }
+  const { kind, status = 0 } = failure;
+  if (status === 401) {
+    return 'The server wants valid credentials. Send them with -H "Authorization: Bearer TOKEN".';
+  }
+  if (status === 403 || status === 421) {
+    return "Check the credentials and their scope, and that the server allows this Host name.";
+  }
+  if (status === 407)
+    return "Give the proxy's credentials: --proxy http://USER:PASSWORD@HOST:PORT.";
+  if (kind === "rate-limited") return "Wait, or exempt this machine from the rate limit.";
+  if (kind === "session-lost") {
+    return "Requests reach an instance that lacks their session. `mcp-soak check` shows how.";
+  }
+  if (status >= 500) return "The server, or the backend of its proxy, is down. See its log.";
+  if (status >= 300 && status < 400) {
+    return "Credentials never follow a redirect elsewhere. If you trust that address, use it as the URL.";
+  }
+  if (kind === "timeout") return "If the server is only slow to start, raise --timeout.";
+  if (kind === "too-large") return "Raise --max-message.";
+  if (kind === "stream-cut") return "If that port speaks TLS, use https:// in the URL.";
+  if (target.protocol ?? target.transport) {
+    return "Check the address, or leave out --protocol and --transport to have them detected.";
+  }
+  if ("command" in target) return "Check that the command is an MCP server.";
+  return "No MCP server answers at this path. The usual ones end in /mcp or /sse.";
+}

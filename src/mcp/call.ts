@@ -1,0 +1,103 @@
+import type { Expiring } from "../core/deadlines.ts";
+import type { Failure } from "../core/failure.ts";
+import type { JsonObject } from "../core/json.ts";
+import { formatMs } from "../core/units.ts";
+import type { Carrier, Outgoing } from "../transport/types.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { Request } from "./request.ts";
+import { Transcript } from "./trace.ts";
+
+export interface CallListener {
+  /** A message for this call, progress or a response. `call.lastEventMs` is still the one before. */
+  onEvent?(call: Call, message: JsonObject, atMs: number): void;
+  onSettled(call: Call): void;
+}
+
+/** Whoever has the call at the moment: a client waiting for a session, then the session. */
+export interface CallHolder {
+  forget(call: Call): void;
+}
+
+/** One call's instants and its outcome. It settles exactly once. */
+export class Call implements Outgoing, Expiring {
+  /** Undefined for a notification or an answer, which only has to be accepted. */
+  request: Request | undefined;
+  readonly awaitsResponse: boolean;
+  readonly progressToken: number;
+  id: number | undefined;
+  body = "";
+  /** How often the server has asked for more input. */
+  rounds = 0;
+
+  readonly releasedMs: number;
+  readonly deadlineMs: number;
+  sentMs: number | undefined;
+  headersMs: number | undefined;
+  firstEventMs: number | undefined;
+  lastEventMs: number | undefined;
+  endMs = 0;
+
+  isSettled = false;
+  failure: Failure | undefined;
+  result: JsonObject | undefined;
+
+  holder: CallHolder | undefined;
+  carrier: Carrier | undefined;
+  readonly #endpoint: Endpoint;
+  readonly #listener: CallListener;
+  readonly #transcript: Transcript | undefined;
+
+  constructor(endpoint: Endpoint, listener: CallListener, request?: Request, progressToken = 0) {
+    this.#endpoint = endpoint;
+    this.#listener = listener;
+    this.#transcript = endpoint.trace && new Transcript();
+    this.request = request;
+    this.awaitsResponse = request !== undefined;
+    this.progressToken = progressToken;
+    this.releasedMs = performance.now();
+    this.deadlineMs = this.releasedMs + endpoint.timeoutMs;
+    endpoint.deadlines.add(this);
+  }
+
+  get routingHeaders(): readonly string[] | undefined {
+    return this.request?.routingHeaders;
+  }
+
+  get log(): Outgoing["log"] {
+    return this.#transcript?.log;
+  }
+
+  noteEvent(message: JsonObject, atMs: number): void {
+    this.#listener.onEvent?.(this, message, atMs);
+    this.firstEventMs ??= atMs;
+    this.lastEventMs = atMs;
+  }
+
+  releaseCarrier(wasAnswered: boolean): void {
+    this.carrier?.release(wasAnswered);
+    this.carrier = undefined;
+  }
+
+  expire(nowMs: number): void {
+    const missing = this.sentMs === undefined ? "no connection or session" : "no response";
+    const reason = `${missing} within ${formatMs(this.#endpoint.timeoutMs)}`;
+    this.settle({ kind: "timeout", reason }, nowMs);
+  }
+
+  settle(failure: Failure | undefined, atMs: number): void {
+    if (this.isSettled) return;
+    this.failure = failure;
+    this.endMs = atMs;
+    this.abandon();
+    if (this.#transcript) this.#endpoint.trace?.add(this, this.#transcript, this.#endpoint.secrets);
+    this.#listener.onSettled(this);
+  }
+
+  /** Lets go of everything that the call holds, and tells no listener. */
+  abandon(): void {
+    this.isSettled = true;
+    this.#endpoint.deadlines.delete(this);
+    this.releaseCarrier(false);
+    this.holder?.forget(this);
+  }
+}

@@ -1,0 +1,121 @@
+import type { Failure } from "../core/failure.ts";
+import { backOffMs } from "../core/waiting.ts";
+import { Call, type CallHolder, type CallListener } from "./call.ts";
+import type { Endpoint, Link } from "./endpoint.ts";
+import { handshake } from "./handshake.ts";
+import type { Protocol } from "./protocol.ts";
+import type { Request } from "./request.ts";
+import { Session } from "./session.ts";
+
+export interface ClientObserver {
+  onHandshake(startMs: number, endMs: number, failure: Failure | undefined): void;
+  /** The client has no session and wants one (+1), or that is over (-1). */
+  onLockout(change: 1 | -1, atMs: number): void;
+}
+
+/** One simulated user. It keeps a session open, and opens another when that one is lost. */
+export class Client implements CallHolder {
+  readonly #endpoint: Endpoint;
+  readonly #protocol: Protocol;
+  readonly #observer: ClientObserver;
+  readonly #link: Link;
+  readonly #waiting = new Map<Call, Request>();
+  /** Opening, open, or lost but still finishing calls. */
+  readonly #sessions = new Map<Session, Promise<void> | undefined>();
+  #ready: Session | undefined;
+  #retries = 0;
+  #retry: NodeJS.Timeout | undefined;
+  #isLockedOut = false;
+  #isStopped = false;
+
+  constructor(endpoint: Endpoint, protocol: Protocol, observer: ClientObserver) {
+    this.#endpoint = endpoint;
+    this.#protocol = protocol;
+    this.#observer = observer;
+    this.#link = endpoint.newLink();
+  }
+
+  /** Resolves after the first attempt. If that fails, others follow by themselves. */
+  async open(): Promise<void> {
+    if (this.#isStopped) return;
+    const startMs = performance.now();
+    const session = new Session(this.#endpoint, this.#link, this.#protocol);
+    this.#sessions.set(session, undefined);
+    const { failure } = await handshake(session);
+    if (this.#isStopped) return;
+    const atMs = performance.now();
+    this.#observer.onHandshake(startMs, atMs, failure);
+    if (failure === undefined) this.#use(session, atMs);
+    else {
+      this.#reopenLater(session, atMs);
+      const cause = { ...failure, reason: `no session: ${failure.reason}` };
+      for (const call of [...this.#waiting.keys()]) call.settle(cause, atMs);
+    }
+  }
+
+  /** Sends at once, or after the next handshake, whose failure is then the call's. */
+  call(request: Request, progressToken: number, listener: CallListener): Call {
+    const call = new Call(this.#endpoint, listener, request, progressToken);
+    if (this.#ready !== undefined) this.#ready.send(call, request);
+    else {
+      call.holder = this;
+      this.#waiting.set(call, request);
+    }
+    return call;
+  }
+
+  forget(call: Call): void {
+    this.#waiting.delete(call);
+  }
+
+  /** Opens no more sessions. Calls still pending are cancelled, and their listeners hear nothing. */
+  stop(): void {
+    this.#isStopped = true;
+    clearTimeout(this.#retry);
+    for (const call of this.#waiting.keys()) call.abandon();
+    for (const session of this.#sessions.keys()) session.abandonCalls();
+  }
+
+  async close(): Promise<void> {
+    this.stop();
+    await Promise.all([...this.#sessions.keys()].map((session) => this.#close(session)));
+    this.#link.close();
+  }
+
+  #use(session: Session, atMs: number): void {
+    this.#ready = session;
+    this.#setLockedOut(false, atMs);
+    session.transport.listen?.();
+    const waiting = [...this.#waiting];
+    this.#waiting.clear();
+    session.watch((lostAtMs) => {
+      if (this.#ready === session && !this.#isStopped) this.#reopenLater(session, lostAtMs);
+    });
+    for (const [call, request] of waiting) {
+      if (call.deadlineMs > atMs) session.send(call, request);
+      else call.expire(atMs);
+    }
+  }
+
+  #reopenLater(failed: Session, atMs: number): void {
+    this.#ready = undefined;
+    this.#setLockedOut(true, atMs);
+    if (failed.hasServed) this.#retries = 0;
+    this.#retry = setTimeout(() => void this.open(), backOffMs(this.#retries++));
+    void failed.idle().then(() => this.#close(failed));
+  }
+
+  #close(session: Session): Promise<void> | undefined {
+    if (!this.#sessions.has(session)) return undefined;
+    const closing =
+      this.#sessions.get(session) ??
+      session.close(true).then(() => void this.#sessions.delete(session));
+    this.#sessions.set(session, closing);
+    return closing;
+  }
+
+  #setLockedOut(isLockedOut: boolean, atMs: number): void {
+    if (isLockedOut !== this.#isLockedOut) this.#observer.onLockout(isLockedOut ? 1 : -1, atMs);
+    this.#isLockedOut = isLockedOut;
+  }
+}

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Deadlines } from "../core/deadlines.ts";
+import type { Failure } from "../core/failure.ts";
+import { within } from "../core/waiting.ts";
+import type { TransportName } from "../transport/types.ts";
+import type { Endpoint, Link } from "./endpoint.ts";
+import { type Attempt, type Greeting, handshake, type Outcome } from "./handshake.ts";
+import { malformed } from "./judge.ts";
+import { HANDSHAKE_VERSIONS, MODERN_VERSION, type Protocol } from "./protocol.ts";
+import { Session } from "./session.ts";
+
+/** An open session, and what it took to get one. */
+export interface Contact extends Greeting {
+  protocol: Protocol;
+  session: Session;
+}
+
+const [NEWEST_HANDSHAKE] = HANDSHAKE_VERSIONS;
+/** A wrong header or a missing capability: only a 2026-07-28 server has these codes. */
+const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
+/** The `endpoint` event is due at once, so a long wait for it proves nothing more. */
+const ENDPOINT_MS = 5000;
+const SILENCE_MS = 1000;
+const MISROUTED_TRIES = 8;
+
+/** Behind a balancer that forgets sessions, the run must still start, to show how many it loses. */
+export const untilRouted: Attempt = async (send) => {
+  let call = await send();
+  for (let tries = 1; tries < MISROUTED_TRIES && call.failure?.kind === "session-lost"; tries++) {
+    call = await send();
+  }
+  return call;
+};
+
+/** Finds out how a target speaks. Every session that it opens ends with `close`. */
+export class Detector {
+  readonly #endpoint: Endpoint;
+  readonly #link: Link;
+  readonly #sessions = new Set<Session>();
+  readonly #closing: Promise<void>[] = [];
+  #isClosed = false;
+
+  constructor(endpoint: Endpoint) {
+    this.#endpoint = endpoint;
+    this.#link = endpoint.newLink();
+  }
+
+  /** The newest way that works, within what the user has fixed. */
+  async detect(): Promise<Outcome<Contact>> {
+    const { target } = this.#endpoint;
+    const found = await ("command" in target ? this.#detectStdio() : this.#detectHttp());
+    const chosen = found.value?.version;
+    if (chosen === undefined || chosen === (target.protocol ?? chosen)) return found;
+    return { failure: malformed(`the server answers ${chosen} when asked for ${target.protocol}`) };
+  }
+
+  /** Opens a session in just this way. */
+  async attempt(
+    transport: TransportName,
+    version: string,
+    limitMs?: number,
+  ): Promise<Outcome<Contact>> {
+    if (this.#isClosed) return { failure: { kind: "not-sent", reason: "interrupted" } };
+    const timeoutMs = Math.min(this.#endpoint.timeoutMs, limitMs ?? Infinity);
+    const endpoint = { ...this.#endpoint, timeoutMs, deadlines: new Deadlines() };
+    const session = new Session(endpoint, this.#link, { transport, version });
+    this.#sessions.add(session);
+    const openMs = transport === "legacy-sse" ? Math.min(timeoutMs, ENDPOINT_MS) : timeoutMs;
+    const { value, failure } = await handshake(session, untilRouted, openMs);
+    if (failure === undefined) {
+      return { value: { ...value, session, protocol: { transport, version: value.version } } };
+    }
+    this.#dismiss(session);
+    return { failure };
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const session of this.#sessions) this.#dismiss(session);
+    await Promise.all(this.#closing);
+    this.#link.close();
+  }
+
+  #dismiss(session: Session): void {
+    if (this.#sessions.delete(session)) this.#closing.push(session.close(true));
+  }
+
+  async #detectHttp(): Promise<Outcome<Contact>> {
+    const { transport, protocol } = this.#endpoint.target;
+    const version = protocol ?? NEWEST_HANDSHAKE;
+    if (transport === "legacy-sse") return this.attempt(transport, version);
+
+    if (protocol === undefined || protocol === MODERN_VERSION) {
+      const modern = await this.attempt("streamable-http", MODERN_VERSION);
+      if (protocol !== undefined || !suggestsOlder(modern.failure)) return modern;
+    }
+    const older = await this.attempt("streamable-http", version);
+    if (transport !== undefined || !suggestsOlder(older.failure)) return older;
+
+    const legacy = await this.attempt("legacy-sse", version);
+    // Where the GET was turned away too, the answer to the POST says more.
+    const { failure } = legacy;
+    return failure?.status !== undefined && failure.kind !== "auth" && failure.status < 500
+      ? older
+      : legacy;
+  }
+
+  /** Each era gets its own process, as some servers exit on a request that they do not know. */
+  async #detectStdio(): Promise<Outcome<Contact>> {
+    const { protocol } = this.#endpoint.target;
+    if (protocol !== undefined) return this.attempt("stdio", protocol);
+    const modern = this.attempt("stdio", MODERN_VERSION);
+    const early = await within(SILENCE_MS, modern);
+    if (early?.value !== undefined) return early;
+    // Silence is either an old server or a slow start, so both eras stay in the running.
+    const older = this.attempt("stdio", NEWEST_HANDSHAKE);
+    const afterGrace = older.then(async (outcome) => {
+      await Promise.race([modern, sleep(SILENCE_MS)]);
+      return outcome;
+    });
+    return Promise.race([modern.then((outcome) => (outcome.value ? outcome : older)), afterGrace]);
+  }
+}
+
+/** Refusals, outages and silence say nothing about the era. */
+function suggestsOlder(failure: Failure | undefined): boolean {
+  if (failure === undefined || MODERN_ERRORS.has(failure.code)) return false;
+  const { kind, status = 0 } = failure;
+  if (kind === "http") return status >= 400 && status < 500;
+  return kind === "rpc-error" || kind === "protocol" || kind === "tool-error";
+}

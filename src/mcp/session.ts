@@ -1,0 +1,223 @@
+import type { Failure } from "../core/failure.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { within } from "../core/waiting.ts";
+import type { Inbox, Outgoing, Transport } from "../transport/types.ts";
+import { ANSWERS, changesTheWork } from "./answers.ts";
+import { Call, type CallHolder, type CallListener } from "./call.ts";
+import type { Endpoint, Link } from "./endpoint.ts";
+import { judge, malformed } from "./judge.ts";
+import { isModern, type Protocol } from "./protocol.ts";
+import { Request, type RequestSpec } from "./request.ts";
+
+/** As the official client. */
+const MAX_INPUT_ROUNDS = 10;
+const MAX_REMEMBERED_IDS = 1000;
+/** A server that floods us with requests gets no more answers at once than this. */
+const MAX_OPEN_NOTES = 1000;
+const FLUSH_MS = 1000;
+const CLOSED: Failure = { kind: "session-lost", reason: "the session was closed" };
+
+/** One conversation over one transport: it numbers calls, and matches and judges what returns. */
+export class Session implements Inbox, CallHolder {
+  readonly protocol: Protocol;
+  readonly endpoint: Endpoint;
+  readonly transport: Transport;
+  /** Hears notifications that belong to no call. */
+  onNotification: ((message: JsonObject, atMs: number) => void) | undefined;
+  hasServed = false;
+  readonly #byId = new Map<unknown, Call>();
+  readonly #byToken = new Map<unknown, Call>();
+  /** A late reply to one of these is expected, and no fault. */
+  readonly #givenUp = new Set<unknown>();
+  readonly #notes = new Map<Call, Promise<Call>>();
+  #nextId = 0;
+  #ended: Failure | undefined;
+  #onLost: ((atMs: number) => void) | undefined;
+  #onIdle: (() => void) | undefined;
+
+  constructor(endpoint: Endpoint, link: Link, protocol: Protocol) {
+    this.endpoint = endpoint;
+    this.protocol = protocol;
+    this.transport = link.newTransport(protocol.transport, this);
+  }
+
+  /** Says when the server no longer knows this session. Calls on their own streams may yet finish. */
+  watch(onLost: (atMs: number) => void): void {
+    this.#onLost = onLost;
+    if (this.#ended !== undefined) onLost(performance.now());
+  }
+
+  send(call: Call, request: Request): void {
+    if (this.#ended !== undefined) {
+      call.settle(this.#ended, performance.now());
+      return;
+    }
+    call.holder = this;
+    call.request = request;
+    call.id = this.#nextId++;
+    call.body = request.body(call.id, call.progressToken);
+    this.#byId.set(call.id, call);
+    if (request.spec.tracksProgress) this.#byToken.set(call.progressToken, call);
+    call.log?.("sent", call.body);
+    this.transport.send(call);
+  }
+
+  /** `send` as a promise, for handshakes and checks. */
+  ask(spec: RequestSpec, progressToken = 0, onEvent?: CallListener["onEvent"]): Promise<Call> {
+    const request = new Request(this.protocol, spec);
+    return new Promise((onSettled) => {
+      const listener = { onSettled, ...(onEvent && { onEvent }) };
+      this.send(new Call(this.endpoint, listener, request, progressToken), request);
+    });
+  }
+
+  /** Sends a notification or an answer. */
+  note(message: JsonObject): Promise<Call> {
+    let onSettled: (call: Call) => void = () => {};
+    const accepted = new Promise<Call>((resolve) => {
+      onSettled = resolve;
+    });
+    const call = new Call(this.endpoint, { onSettled });
+    call.holder = this;
+    call.body = JSON.stringify({ jsonrpc: "2.0", ...message });
+    call.log?.("sent", call.body);
+    this.#notes.set(call, accepted);
+    if (this.#ended === undefined) this.transport.send(call);
+    else call.settle(this.#ended, performance.now());
+    return accepted;
+  }
+
+  receive(message: unknown, text: string, atMs: number, via?: Outgoing): void {
+    via?.log?.("received", text);
+    if (!isObject(message) || message.jsonrpc !== "2.0") {
+      this.#receiveOther(message, text, atMs, via);
+    } else if (message.method === undefined) this.#receiveResponse(message, text, atMs, via);
+    else if (message.id !== undefined) this.#answer(message);
+    else if (message.method === "notifications/progress" && isObject(message.params)) {
+      const call = this.#byToken.get(message.params.progressToken);
+      if (via === undefined) call?.log?.("received", text);
+      call?.noteEvent(message, atMs);
+    } else this.onNotification?.(message, atMs);
+  }
+
+  lose(failure: Failure, atMs: number): void {
+    if (this.#ended !== undefined) return;
+    this.#ended = failure;
+    this.#onLost?.(atMs);
+    for (const call of [...this.#byId.values(), ...this.#notes.keys()]) call.settle(failure, atMs);
+  }
+
+  forget(call: Call): void {
+    if (!call.awaitsResponse) this.#notes.delete(call);
+    this.#byId.delete(call.id);
+    this.#byToken.delete(call.progressToken);
+    const { failure } = call;
+    if (failure?.kind === "session-lost") this.#onLost?.(call.endMs);
+    else if (call.awaitsResponse && call.lastEventMs !== call.endMs) this.#giveUp(call);
+    if (this.#byId.size === 0) this.#onIdle?.();
+  }
+
+  abandonCalls(): void {
+    for (const call of this.#byId.values()) call.abandon();
+  }
+
+  /** Resolves once no call is pending. */
+  async idle(): Promise<void> {
+    if (this.#byId.size === 0) return;
+    await new Promise<void>((resolve) => {
+      this.#onIdle = resolve;
+    });
+  }
+
+  /** With `politely`, cancellations are delivered first and the server is told of the end. */
+  async close(politely: boolean): Promise<void> {
+    if (politely && this.#notes.size > 0) await within(FLUSH_MS, Promise.all(this.#notes.values()));
+    this.#onLost = undefined;
+    this.lose(CLOSED, performance.now());
+    await this.transport.close(politely);
+  }
+
+  #receiveOther(message: unknown, text: string, atMs: number, via: Outgoing | undefined): void {
+    // Revision 2025-03-26 lets a server send a batch.
+    if (Array.isArray(message) && message.length > 0 && message.every(isObject)) {
+      for (const part of message) this.receive(part, text, atMs, via);
+      return;
+    }
+    const call =
+      via ?? (isObject(message) && !message.method ? this.#byId.get(message.id) : undefined);
+    if (call !== undefined) call.settle(malformed("the reply is not JSON-RPC", text), atMs);
+    else this.endpoint.notify("stray-output", text);
+  }
+
+  #receiveResponse(message: JsonObject, text: string, atMs: number, via: Outgoing | undefined) {
+    // An error has no id where the server could not read ours.
+    const isAnonymous = (message.id ?? null) === null && message.error !== undefined;
+    const call = this.#byId.get(isAnonymous && via instanceof Call ? via.id : message.id);
+    if (via !== undefined && via !== call) {
+      via.settle(malformed("the reply has the wrong id", text), atMs);
+    } else if (call?.request !== undefined) {
+      if (via === undefined) call.log?.("received", text);
+      this.#conclude(call, call.request, message, text, atMs);
+    } else if (!this.#givenUp.delete(message.id)) this.endpoint.notify("unknown-id", text);
+  }
+
+  #conclude(call: Call, request: Request, response: JsonObject, text: string, atMs: number): void {
+    call.noteEvent(response, atMs);
+    call.releaseCarrier(true);
+    const { result } = response;
+    if (isObject(result)) {
+      if (result.resultType === "input_required") {
+        this.#supplyInput(call, request, result, atMs);
+        return;
+      }
+      call.result = result;
+    }
+    if (call.id !== 0) this.hasServed = true;
+    call.settle(judge(request.spec.method, response, text), atMs);
+  }
+
+  #supplyInput(call: Call, request: Request, result: JsonObject, atMs: number): void {
+    const { inputRequests, requestState } = result;
+    const asked = Object.entries(isObject(inputRequests) ? inputRequests : {});
+    const answers = asked.map(([key, one]) => [key, isObject(one) && this.#answerTo(one.method)]);
+    if (++call.rounds > MAX_INPUT_ROUNDS) {
+      call.settle(malformed(`the server asked for input over ${MAX_INPUT_ROUNDS} times`), atMs);
+    } else if (answers.some(([, answer]) => !answer)) {
+      call.settle(malformed("the server asked for an unknown kind of input"), atMs);
+    } else if (requestState === undefined ? asked.length === 0 : typeof requestState !== "string") {
+      call.settle(malformed("input_required has no request and no usable state"), atMs);
+    } else {
+      this.#byId.delete(call.id);
+      const inputResponses = asked.length > 0 ? Object.fromEntries(answers) : undefined;
+      this.send(call, request.with({ inputResponses, requestState }));
+    }
+  }
+
+  #answerTo(method: unknown): JsonObject | undefined {
+    if (changesTheWork(method)) this.endpoint.notify("canned-answer", method);
+    return ANSWERS.get(method);
+  }
+
+  #answer({ id, method }: JsonObject): void {
+    if (this.#notes.size >= MAX_OPEN_NOTES) return;
+    if (typeof id !== "string" && typeof id !== "number") return;
+    const result = this.#answerTo(method);
+    void this.note(result ? { id, result } : { id, error: { code: -32601, message: "Not found" } });
+  }
+
+  /** The call ended here without its response, so the server may still be working on it. */
+  #giveUp({ id, sentMs, failure, request }: Call): void {
+    if (sentMs === undefined || this.#ended !== undefined) return;
+    this.#givenUp.add(id);
+    if (this.#givenUp.size > MAX_REMEMBERED_IDS) {
+      this.#givenUp.delete(this.#givenUp.values().next().value);
+    }
+    // On 2026-07-28 HTTP, closing the response is the cancellation.
+    const needsNotice = !isModern(this.protocol) || this.protocol.transport === "stdio";
+    const weLeft = failure === undefined || failure.kind === "timeout";
+    if (weLeft && needsNotice && request?.spec.method !== "initialize") {
+      const params = { requestId: id, reason: "The client stopped waiting" };
+      void this.note({ method: "notifications/cancelled", params });
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { type Schema, Validator } from "@cfworker/json-schema";
+import { isObject, type JsonObject, nestsDeeperThan, valueAt } from "../core/json.ts";
+import { didYouMean } from "../core/suggest.ts";
+import type { Tool } from "./lists.ts";
+import { isModern, type Protocol } from "./protocol.ts";
+import { type HeaderParam, headerParams } from "./routing-headers.ts";
+
+const MAX_SCHEMA_DEPTH = 100;
+const NAMES_SHOWN = 12;
+
+/** The tool of that name, or why it cannot be called. The words may quote the server. */
+export function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | string {
+  const tool = tools.find((one) => one.name === name);
+  if (tool === undefined) {
+    const names = tools.map((one) => one.name);
+    const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
+    const offered = names.length > 0 ? names.slice(0, NAMES_SHOWN).join(", ") + more : "none";
+    return `The server has no tool "${name}".${didYouMean(name, names)} It offers: ${offered}.`;
+  }
+  if (nestsDeeperThan(MAX_SCHEMA_DEPTH, tool)) {
+    return `The schema of "${name}" nests deeper than ${MAX_SCHEMA_DEPTH} levels.`;
+  }
+  if (valueAt(tool, ["execution", "taskSupport"]) === "required") {
+    return `"${name}" runs only as a task, which mcp-soak does not support. Name another tool.`;
+  }
+  const mirrorsArguments = isModern(protocol) && protocol.transport !== "stdio";
+  const [problem] = mirrorsArguments ? headerParams(tool.inputSchema).problems : [];
+  return problem === undefined ? tool : `Clients must ignore "${name}": in its schema, ${problem}.`;
+}
+
+export const headerParamsOf = (tool: Tool): HeaderParam[] => headerParams(tool.inputSchema).params;
+
+/** How a value breaks a schema. A schema that we cannot read is left for the server to apply. */
+export function schemaProblems(schema: unknown, value: unknown): string[] {
+  if (!isObject(schema)) return [];
+  try {
+    const draft = String(schema.$schema).includes("draft-04") ? "4" : "2020-12";
+    const { errors } = new Validator(withoutFormats(schema), draft, false).validate(value);
+    // Each error is also reported by every keyword around it; the innermost says most.
+    const innermost = errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
+    return innermost.map(({ instanceLocation, error }) => {
+      const place = decodeURI(instanceLocation).slice(2).replaceAll("/", ".");
+      return place === "" ? error : `${place}: ${error}`;
+    });
+  } catch {
+    return [];
+  }
+}
+
+const WRAPPERS = new Set(["properties", "items", "prefixItems", "$ref", "allOf", "false"]);
+
+/** `format` is only an annotation, and servers differ on what each one allows. */
+const withoutFormats = (schema: JsonObject): Schema =>
+  JSON.parse(JSON.stringify(schema), (key, value) =>
+    key === "format" && typeof value === "string" ? undefined : value,
+  );
+
+/** Arguments that the schema allows but does not name, which are most often misspellings. */
+export function unnamedArguments(tool: Tool, args: JsonObject): string[] {
+  const { properties, additionalProperties } = isObject(tool.inputSchema) ? tool.inputSchema : {};
+  if (!isObject(properties) || additionalProperties) return [];
+  const known = Object.keys(properties);
+  return Object.keys(args)
+    .filter((name) => !known.includes(name))
+    .map((name) => `"${tool.name}" names no argument "${name}".${didYouMean(name, known)}`);
+}

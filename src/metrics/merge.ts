@@ -1,0 +1,75 @@
+import { sum } from "../core/numbers.ts";
+import { type Encoded, Histogram } from "./histogram.ts";
+import { commonStretches } from "./outages.ts";
+import { byFigure, MAX_EXAMPLES, type Snapshot, type StepSnapshot } from "./snapshot.ts";
+import { mergeTimelines } from "./timeline.ts";
+
+type Tallies<Kind extends string, Example> = {
+  [K in Kind]?: { count: number; examples: Example[] };
+};
+
+function mergeTallies<Kind extends string, Example>(parts: Tallies<Kind, Example>[]) {
+  const merged: Tallies<Kind, Example> = {};
+  for (const part of parts) {
+    for (const kind of Object.keys(part) as Kind[]) {
+      const both = [merged[kind], part[kind]].filter((tally) => tally !== undefined);
+      merged[kind] = {
+        count: sum(both.map((tally) => tally.count)),
+        examples: both.flatMap((tally) => tally.examples).slice(0, MAX_EXAMPLES),
+      };
+    }
+  }
+  return merged;
+}
+
+function mergeEncoded(parts: Encoded[]): Encoded {
+  const filled = parts.filter((part) => part !== null);
+  return filled.length > 1 ? Histogram.of(...filled).encode() : (filled[0] ?? null);
+}
+
+export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot => ({
+  name,
+  ok: sum(steps.map((step) => step.ok)),
+  okInside: sum(steps.map((step) => step.okInside)),
+  failures: mergeTallies(steps.map((step) => step.failures)),
+  figures: byFigure((figure) => mergeEncoded(steps.map((step) => step.figures[figure]))),
+  failedFigures: byFigure((figure) =>
+    mergeEncoded(steps.map((step) => step.failedFigures[figure])),
+  ),
+});
+
+/** Joins parts that ran side by side. */
+export function mergeSnapshots(parts: Snapshot[]): Snapshot {
+  const all = <T>(pick: (part: Snapshot) => T) => parts.map(pick);
+  const steps = parts.flatMap((part) => part.steps);
+  const names = [...new Set(steps.map((step) => step.name))];
+  return {
+    startedAt: all((part) => part.startedAt).sort()[0] ?? "",
+    durationMs: Math.max(...all((part) => part.durationMs)),
+    complete: parts.every((part) => part.complete),
+    unfinished: sum(all((part) => part.unfinished)),
+    steps: names.map((name) =>
+      mergeSteps(
+        name,
+        steps.filter((step) => step.name === name),
+      ),
+    ),
+    handshakes: {
+      ok: sum(all((part) => part.handshakes.ok)),
+      failures: mergeTallies(all((part) => part.handshakes.failures)),
+      durations: mergeEncoded(all((part) => part.handshakes.durations)),
+    },
+    clients: sum(all((part) => part.clients)),
+    lockedOutMs: sum(all((part) => part.lockedOutMs)),
+    outages: commonStretches(all((part) => part.outages)),
+    timeline: mergeTimelines(all((part) => part.timeline)),
+    notices: mergeTallies(all((part) => part.notices)),
+    generator: {
+      lag: mergeEncoded(all((part) => part.generator.lag)),
+      loopDelay: mergeEncoded(all((part) => part.generator.loopDelay)),
+      busyShare: Math.max(...all((part) => part.generator.busyShare)),
+      cpuMs: sum(all((part) => part.generator.cpuMs)),
+      peakInFlight: sum(all((part) => part.generator.peakInFlight)),
+    },
+  };
+}

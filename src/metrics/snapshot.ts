@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { FAILURE_KINDS } from "../core/failure.ts";
+import { NOTICE_KINDS } from "../core/notice.ts";
+import { encodedSchema } from "./histogram.ts";
+import { stretchSchema } from "./outages.ts";
+import { timelineSchema } from "./timeline.ts";
+
+export const MAX_EXAMPLES = 3;
+
+export const CALL_FIGURES = [
+  "latencyMs",
+  "serviceMs",
+  "headersMs",
+  "firstEventMs",
+  "eventGapMs",
+] as const;
+export type CallFigure = (typeof CALL_FIGURES)[number];
+
+export const byFigure = <T>(make: (figure: CallFigure) => T): Record<CallFigure, T> =>
+  Object.fromEntries(CALL_FIGURES.map((figure) => [figure, make(figure)])) as Record<CallFigure, T>;
+
+const exampleSchema = z.object({
+  at: z.string().describe("When the call ended, in UTC"),
+  message: z.string(),
+  status: z.number().optional(),
+  requestId: z.number().optional().describe("The JSON-RPC id"),
+  traceId: z.string().optional().describe("The response's X-Request-Id, or a header like it"),
+});
+
+export const failuresSchema = z.partialRecord(
+  z.enum(FAILURE_KINDS),
+  z.object({ count: z.number(), examples: z.array(exampleSchema) }),
+);
+export type Failures = z.infer<typeof failuresSchema>;
+
+const stepSchema = z.object({
+  name: z.string(),
+  ok: z.number(),
+  okInside: z.number().describe("Successes that ended inside the measured interval"),
+  failures: failuresSchema,
+  figures: z.object(byFigure(() => encodedSchema)),
+  failedFigures: z
+    .object(byFigure(() => encodedSchema))
+    .describe("Calls that `figures` leaves out"),
+});
+export type StepSnapshot = z.infer<typeof stepSchema>;
+
+export const snapshotSchema = z.object({
+  startedAt: z.string(),
+  durationMs: z.number(),
+  complete: z.boolean(),
+  unfinished: z.number().describe("Calls still in flight when the run was interrupted"),
+  steps: z.array(stepSchema),
+  handshakes: z.object({ ok: z.number(), failures: failuresSchema, durations: encodedSchema }),
+  clients: z.number(),
+  lockedOutMs: z.number(),
+  outages: z.array(stretchSchema),
+  timeline: timelineSchema,
+  notices: z.partialRecord(
+    z.enum(NOTICE_KINDS),
+    z.object({ count: z.number(), examples: z.array(z.string()) }),
+  ),
+  generator: z.object({
+    lag: encodedSchema,
+    loopDelay: encodedSchema,
+    busyShare: z.number(),
+    cpuMs: z.number(),
+    peakInFlight: z.number(),
+  }),
+});
+
+/** All that a run, or a part of one, measured. Plain data; every figure is derived from it. */
+export type Snapshot = z.infer<typeof snapshotSchema>;
+
+export const countFailures = (failures: Failures): number =>
+  Object.values(failures).reduce((total, { count }) => total + count, 0);

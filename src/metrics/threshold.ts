@@ -1,0 +1,136 @@
+import { FAILURE_KINDS, type FailureKind } from "../core/failure.ts";
+import { didYouMean } from "../core/suggest.ts";
+import { parseDurationMs } from "../core/units.ts";
+import { CALL_FIGURES, type CallFigure } from "./snapshot.ts";
+
+export type Metric =
+  | { kind: "time"; figure: CallFigure | "handshakeMs"; percent: number | "mean" }
+  | { kind: "errors"; of: FailureKind | undefined; isShare: boolean }
+  | { kind: "throughput" }
+  | { kind: "outage" };
+
+export interface Threshold {
+  /** Its normal spelling. */
+  id: string;
+  metric: Metric;
+  step: string | undefined;
+  operator: "<" | "<=" | ">" | ">=";
+  /** Milliseconds, a share of one, a count or calls per second. */
+  value: number;
+}
+
+/*
+ * threshold = metric [ "{step:" NAME "}" ] ( "<" | "<=" | ">" | ">=" ) value
+ * metric    = [ figure "." ] statistic | "errors" [ "." kind ] | "throughput" | "outage"
+ * statistic = "p99" | "p99.9" | "p999" | "p(99)" | "min" | "mean" | "avg" | "med" | "max"
+ */
+const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*step\s*:([^}]+)\})?\s*([<>]=?)\s*(\S.*)$/;
+const NUMBER = /^(\d+(\.\d+)?|\.\d+)$/;
+const FIGURES = [...CALL_FIGURES, "handshakeMs"] as const;
+const NAMED_PERCENTS = new Map<string, number | "mean">([
+  ["min", 0],
+  ["med", 50],
+  ["max", 100],
+  ["mean", "mean"],
+  ["avg", "mean"],
+]);
+
+type Reading = { name: string; metric: Metric; value: number; shown: string } | string;
+
+/** The threshold, or what is wrong with its text. */
+export function parseThreshold(text: string): Threshold | string {
+  const [, name = "", scope, operator, value = ""] = GRAMMAR.exec(text.trim()) ?? [];
+  if (operator === undefined) return 'write a metric, < or >, and a value, as in "p99 < 500ms"';
+  const reading = read(name, value.replaceAll(" ", ""));
+  if (typeof reading === "string") return reading;
+  const { metric } = reading;
+  const step = scope?.trim();
+  const isOfWholeRun =
+    metric.kind === "outage" || (metric.kind === "time" && metric.figure === "handshakeMs");
+  if (step !== undefined && isOfWholeRun) return `${name} belongs to the whole run, not to a step`;
+  return {
+    id: `${reading.name}${step === undefined ? "" : `{step:${step}}`} ${operator} ${reading.shown}`,
+    metric,
+    step,
+    operator: operator as Threshold["operator"],
+    value: reading.value,
+  };
+}
+
+function read(name: string, value: string): Reading {
+  if (name === "errors" || name.startsWith("errors.")) return readErrors(name, value);
+  if (name === "outage") return readDuration(name, { kind: "outage" }, value);
+  if (name !== "throughput") return readTime(name, value);
+  const rate = value.replace(/\/s$/, "");
+  if (!NUMBER.test(rate)) return "throughput is a number of calls per second";
+  return { name, metric: { kind: "throughput" }, value: Number(rate), shown: rate };
+}
+
+function readErrors(name: string, value: string): Reading {
+  const kind = name === "errors" ? undefined : name.slice("errors.".length);
+  const of = FAILURE_KINDS.find((known) => known === kind);
+  if (kind !== undefined && of === undefined) {
+    return `there is no failure kind "${kind}".${didYouMean(kind, FAILURE_KINDS)}`;
+  }
+  const isShare = value.endsWith("%");
+  const amount = isShare ? value.slice(0, -1) : value;
+  if (!(isShare ? NUMBER : /^\d+$/).test(amount)) {
+    return "errors are a share such as 0.1%, or a whole number of calls";
+  }
+  const metric: Metric = { kind: "errors", of, isShare };
+  return { name, metric, value: Number(amount) / (isShare ? 100 : 1), shown: value };
+}
+
+function readTime(name: string, value: string): Reading {
+  const [, prefix = "latency", statistic = ""] = /^(?:([A-Za-z]+)\.)?(.*)$/.exec(name) ?? [];
+  const figure = FIGURES.find((known) => known === prefix || known === `${prefix}Ms`);
+  const percent = NAMED_PERCENTS.get(statistic) ?? readPercent(statistic);
+  if (figure === undefined || percent === undefined) {
+    const known = [
+      "p99",
+      "errors",
+      "throughput",
+      "outage",
+      ...FIGURES.map((one) => `${one.slice(0, -2)}.p99`),
+    ];
+    return `there is no metric "${name}".${didYouMean(name, known)}`;
+  }
+  const normal = percent === "mean" ? "mean" : ({ 0: "min", 100: "max" }[percent] ?? `p${percent}`);
+  // Only k6's own spellings may leave out the unit, which there is milliseconds.
+  const isK6 = /^(p\(|avg|med)/.test(statistic) && NUMBER.test(value);
+  const fullName = figure === "latencyMs" ? normal : `${figure.slice(0, -2)}.${normal}`;
+  return readDuration(fullName, { kind: "time", figure, percent }, isK6 ? `${value}ms` : value);
+}
+
+function readPercent(statistic: string): number | undefined {
+  const [, digits] = /^p(\d+(?:\.\d+)?)$/.exec(statistic.replace(/^p\((.*)\)$/, "p$1")) ?? [];
+  const percent = Number(digits?.replace(/^99(\d+)$/, "99.$1"));
+  return percent <= 100 ? percent : undefined;
+}
+
+function readDuration(name: string, metric: Metric, shown: string): Reading {
+  const value = parseDurationMs(shown);
+  return value === undefined
+    ? `"${shown}" needs a unit, as in 500ms or 2s`
+    : { name, metric, value, shown };
+}
+
+/** Adds `errors < 1%`, overall and for each of several steps, where the user has set no such limit. */
+export function withDefaults(given: Threshold[], stepNames: string[]): Threshold[] {
+  const limited = given
+    .filter(({ metric, operator }) => metric.kind === "errors" && !metric.of && operator[0] === "<")
+    .map(({ step }) => step);
+  const scopes = [undefined, ...(stepNames.length > 1 ? stepNames : [])];
+  const defaults = scopes
+    .filter((step) => !limited.includes(step))
+    .map(
+      (step): Threshold => ({
+        id: `errors${step === undefined ? "" : `{step:${step}}`} < 1%`,
+        metric: { kind: "errors", of: undefined, isShare: true },
+        step,
+        operator: "<",
+        value: 0.01,
+      }),
+    );
+  return [...given, ...defaults];
+}

@@ -1,0 +1,124 @@
+import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
+import { Histogram } from "../metrics/histogram.ts";
+import type { Failures } from "../metrics/snapshot.ts";
+import type { RunResult, TargetInfo } from "../result/schema.ts";
+import type { Load } from "../scenario/plan.ts";
+import type { Block, Table } from "./blocks.ts";
+
+const TRANSPORT_NAMES = {
+  "streamable-http": "Streamable HTTP",
+  "legacy-sse": "legacy SSE",
+  stdio: "stdio",
+};
+const MAX_BARS = 10;
+
+export function runBlocks(result: RunResult): Block[] {
+  const { verdict, calls, durationMs, target, plan, findings, notes } = result;
+  const failed = calls.failed === 0 ? "none" : formatCount(calls.failed);
+  const headline = `${counted(calls.total, "call")} in ${formatMs(durationMs)}, ${formatRate(calls.perSecond)} succeeded, ${failed} failed`;
+  return [
+    {
+      kind: "verdict",
+      verdict,
+      headline,
+      details: [target.address, describeTarget(target), describeLoad(plan.load)],
+    },
+    { kind: "findings", findings },
+    figureTable(result),
+    ...(result.steps.length > 1 ? [stepTable(result)] : []),
+    latencyBars(result),
+    failureList("Failures", result.failures, calls.total),
+    failureList("Failed handshakes", result.handshakes.failures, result.handshakes.total),
+    { kind: "notes", notes },
+  ];
+}
+
+export function describeTarget({ transport, protocolVersion, server }: TargetInfo): string {
+  return `${TRANSPORT_NAMES[transport]}, MCP ${protocolVersion}${server ? `, ${server}` : ""}`;
+}
+
+export function describeLoad({
+  clients,
+  rate,
+  arrivals,
+  stages,
+  startingClients,
+  warmupMs,
+}: Load): string {
+  const ramp = (from: number) => [from, ...stages.map(({ to }) => to)].join(" to ");
+  const pace =
+    rate === undefined
+      ? `${startingClients ? `${ramp(startingClients)} clients` : counted(clients, "client")} in a closed loop`
+      : `${counted(clients, "client")}, ${ramp(rate)} flows/s${arrivals === "poisson" ? " at random" : ""}`;
+  return warmupMs > 0 ? `${pace}, after ${formatMs(warmupMs)} of warm-up` : pace;
+}
+
+function figureTable(result: RunResult): Table {
+  const figures = {
+    latency: result.latencyMs,
+    "first event": result.firstEventMs,
+    headers: result.headersMs,
+    "event gap": result.eventGapMs,
+    handshake: result.handshakeMs,
+  };
+  return {
+    kind: "table",
+    header: ["", "p50", "p90", "p95", "p99", "p99.9", "max"],
+    rows: Object.entries(figures).flatMap(([name, one]) =>
+      one ? [[name, ...[one.p50, one.p90, one.p95, one.p99, one.p999, one.max].map(formatMs)]] : [],
+    ),
+  };
+}
+
+export const formatMaybeMs = (ms: number | undefined): string =>
+  ms === undefined ? "-" : formatMs(ms);
+
+const stepTable = ({ steps }: RunResult): Table => ({
+  kind: "table",
+  header: ["Step", "calls", "failed", "p50", "p99", "max"],
+  rows: steps.map(({ name, calls, latencyMs }) => [
+    name,
+    ...[calls.total, calls.failed].map(formatCount),
+    ...[latencyMs?.p50, latencyMs?.p99, latencyMs?.max].map(formatMaybeMs),
+  ]),
+});
+
+/** Bucket edges that people count in: the finest series that covers the range in a few bars. */
+function edgesMs(minMs: number, maxMs: number): number[] {
+  const everyStep = (step: number) => Array.from({ length: Math.ceil(90 / step) }, (_, index) => 10 + index * step);
+  const series = [...[1, 2, 5].map(everyStep), [10, 15, 20, 30, 50, 70], [10, 20, 50], [10]].map((decade) => {
+    const all = Array.from({ length: 13 }, (_, power) => decade.map((edge) => (edge * 10 ** power) / 10_000)).flat();
+    const covering = (ms: number) => all.findIndex((edge) => edge >= ms);
+    return all.slice(covering(minMs), covering(maxMs) + 1);
+  });
+  return series.find((edges) => edges.length <= MAX_BARS) ?? series.at(-1) ?? [];
+}
+
+function latencyBars({ snapshot }: RunResult): Block {
+  const latency = Histogram.of(...snapshot.steps.map((step) => step.figures.latencyMs));
+  const values = [...latency.values()];
+  const edges = values.length > 0 ? edgesMs(latency.minMs, latency.maxMs) : [];
+  const bars = edges.map((edgeMs, index) => {
+    const inside = values.filter(([ms]) => ms <= edgeMs && ms > (edges[index - 1] ?? -1));
+    const value = inside.reduce((total, [, count]) => total + count, 0);
+    return { label: `to ${formatMs(edgeMs)}`, value, text: formatCount(value) };
+  });
+  return { kind: "bars", title: "Latency", bars };
+}
+
+function failureList(title: string, failures: Failures, total: number): Block {
+  const items = Object.entries(failures)
+    .sort(([, a], [, b]) => b.count - a.count)
+    .map(([kind, { count, examples }]) => ({
+      label: `${kind}: ${formatCount(count)} (${formatShare(count / total)})`,
+      lines: examples
+        .filter(
+          (one, index) => examples.findIndex(({ message }) => message === one.message) === index,
+        )
+        .map(
+          ({ at, message, traceId }) =>
+            `${at.slice(11, 19)}Z ${message}${traceId ? ` (request ${traceId})` : ""}`,
+        ),
+    }));
+  return { kind: "list", title, items };
+}

@@ -1,0 +1,103 @@
+import type { styleText } from "node:util";
+import type { Finding } from "../core/finding.ts";
+import { printable, shorten } from "../core/text.ts";
+import type { Block, Table } from "./blocks.ts";
+
+const WIDTH = 80;
+const BAR_WIDTH = 40;
+const STATUS_WIDTH = "not-tested ".length;
+
+type Style = Parameters<typeof styleText>[0];
+export type Paint = (style: Style, text: string) => string;
+
+const COLOURS = {
+  pass: "green",
+  warn: "yellow",
+  fail: "red",
+  "not-tested": "yellow",
+  inconclusive: "yellow",
+} as const;
+
+export function renderTerminal(blocks: Block[], paint: Paint = (_style, text) => text): string {
+  const paragraphs = blocks.map((block) => lines(block, paint).join("\n"));
+  return `${paragraphs.filter(Boolean).join("\n\n")}\n`;
+}
+
+function lines(block: Block, paint: Paint): string[] {
+  switch (block.kind) {
+    case "verdict": {
+      const word = block.verdict.toUpperCase();
+      return [
+        ...labelled(
+          paint(["bold", COLOURS[block.verdict]], word),
+          word.length,
+          word.length + 2,
+          block.headline,
+        ),
+        ...block.details.flatMap((detail) => wrap(detail, 2)).map((line) => paint("dim", line)),
+      ];
+    }
+    case "findings":
+      return block.findings.flatMap((finding) => findingLines(finding, paint));
+    case "table":
+      return block.rows.length === 0 ? [] : tableLines(block, paint);
+    case "bars": {
+      const most = Math.max(...block.bars.map(({ value }) => value));
+      const rows = block.bars.map(({ label, value, text }) => {
+        const bar = "█".repeat(Math.round((BAR_WIDTH * value) / most)) || (value > 0 ? "▏" : "");
+        return `${label.padStart(13)} ${paint("cyan", bar.padEnd(BAR_WIDTH))} ${text.padStart(11)}`;
+      });
+      return titled(block.title, rows, paint);
+    }
+    case "list": {
+      const rows = block.items.flatMap((item) => [
+        ...wrap(item.label, 2),
+        ...item.lines.flatMap((line) => wrap(line, 4)),
+      ]);
+      return titled(block.title, rows, paint);
+    }
+    case "notes":
+      return block.notes.flatMap((note) => wrap(note, 0));
+  }
+}
+
+const titled = (title: string, rows: string[], paint: Paint): string[] =>
+  rows.length === 0 ? [] : [paint("bold", title), ...rows];
+
+export function findingLines({ id, status, summary, fix }: Finding, paint: Paint): string[] {
+  return [
+    ...labelled(paint(COLOURS[status], status), status.length, STATUS_WIDTH, `${id}: ${summary}`),
+    ...(fix === undefined ? [] : wrap(fix, STATUS_WIDTH).map((line) => paint("dim", line))),
+  ];
+}
+
+/** Text that hangs beside a label, whose colour codes take no room. */
+function labelled(label: string, labelWidth: number, indent: number, text: string): string[] {
+  const [first = "", ...rest] = wrap(text, indent);
+  return [label + first.slice(labelWidth), ...rest];
+}
+
+function tableLines({ header, rows }: Table, paint: Paint): string[] {
+  const cells = [header, ...rows].map((row) => row.map(printable));
+  const [nameWidth = 0, ...widths] = header.map((_, column) =>
+    Math.max(column === 0 ? 0 : 7, ...cells.map((row) => row[column]?.length ?? 0)),
+  );
+  const room = Math.max(
+    8,
+    Math.min(nameWidth, WIDTH - widths.reduce((total, width) => total + width + 2, 0)),
+  );
+  return cells.map(([name = "", ...figures], index) => {
+    const line = [
+      shorten(name, room).padEnd(room),
+      ...figures.map((cell, at) => cell.padStart(widths[at] ?? 0)),
+    ].join("  ");
+    return index === 0 ? paint("bold", line) : line;
+  });
+}
+
+export function wrap(text: string, indent: number): string[] {
+  const room = WIDTH - indent;
+  const pieces =
+    printable(text).match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S{${room}}`, "gu")) ?? [];
+  return pieces.map((piece) => " ".repeat(indent) + piece.trimEnd());
+}

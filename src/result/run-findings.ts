@@ -1,0 +1,129 @@
+import type { Finding } from "../core/finding.ts";
+import { NOTICE_KINDS, type NoticeKind } from "../core/notice.ts";
+import { sum } from "../core/numbers.ts";
+import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
+import { judgeThreshold, longestOutageMs, type Measured } from "../metrics/judge-threshold.ts";
+import { lengthMs } from "../metrics/outages.ts";
+import { countFailures, type Snapshot } from "../metrics/snapshot.ts";
+import { parseThreshold, type Threshold } from "../metrics/threshold.ts";
+
+const MAX_OUTAGE_MS = 30_000;
+const MAX_LOCKED_OUT_SHARE = 0.01;
+
+/** The verdict's grounds: thresholds, availability, our own limits, and warnings. */
+export function runFindings(thresholdIds: string[], overall: Measured): Finding[] {
+  const { snapshot, generator } = overall;
+  const thresholds = thresholdIds.map(parseThreshold).filter((one) => typeof one !== "string");
+  const judged = thresholds.map((threshold) => {
+    const calls = snapshot.steps.find(({ name }) => name === threshold.step) ?? overall.calls;
+    return judgeThreshold(threshold, { ...overall, calls });
+  });
+  return [
+    ...[...judged, availability(overall, thresholds)].map((one) =>
+      snapshot.complete ? one : unproven(one),
+    ),
+    ...[generator.finding(), failedHandshakes(snapshot)].filter((one) => one !== undefined),
+    ...NOTICE_KINDS.flatMap((kind) => noticed(kind, snapshot)),
+  ];
+}
+
+const unproven = (finding: Finding): Finding =>
+  finding.status === "pass"
+    ? { ...finding, status: "not-tested", summary: `${finding.summary} The run did not finish.` }
+    : finding;
+
+function availability({ snapshot, calls }: Measured, thresholds: Threshold[]): Finding {
+  const outageMs = longestOutageMs(snapshot);
+  const lockedOutShare = snapshot.lockedOutMs / Math.max(1, snapshot.clients * snapshot.durationMs);
+  const evidence = { longestOutageMs: Math.round(outageMs), lockedOutShare };
+  const finding = (status: Finding["status"], summary: string) => ({
+    id: "availability",
+    status,
+    summary,
+    evidence,
+  });
+
+  if (calls.ok === 0) {
+    const reachedTarget = countFailures(calls.failures) > (calls.failures["not-sent"]?.count ?? 0);
+    return finding(
+      reachedTarget || snapshot.complete ? "fail" : "not-tested",
+      "No call succeeded.",
+    );
+  }
+  // A user's own `outage` threshold says how much downtime is acceptable.
+  const usesDefaults = !thresholds.some(({ metric }) => metric.kind === "outage");
+  const allowedLockoutShare =
+    MAX_LOCKED_OUT_SHARE + (usesDefaults ? 0 : totalOutageShare(snapshot));
+  const faults = [
+    usesDefaults && outageMs >= MAX_OUTAGE_MS && `No call succeeded for ${formatMs(outageMs)}.`,
+    lockedOutShare > allowedLockoutShare &&
+      `Clients spent ${formatShare(lockedOutShare)} of their time without a session.`,
+  ].filter(Boolean);
+  if (faults.length > 0) return finding("fail", faults.join(" "));
+  return finding(
+    "pass",
+    outageMs > 0 ? `The longest outage was ${formatMs(outageMs)}.` : "There was no outage.",
+  );
+}
+
+const totalOutageShare = ({ outages, durationMs }: Snapshot): number =>
+  sum(outages.map(lengthMs)) / Math.max(1, durationMs);
+
+function failedHandshakes({ handshakes }: Snapshot): Finding | undefined {
+  const failed = countFailures(handshakes.failures);
+  if (failed === 0) return undefined;
+  const example = Object.values(handshakes.failures)[0]?.examples[0]?.message;
+  return {
+    id: "handshakes",
+    status: "warn",
+    summary: `${formatCount(failed)} of ${counted(failed + handshakes.ok, "handshake")} failed. The first: ${example}`,
+    evidence: { failed },
+  };
+}
+
+const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: string]> = {
+  redirect: (count) => [
+    `${counted(count, "request")} followed a redirect, and the figures include the extra round trip`,
+    "Use the final URL. Not every client follows a redirect.",
+  ],
+  "stray-output": (count) => [
+    `The server sent ${counted(count, "line")} of something other than JSON-RPC`,
+    "A stdio server must log to stderr: some clients disconnect on such a line.",
+  ],
+  "unknown-id": (count) => [
+    `${counted(count, "response")} matched no pending call`,
+    "The server repeats replies, changes ids, or sends replies to the wrong client.",
+  ],
+  "stream-left-open": (count) => [
+    `${counted(count, "response")} stayed open after the reply, which costs a connection each time`,
+    "End the HTTP response once the JSON-RPC response is written.",
+  ],
+  "stream-dropped": (count) => [
+    `A session's GET stream ended ${counted(count, "time")} and was opened again`,
+    "`mcp-soak check` finds out whether an idle limit cuts it.",
+  ],
+  resumed: (count) => [
+    `${counted(count, "call")} had to resume a stream, and their latency includes the wait`,
+    "This is normal for a server that asks to be polled. Otherwise something cuts its streams.",
+  ],
+  "canned-answer": (count) => [
+    `The server asked for input ${counted(count, "time")}; we declined elicitations and gave sampling a fixed text`,
+    "A tool may do less work after such an answer than it would for a real user.",
+  ],
+};
+
+function noticed(kind: NoticeKind, { notices }: Snapshot): Finding[] {
+  const notice = notices[kind];
+  if (notice === undefined) return [];
+  const [summary, fix] = WARNINGS[kind](notice.count);
+  const examples = notice.examples.join(" | ");
+  return [
+    {
+      id: kind,
+      status: "warn",
+      summary: examples ? `${summary}: ${examples}` : `${summary}.`,
+      evidence: notice,
+      fix,
+    },
+  ];
+}

@@ -1,0 +1,95 @@
+import { type Finding, verdictOf } from "../core/finding.ts";
+import { counted } from "../core/units.ts";
+import { VERSION } from "../core/version.ts";
+import { GeneratorHealth } from "../metrics/generator.ts";
+import { Histogram, roundMs } from "../metrics/histogram.ts";
+import { perSecond } from "../metrics/judge-threshold.ts";
+import { mergeSteps } from "../metrics/merge.ts";
+import { summariseSketch } from "../metrics/sketch.ts";
+import { byFigure, countFailures, type Snapshot, type StepSnapshot } from "../metrics/snapshot.ts";
+import { runFindings } from "./run-findings.ts";
+import {
+  type CallFigures,
+  type RunResult,
+  type SavedPlan,
+  SCHEMA_VERSION,
+  type TargetInfo,
+} from "./schema.ts";
+
+/** Derives every figure and the verdict from what was measured. `warnings` come from before the load. */
+export function runResult(
+  snapshot: Snapshot,
+  plan: SavedPlan,
+  target: TargetInfo,
+  warnings: Finding[] = [],
+): RunResult {
+  const calls = mergeSteps("all", snapshot.steps);
+  const generator = new GeneratorHealth(snapshot);
+  const measured = { snapshot, calls, generator, timeoutMs: plan.load.timeoutMs };
+  const findings = [...runFindings(plan.thresholds, measured), ...warnings];
+  const { ok, failures, durations } = snapshot.handshakes;
+  const failed = countFailures(failures);
+  const { busyShare, cpuMs, peakInFlight } = snapshot.generator;
+  const { widthMs, windows } = snapshot.timeline;
+  return {
+    schemaVersion: SCHEMA_VERSION,
+    kind: "run",
+    verdict: verdictOf(findings, snapshot.complete),
+    complete: snapshot.complete,
+    findings,
+    notes: notes(snapshot, plan, target),
+    toolVersion: VERSION,
+    startedAt: snapshot.startedAt,
+    target,
+    durationMs: roundMs(snapshot.durationMs),
+    ...callFigures(calls, snapshot),
+    handshakeMs: Histogram.of(durations).summary(),
+    handshakes: { total: ok + failed, ok, failed, failures },
+    generator: {
+      saturated: generator.isSaturated,
+      lagMs: generator.lag.summary(),
+      busyShare,
+      cpuMs,
+      peakInFlight,
+    },
+    steps: snapshot.steps.map((step) => ({ name: step.name, ...callFigures(step, snapshot) })),
+    windows: windows.map(({ ok, failed, latency, firstEvent }, index) => ({
+      ...{ startMs: index * widthMs, widthMs, ok, failed },
+      latencyMs: summariseSketch(latency),
+      firstEventMs: summariseSketch(firstEvent),
+    })),
+    plan,
+    snapshot,
+  };
+}
+
+function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {
+  const { ok, failures, figures } = step;
+  const failed = countFailures(failures);
+  return {
+    calls: {
+      total: ok + failed,
+      ok,
+      failed,
+      perSecond: Number(perSecond(step, snapshot).toFixed(3)),
+    },
+    failures,
+    ...byFigure((figure) => Histogram.of(figures[figure]).summary()),
+  };
+}
+
+function notes(
+  { complete, unfinished }: Snapshot,
+  { load }: SavedPlan,
+  target: TargetInfo,
+): string[] {
+  const other = target.otherProtocolVersion;
+  return [
+    !complete &&
+      `The run was interrupted${unfinished ? ` with ${counted(unfinished, "call")} in flight, which no figure counts` : ""}.`,
+    other &&
+      `This run used ${target.protocolVersion}. The server also speaks ${other}; pick it with --protocol ${other}.`,
+    load.rate === undefined &&
+      "Each client waited for its last reply, so a stall delays few calls and hides from the percentiles. Use --rate to judge latency.",
+  ].filter((note) => typeof note === "string");
+}

@@ -1,0 +1,87 @@
+import { z } from "zod";
+import { findingSchema, verdictSchema } from "../core/finding.ts";
+import { summarySchema } from "../metrics/histogram.ts";
+import { byFigure, failuresSchema, snapshotSchema } from "../metrics/snapshot.ts";
+import { loadSchema } from "../scenario/plan.ts";
+import { TRANSPORTS } from "../transport/types.ts";
+
+export const SCHEMA_VERSION = 1;
+
+const figure = summarySchema.nullable();
+
+const headSchema = z.object({
+  schemaVersion: z.literal(SCHEMA_VERSION),
+  verdict: verdictSchema,
+  complete: z.boolean(),
+  findings: z.array(findingSchema),
+  notes: z
+    .array(z.string())
+    .describe("Advice on reading the result, which never changes the verdict"),
+  toolVersion: z.string(),
+  startedAt: z.string(),
+  durationMs: z.number(),
+});
+
+const targetSchema = z.object({
+  address: z.string().describe("The URL or command, with its secrets masked"),
+  transport: z.enum(TRANSPORTS),
+  protocolVersion: z.string(),
+  otherProtocolVersion: z.string().optional().describe("Another era that the endpoint serves"),
+  server: z.string().optional(),
+});
+export type TargetInfo = z.infer<typeof targetSchema>;
+
+const callFiguresSchema = z.object({
+  calls: z.object({ total: z.number(), ok: z.number(), failed: z.number(), perSecond: z.number() }),
+  failures: failuresSchema,
+  ...byFigure(() => figure),
+});
+export type CallFigures = z.infer<typeof callFiguresSchema>;
+
+const coarseFigure = z.object({ p50: z.number(), p99: z.number(), max: z.number() }).nullable();
+
+const savedPlanSchema = z.object({
+  target: z.record(z.string(), z.unknown()),
+  load: loadSchema,
+  flows: z.array(z.unknown()),
+  thresholds: z.array(z.string()),
+});
+export type SavedPlan = z.infer<typeof savedPlanSchema>;
+
+export const runResultSchema = z.object({
+  kind: z.literal("run"),
+  ...headSchema.shape,
+  target: targetSchema,
+  ...callFiguresSchema.shape,
+  handshakeMs: figure,
+  handshakes: z.object({
+    total: z.number(),
+    ok: z.number(),
+    failed: z.number(),
+    failures: failuresSchema,
+  }),
+  generator: z.object({
+    saturated: z.boolean(),
+    lagMs: figure,
+    busyShare: z.number(),
+    cpuMs: z.number(),
+    peakInFlight: z.number(),
+  }),
+  steps: z.array(z.object({ name: z.string(), ...callFiguresSchema.shape })),
+  windows: z.array(
+    z.object({
+      startMs: z.number(),
+      widthMs: z.number(),
+      ok: z.number(),
+      failed: z.number(),
+      latencyMs: coarseFigure,
+      firstEventMs: coarseFigure,
+    }),
+  ),
+  plan: savedPlanSchema,
+  snapshot: snapshotSchema,
+});
+export type RunResult = z.infer<typeof runResultSchema>;
+
+export const resultSchema = runResultSchema;
+export type Result = z.infer<typeof resultSchema>;

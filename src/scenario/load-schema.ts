@@ -1,0 +1,110 @@
+import { randomInt } from "node:crypto";
+import { z } from "zod";
+import { sum } from "../core/numbers.ts";
+import type { Load } from "./plan.ts";
+import {
+  duration,
+  keys,
+  Mistake,
+  number,
+  oneOf,
+  parsed,
+  readDurationMs,
+  readNumber,
+  size,
+  wholeNumber,
+} from "./values.ts";
+
+const DAY_MS = 86400e3;
+const MAX_RUN_MS = 365 * DAY_MS;
+const MAX_CLIENTS = 100_000;
+export const MAX_RATE = 1_000_000;
+const DEFAULT_CLIENTS = 10;
+
+const stage = parsed(z.string("must be DURATION:LEVEL, such as 30s:200"), (given) => {
+  const [time = "", level, ...extra] = given.split(":");
+  if (level === undefined || extra.length > 0)
+    return new Mistake(`"${given}" must be DURATION:LEVEL, such as 30s:200`);
+  const durationMs = readDurationMs(time, 0, MAX_RUN_MS);
+  const to = readNumber(level, 0, MAX_RATE, false);
+  if (durationMs instanceof Mistake) return durationMs;
+  return to instanceof Mistake ? to : { durationMs, to };
+});
+
+export const limitFields = {
+  timeout: duration(1, DAY_MS).prefault("60s").describe("How long one call may take"),
+  maxMessage: size(500 * 2 ** 20)
+    .prefault("32MB")
+    .describe("The largest message accepted"),
+};
+
+const fields = keys({
+  clients: wholeNumber(1, MAX_CLIENTS)
+    .optional()
+    .describe("Independent clients, each with its own session"),
+  rate: number(0, MAX_RATE)
+    .optional()
+    .describe("Flows started per second, however slow the target is"),
+  duration: duration(1, MAX_RUN_MS).optional(),
+  count: wholeNumber(1, 1e12).optional().describe("How many flows to run"),
+  stages: z
+    .array(stage)
+    .default([])
+    .describe("DURATION:LEVEL ramps of the rate or, without one, of the clients"),
+  arrivals: oneOf(["even", "poisson"]).default("even"),
+  warmup: duration(0, DAY_MS).default(0).describe("Load that comes first and is not counted"),
+  maxInFlight: wholeNumber(1, 1_000_000).optional(),
+  progress: z.boolean().default(true).describe("Whether calls carry a progress token"),
+  seed: wholeNumber(0, 2 ** 32 - 1).optional(),
+  ...limitFields,
+});
+
+export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
+  const { rate, stages, count, arrivals, maxInFlight, progress } = given;
+  const isStaged = stages.length > 0;
+  const rampsClients = isStaged && rate === undefined;
+  const startingClients = rampsClients ? (given.clients ?? 1) : undefined;
+  const levels = stages.map(({ to }) => to);
+  const clients = startingClients
+    ? Math.max(startingClients, ...levels)
+    : (given.clients ?? DEFAULT_CLIENTS);
+  const durationMs = isStaged
+    ? sum(stages.map((one) => one.durationMs))
+    : (given.duration ?? (count === undefined ? 10_000 : undefined));
+
+  const conflicts = [
+    isStaged &&
+      given.duration !== undefined &&
+      "the stages set the length of the run, so give no duration",
+    durationMs === 0 && "the stages last no time at all",
+    rate === 0 &&
+      !levels.some(Boolean) &&
+      "a rate of 0 sends nothing; it is only a start for stages",
+    rate === undefined && arrivals === "poisson" && "Poisson arrivals need a rate",
+    rampsClients &&
+      (clients > MAX_CLIENTS || !levels.every(Number.isInteger)) &&
+      `without a rate, a stage's level is a whole number of clients, up to ${MAX_CLIENTS}`,
+    rate === undefined &&
+      (maxInFlight ?? clients) < clients &&
+      "there are more clients than calls allowed in flight",
+  ].filter(Boolean);
+  if (conflicts.length > 0) return new Mistake(conflicts.join("; "));
+
+  return {
+    ...{
+      clients,
+      rate,
+      arrivals,
+      stages,
+      startingClients,
+      durationMs,
+      count,
+      maxInFlight,
+      progress,
+    },
+    warmupMs: given.warmup,
+    timeoutMs: given.timeout,
+    maxMessageBytes: given.maxMessage,
+    seed: given.seed ?? randomInt(2 ** 31),
+  };
+});

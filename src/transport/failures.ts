@@ -1,0 +1,63 @@
+import type { Failure, FailureKind } from "../core/failure.ts";
+import { isObject, type JsonObject, parseJson } from "../core/json.ts";
+import { formatBytes } from "../core/units.ts";
+import type { ResponseHeaders } from "../http/types.ts";
+
+const TRACE_HEADERS = ["x-request-id", "x-amzn-requestid", "x-amzn-trace-id", "cf-ray"];
+
+export function rpcFailure({ code, message, data }: JsonObject): Failure {
+  const known = typeof code === "number" ? code : undefined;
+  const detail = typeof message === "string" ? message : undefined;
+  return {
+    kind: "rpc-error",
+    reason: `JSON-RPC error ${known ?? ""}`.trim(),
+    detail,
+    code: known,
+    data,
+  };
+}
+
+export const tooLarge = (maxBytes: number): Failure => ({
+  kind: "too-large",
+  reason: `a message is larger than --max-message (${formatBytes(maxBytes)})`,
+});
+
+/** The words of a body: a page loses its tags. */
+export const wordsOf = (body: string): string =>
+  body.trimStart().startsWith("<") ? body.replace(/<[^<>]*>/g, " ") : body;
+
+/** What a response outside 2xx means. */
+export function refusal(
+  status: number,
+  headers: ResponseHeaders,
+  body: string,
+  hadSession: boolean,
+) {
+  const parsed = parseJson(body);
+  const rpc = isObject(parsed) && isObject(parsed.error) ? rpcFailure(parsed.error) : undefined;
+  const detail = rpc?.detail ?? wordsOf(body);
+  return {
+    kind: refusalKind(status, detail, rpc?.code !== undefined, hadSession),
+    reason: rpc?.code === undefined ? `HTTP ${status}` : `HTTP ${status}, ${rpc.reason}`,
+    detail,
+    code: rpc?.code,
+    data: rpc?.data,
+    status,
+    challenge: headers.get("www-authenticate"),
+    traceId: TRACE_HEADERS.map((name) => headers.get(name)).find(Boolean),
+  } satisfies Failure;
+}
+
+function refusalKind(
+  status: number,
+  text: string,
+  isRpc: boolean,
+  hadSession: boolean,
+): FailureKind {
+  if (status === 401 || status === 403) return "auth";
+  if (status === 429) return "rate-limited";
+  // The specification says 404, but many servers answer an unknown session with 400.
+  const namesSession = status === 400 && /session|not initialized|no transport/i.test(text);
+  if (hadSession && (status === 404 || namesSession)) return "session-lost";
+  return isRpc && (status === 400 || status === 404) ? "rpc-error" : "http";
+}

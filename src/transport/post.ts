@@ -1,0 +1,67 @@
+import type { Failure } from "../core/failure.ts";
+import { MASK } from "../core/secrets.ts";
+import { maskUrl } from "../core/urls.ts";
+import { pairs } from "../http/headers.ts";
+import type { HttpRequest, ResponseHeaders } from "../http/types.ts";
+import { Reply, type ReplySource } from "./reply.ts";
+import type { Carrier, Outgoing } from "./types.ts";
+
+/** Posts a message whose HTTP response only acknowledges it. */
+export class Post extends Reply implements Carrier {
+  /** Undefined once released, so that nothing later on this exchange can touch it. */
+  protected message: Outgoing | undefined;
+  readonly #source: ReplySource;
+
+  constructor(source: ReplySource, message: Outgoing) {
+    super(source);
+    this.#source = source;
+    this.message = message;
+    message.carrier = this;
+  }
+
+  send(request: HttpRequest, hadSession: boolean): void {
+    this.message?.log?.("request", this.#requestText(request));
+    this.request(request, hadSession);
+  }
+
+  release(wasAnswered: boolean): void {
+    this.message = undefined;
+    this.leave(wasAnswered ? "drain" : "abort");
+  }
+
+  override onSent(atMs: number): void {
+    if (this.message !== undefined) this.message.sentMs ??= atMs;
+  }
+
+  override onHeaders(status: number, headers: ResponseHeaders, atMs: number): void {
+    super.onHeaders(status, headers, atMs);
+    if (this.message === undefined) return;
+    this.message.headersMs ??= atMs;
+    this.message.log?.("response", headerText(`${status}`, headers.entries()));
+  }
+
+  protected get expected(): "messages" | "nothing" {
+    return "nothing";
+  }
+
+  protected onMessage(_text: string, _atMs: number): void {}
+
+  protected onOver(failure: Failure | undefined, atMs: number): void {
+    if (failure !== undefined || !this.message?.awaitsResponse) this.message?.settle(failure, atMs);
+  }
+
+  #requestText(request: HttpRequest): string {
+    const { agent } = this.#source;
+    const given = Object.keys(agent.route.target.headers).map((name) => name.toLowerCase());
+    const line = `${request.method} ${maskUrl(agent.route.url.origin + request.path)}`;
+    return headerText(line, pairs(agent.headersFor(request)), given);
+  }
+}
+
+const PRIVATE_HEADER = /authorization|cookie|session|token|key|secret/;
+
+function headerText(firstLine: string, headers: [string, string][], hidden: string[] = []): string {
+  const isPrivate = (name: string) => PRIVATE_HEADER.test(name) || hidden.includes(name);
+  const lines = headers.map(([name, value]) => `${name}: ${isPrivate(name) ? MASK : value}`);
+  return [firstLine, ...lines].join("\n");
+}

@@ -1,0 +1,149 @@
+import type { EventSourceMessage } from "eventsource-parser";
+import type { Failure } from "../core/failure.ts";
+import type { HttpAgent } from "../http/agent.ts";
+import { mediaType } from "../http/headers.ts";
+import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/types.ts";
+import { type EventListener, EventStream } from "./event-stream.ts";
+import { refusal, tooLarge, wordsOf } from "./failures.ts";
+
+const MAX_ERROR_BODY_BYTES = 64 * 1024;
+/** Applies only if the call is still waiting once its JSON body has been delivered. */
+const NO_RESPONSE: Failure = { kind: "protocol", reason: "the JSON body is not the response" };
+
+/** What a reply needs from the transport that asked for it. */
+export interface ReplySource {
+  readonly agent: HttpAgent;
+  readonly maxMessageBytes: number;
+}
+
+/** Reads one HTTP response as MCP: an event stream, a JSON body, an acknowledgement or a refusal. */
+export abstract class Reply implements HttpHandler, EventListener {
+  /** Where a stream can be resumed, and how long the server wants us to wait first. */
+  protected lastEventId: string | undefined;
+  protected retryMs: number | undefined;
+  protected status = 0;
+  readonly #source: ReplySource;
+  #exchange: Exchange | undefined;
+  #hadSession = false;
+  #headers: ResponseHeaders | undefined;
+  #mediaType = "";
+  #events: EventStream | undefined;
+  #chunks: Buffer[] = [];
+  #bodyBytes = 0;
+
+  constructor(source: ReplySource) {
+    this.#source = source;
+  }
+
+  /** An event of type `message`, or a whole JSON body. */
+  protected abstract onMessage(text: string, atMs: number): void;
+  /** The response is over. There is no failure where it was in order and ended cleanly. */
+  protected abstract onOver(failure: Failure | undefined, atMs: number): void;
+  /** What a 2xx response must hold. */
+  protected abstract get expected(): "messages" | "events" | "nothing";
+
+  protected request(request: HttpRequest, hadSession: boolean): void {
+    this.status = 0;
+    this.#headers = undefined;
+    this.#hadSession = hadSession;
+    this.#exchange = this.#source.agent.send(request, this);
+  }
+
+  /** Stops reading. A response that is about to end may keep its connection. */
+  protected leave(how: "abort" | "drain"): void {
+    if (how === "abort") this.#exchange?.abort();
+    else this.#exchange?.drain();
+    this.#exchange = undefined;
+    this.#events?.close();
+    this.#events = undefined;
+    if (this.#bodyBytes > 0) this.#chunks = [];
+    this.#bodyBytes = 0;
+  }
+
+  protected get isStreaming(): boolean {
+    return this.#events !== undefined;
+  }
+
+  onSent(_atMs: number): void {}
+
+  onHeaders(status: number, headers: ResponseHeaders, _atMs: number): void {
+    this.status = status;
+    this.#headers = headers;
+    if (status >= 300 || this.expected === "nothing") {
+      this.#mediaType = "";
+      return;
+    }
+    this.#mediaType = mediaType(headers);
+    if (this.#mediaType === "text/event-stream") {
+      this.#events = EventStream.open(this, this.#source.maxMessageBytes);
+    }
+  }
+
+  onData(chunk: Buffer, atMs: number): void {
+    if (this.#events !== undefined) {
+      this.#events.feed(chunk, atMs);
+      return;
+    }
+    this.#chunks.push(chunk);
+    this.#bodyBytes += chunk.length;
+    if (!this.#isJson) {
+      if (this.#bodyBytes > MAX_ERROR_BODY_BYTES) this.#finish(this.#judgeBody(), atMs);
+    } else if (this.#bodyBytes > this.#source.maxMessageBytes) this.onTooLarge();
+  }
+
+  onEnd(atMs: number): void {
+    if (this.#isJson) {
+      const text = this.#text();
+      this.leave("abort");
+      this.onMessage(text, atMs);
+      this.onOver(NO_RESPONSE, atMs);
+    } else this.#finish(this.#events === undefined ? this.#judgeBody() : undefined, atMs);
+  }
+
+  onError(failure: Failure, atMs: number): void {
+    // A refusal is still a refusal when its body is cut.
+    this.#finish(this.status >= 300 ? this.#judgeBody() : failure, atMs);
+  }
+
+  onEvent({ id, event = "message", data }: EventSourceMessage, atMs: number): void {
+    if (id !== undefined) this.lastEventId = id === "" ? undefined : id;
+    // A priming event has an id and no data.
+    if (event === "message" && data !== "") this.onMessage(data, atMs);
+  }
+
+  onRetry(delayMs: number): void {
+    this.retryMs = Math.min(delayMs, 86400e3);
+  }
+
+  onTooLarge(): void {
+    this.#finish(tooLarge(this.#source.maxMessageBytes), performance.now());
+  }
+
+  get #isJson(): boolean {
+    return this.#mediaType === "application/json" && this.expected === "messages";
+  }
+
+  #text(): string {
+    const [first] = this.#chunks;
+    const whole = this.#chunks.length === 1 && first ? first : Buffer.concat(this.#chunks);
+    const text = whole.toString();
+    return text[0] === "\ufeff" ? text.slice(1) : text;
+  }
+
+  /** Judges a response that held no messages. */
+  #judgeBody(): Failure | undefined {
+    const { status } = this;
+    if (status >= 300 && this.#headers !== undefined) {
+      return refusal(status, this.#headers, this.#text(), this.#hadSession);
+    }
+    if (this.expected === "nothing") return undefined;
+    const wanted = this.expected === "events" ? "an event stream" : "JSON or an event stream";
+    const detail = `${this.#mediaType || "no content type"} ${wordsOf(this.#text())}`;
+    return { kind: "protocol", reason: `HTTP ${status} is not ${wanted}`, detail, status };
+  }
+
+  #finish(failure: Failure | undefined, atMs: number): void {
+    this.leave("abort");
+    this.onOver(failure, atMs);
+  }
+}

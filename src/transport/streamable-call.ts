@@ -1,0 +1,103 @@
+import type { Failure } from "../core/failure.ts";
+import { isObject, parseJson } from "../core/json.ts";
+import type { ResponseHeaders } from "../http/types.ts";
+import { Post } from "./post.ts";
+import type { StreamableHttp } from "./streamable-http.ts";
+import type { Outgoing } from "./types.ts";
+
+/** The official client's patience with a stream that broke. */
+const DEFAULT_RETRY_MS = 1000;
+const MAX_FRUITLESS_RESUMES = 2;
+
+/** A request on Streamable HTTP: its POST, and any GETs that resume the POST's stream. */
+export class StreamableCall extends Post {
+  readonly #transport: StreamableHttp;
+  #held: { response: unknown; text: string; atMs: number } | undefined;
+  #resumption: { from: string; fruitless: number; timer: NodeJS.Timeout } | undefined;
+
+  constructor(transport: StreamableHttp, message: Outgoing) {
+    super(transport, message);
+    this.#transport = transport;
+  }
+
+  override release(wasAnswered: boolean): void {
+    clearTimeout(this.#resumption?.timer);
+    // Servers leave a resuming GET open, so waiting for its end is pointless.
+    super.release(wasAnswered && this.#resumption === undefined);
+  }
+
+  override onHeaders(status: number, headers: ResponseHeaders, atMs: number): void {
+    this.#transport.readSessionId(headers);
+    super.onHeaders(status, headers, atMs);
+  }
+
+  protected override get expected(): "messages" {
+    return "messages";
+  }
+
+  protected override onMessage(text: string, atMs: number): void {
+    const message = parseJson(text);
+    this.#deliverHeld();
+    if (!this.isStreaming || !isObject(message) || message.method !== undefined) {
+      this.#deliver(message, text, atMs);
+      return;
+    }
+    // The stream's end is usually in the same read. Delivering the response after it lets the
+    // caller's next request take this connection instead of opening a second.
+    this.#held = { response: message, text, atMs };
+    process.nextTick(StreamableCall.#afterRead, this);
+  }
+
+  protected override onOver(failure: Failure | undefined, atMs: number): void {
+    this.#deliverHeld();
+    if (this.message === undefined || this.#resume(failure)) return;
+    this.message.settle(this.#explain(failure), atMs);
+  }
+
+  static #afterRead(call: StreamableCall): void {
+    call.#deliverHeld();
+  }
+
+  #deliverHeld(): void {
+    const held = this.#held;
+    this.#held = undefined;
+    if (held !== undefined) this.#deliver(held.response, held.text, held.atMs);
+  }
+
+  #deliver(message: unknown, text: string, atMs: number): void {
+    // Some servers replay other calls' events on a resuming GET, so it counts as a shared stream.
+    const via = this.#resumption === undefined ? this.message : undefined;
+    this.#transport.inbox.receive(message, text, atMs, via);
+  }
+
+  #resume(failure: Failure | undefined): boolean {
+    const from = this.lastEventId;
+    const broke =
+      failure === undefined || failure.kind === "stream-cut" || failure.kind === "connect";
+    if (from === undefined || !broke || !this.#transport.canResume) return false;
+    // Asking to be polled is no fault, however often the server does it.
+    const isPolling = failure === undefined && this.retryMs !== undefined;
+    const last = this.#resumption;
+    const fruitless = last?.from === from && !isPolling ? last.fruitless + 1 : 0;
+    if (fruitless >= MAX_FRUITLESS_RESUMES) return false;
+    if (last === undefined) this.#transport.notify("resumed");
+    const get = () => this.send(this.#transport.streamRequest(from), this.#transport.hasSession);
+    this.#resumption = {
+      from,
+      fruitless,
+      timer: setTimeout(get, this.retryMs ?? DEFAULT_RETRY_MS),
+    };
+    return true;
+  }
+
+  #explain(failure: Failure | undefined): Failure {
+    const { status } = this;
+    if (failure === undefined) {
+      return { kind: "stream-cut", reason: "the stream ended without the response", status };
+    }
+    if (this.#resumption === undefined || failure.kind === "session-lost") return failure;
+    if (failure.kind === "too-large" || failure.kind === "not-sent") return failure;
+    const reason = `the stream ended and could not be resumed (${failure.reason})`;
+    return { ...failure, kind: "stream-cut", reason };
+  }
+}

@@ -1,0 +1,54 @@
+import type { Failure } from "../core/failure.ts";
+import type { Notify } from "../core/notice.ts";
+import type { Secrets } from "../core/secrets.ts";
+
+export const TRANSPORTS = ["streamable-http", "legacy-sse", "stdio"] as const;
+export type TransportName = (typeof TRANSPORTS)[number];
+
+/** A JSON-RPC message on its way out. The transport stamps it and says what became of it. */
+export interface Outgoing {
+  readonly body: string;
+  /** The `Mcp-*` headers that mirror the body, in the era that has them. */
+  readonly routingHeaders: readonly string[] | undefined;
+  /** False for notifications and answers, which are done once they are accepted. */
+  readonly awaitsResponse: boolean;
+  sentMs: number | undefined;
+  headersMs: number | undefined;
+  /** Set by a transport that holds something for this message. */
+  carrier: Carrier | undefined;
+  /** Present while a trace is kept. */
+  readonly log: ((what: string, text: string) => void) | undefined;
+  settle(failure: Failure | undefined, atMs: number): void;
+}
+
+export interface Carrier {
+  /** The message needs nothing more, because it was answered or because it was given up. */
+  release(wasAnswered: boolean): void;
+}
+
+/** Where a transport delivers. */
+export interface Inbox {
+  /** `via` is the message whose own HTTP response carried this one; shared streams have none. */
+  receive(message: unknown, text: string, atMs: number, via?: Outgoing): void;
+  /** The shared stream or the process is gone, and no pending call will be answered. */
+  lose(failure: Failure, atMs: number): void;
+}
+
+export interface TransportContext {
+  maxMessageBytes: number;
+  secrets: Secrets;
+  notify: Notify;
+}
+
+/** Carries the messages of one session. */
+export interface Transport {
+  /** Resolves once messages can be sent, or with the reason that they cannot. */
+  open(): Promise<Failure | undefined>;
+  send(message: Outgoing): void;
+  /** `initialize` agreed on this revision. */
+  adopt?(protocolVersion: string): void;
+  /** The handshake is over: open the stream for messages that belong to no call. */
+  listen?(): void;
+  /** With `politely`, the server is told that the session is over. */
+  close(politely: boolean): Promise<void>;
+}
