@@ -10,7 +10,9 @@ import { Live } from "./live.ts";
 
 // One style at a time: given a list, Node 20 colours a pipe too.
 export const paint: Paint = (styles, text) =>
-  [styles].flat().reduce((painted, style) => styleText(style, painted, { stream: process.stdout }), text);
+  [styles]
+    .flat()
+    .reduce((painted, style) => styleText(style, painted, { stream: process.stdout }), text);
 
 export const summaryOf = (result: Result): string => renderTerminal(runBlocks(result), paint);
 

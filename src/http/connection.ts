@@ -1,6 +1,8 @@
 import type { Socket } from "node:net";
 import { buildConnector, Client } from "undici";
+import { writeDirectly } from "../core/direct-write.ts";
 import { proxyHeaders, type Route } from "./route.ts";
+import { onread, readDirectly } from "./socket.ts";
 
 /** Our own deadlines govern a call; undici's would cut a quiet stream. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
@@ -11,7 +13,7 @@ export class Connection {
   readonly #route: Route;
   readonly #connect: buildConnector.connector;
   /** undici cannot close a socket that is still connecting. */
-  #opening: { destroy(): unknown } | undefined;
+  #opening: Socket | undefined;
 
   constructor(route: Route, connect: buildConnector.connector) {
     this.#route = route;
@@ -37,7 +39,10 @@ export class Connection {
     );
     // The certificate is still checked against `host`. The connector's types omit its result.
     const hostname = pinned?.address ?? options.hostname;
-    this.#opening = this.#connect({ ...options, hostname }, done) as unknown as Socket;
+    const socket = this.#connect({ ...options, hostname }, done) as unknown as Socket;
+    readDirectly(socket);
+    writeDirectly(socket);
+    this.#opening = socket;
   }
 
   #tunnel(proxy: URL, options: buildConnector.Options, done: buildConnector.Callback): void {
@@ -62,4 +67,4 @@ export class Connection {
 
 /** One for each client, so that TLS sessions are resumed only as a real client could. */
 export const createConnector = ({ secureContext, target }: Route): buildConnector.connector =>
-  buildConnector({ secureContext, ...(target.insecure && { rejectUnauthorized: false }) });
+  buildConnector({ onread, secureContext, ...(target.insecure && { rejectUnauthorized: false }) });

@@ -8,6 +8,7 @@ import type { Connection } from "./connection.ts";
 import { createDecoder } from "./decoding.ts";
 import { RawHeaders } from "./headers.ts";
 import { pathOf } from "./route.ts";
+import { lastRead } from "./socket.ts";
 import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
 
 /** Longer than a delayed acknowledgement can hold back the end of a response. */
@@ -21,6 +22,8 @@ const REDIRECTS = new Set([301, 302, 307, 308]);
  */
 export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expiring {
   deadlineMs = 0;
+  earlier: Expiring | undefined;
+  later: Expiring | undefined;
   readonly #agent: HttpAgent;
   readonly #request: HttpRequest;
   readonly #redirects: number;
@@ -76,7 +79,7 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
   onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
     const handler = this.#handler;
     if (status < 200 || handler === undefined) return true;
-    const atMs = performance.now();
+    const { atMs } = lastRead;
     const headers = new RawHeaders(raw);
     this.#agent.cookies?.store(this.#request.path, headers);
     const location = REDIRECTS.has(status) ? headers.get("location") : undefined;
@@ -92,7 +95,7 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
 
   onData(chunk: Buffer): boolean {
     if (this.#decoder !== undefined) return this.#decoder.write(chunk);
-    this.#handler?.onData(chunk, performance.now());
+    this.#handler?.onData(chunk, lastRead.atMs);
     return true;
   }
 

@@ -42,6 +42,7 @@ export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 /** `text/event-stream` from `Text/Event-Stream; charset=utf-8`. */
 export function mediaType(headers: ResponseHeaders): string {
   const value = headers.get("content-type") ?? "";
+  if (value === "application/json" || value === "text/event-stream") return value;
   const end = value.indexOf(";");
   return (end < 0 ? value : value.slice(0, end)).trim().toLowerCase();
 }

@@ -41,6 +41,8 @@ export class Call implements Outgoing, Expiring {
   failure: Failure | undefined;
   result: JsonObject | undefined;
 
+  earlier: Expiring | undefined;
+  later: Expiring | undefined;
   holder: CallHolder | undefined;
   carrier: Carrier | undefined;
   readonly #endpoint: Endpoint;

@@ -6,6 +6,7 @@ import { ANSWERS, changesTheWork } from "./answers.ts";
 import { Call, type CallHolder, type CallListener } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { judge, malformed } from "./judge.ts";
+import { Pending } from "./pending.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request, type RequestSpec } from "./request.ts";
 
@@ -25,8 +26,7 @@ export class Session implements Inbox, CallHolder {
   /** Hears notifications that belong to no call. */
   onNotification: ((message: JsonObject, atMs: number) => void) | undefined;
   hasServed = false;
-  readonly #byId = new Map<unknown, Call>();
-  readonly #byToken = new Map<unknown, Call>();
+  readonly #pending = new Pending();
   /** A late reply to one of these is expected, and no fault. */
   readonly #givenUp = new Set<unknown>();
   readonly #notes = new Map<Call, Promise<Call>>();
@@ -56,8 +56,7 @@ export class Session implements Inbox, CallHolder {
     call.request = request;
     call.id = this.#nextId++;
     call.body = request.body(call.id, call.progressToken);
-    this.#byId.set(call.id, call);
-    if (request.spec.tracksProgress) this.#byToken.set(call.progressToken, call);
+    this.#pending.add(call);
     call.log?.("sent", call.body);
     this.transport.send(call);
   }
@@ -94,7 +93,7 @@ export class Session implements Inbox, CallHolder {
     } else if (message.method === undefined) this.#receiveResponse(message, text, atMs, via);
     else if (message.id !== undefined) this.#answer(message);
     else if (message.method === "notifications/progress" && isObject(message.params)) {
-      const call = this.#byToken.get(message.params.progressToken);
+      const call = this.#pending.withToken(message.params.progressToken);
       if (via === undefined) call?.log?.("received", text);
       call?.noteEvent(message, atMs);
     } else this.onNotification?.(message, atMs);
@@ -104,26 +103,25 @@ export class Session implements Inbox, CallHolder {
     if (this.#ended !== undefined) return;
     this.#ended = failure;
     this.#onLost?.(atMs);
-    for (const call of [...this.#byId.values(), ...this.#notes.keys()]) call.settle(failure, atMs);
+    for (const call of [...this.#pending.list(), ...this.#notes.keys()]) call.settle(failure, atMs);
   }
 
   forget(call: Call): void {
-    if (!call.awaitsResponse) this.#notes.delete(call);
-    this.#byId.delete(call.id);
-    this.#byToken.delete(call.progressToken);
+    if (call.awaitsResponse) this.#pending.delete(call);
+    else this.#notes.delete(call);
     const { failure } = call;
     if (failure?.kind === "session-lost") this.#onLost?.(call.endMs);
     else if (call.awaitsResponse && call.lastEventMs !== call.endMs) this.#giveUp(call);
-    if (this.#byId.size === 0) this.#onIdle?.();
+    if (this.#pending.isEmpty) this.#onIdle?.();
   }
 
   abandonCalls(): void {
-    for (const call of this.#byId.values()) call.abandon();
+    for (const call of this.#pending.list()) call.abandon();
   }
 
   /** Resolves once no call is pending. */
   async idle(): Promise<void> {
-    if (this.#byId.size === 0) return;
+    if (this.#pending.isEmpty) return;
     await new Promise<void>((resolve) => {
       this.#onIdle = resolve;
     });
@@ -144,7 +142,7 @@ export class Session implements Inbox, CallHolder {
       return;
     }
     const call =
-      via ?? (isObject(message) && !message.method ? this.#byId.get(message.id) : undefined);
+      via ?? (isObject(message) && !message.method ? this.#pending.withId(message.id) : undefined);
     if (call !== undefined) call.settle(malformed("the reply is not JSON-RPC", text), atMs);
     else this.endpoint.notify("stray-output", text);
   }
@@ -152,7 +150,7 @@ export class Session implements Inbox, CallHolder {
   #receiveResponse(message: JsonObject, text: string, atMs: number, via: Outgoing | undefined) {
     // An error has no id where the server could not read ours.
     const isAnonymous = (message.id ?? null) === null && message.error !== undefined;
-    const call = this.#byId.get(isAnonymous && via instanceof Call ? via.id : message.id);
+    const call = this.#pending.withId(isAnonymous && via instanceof Call ? via.id : message.id);
     if (via !== undefined && via !== call) {
       via.settle(malformed("the reply has the wrong id", text), atMs);
     } else if (call?.request !== undefined) {
@@ -187,7 +185,7 @@ export class Session implements Inbox, CallHolder {
     } else if (requestState === undefined ? asked.length === 0 : typeof requestState !== "string") {
       call.settle(malformed("input_required has no request and no usable state"), atMs);
     } else {
-      this.#byId.delete(call.id);
+      this.#pending.delete(call);
       const inputResponses = asked.length > 0 ? Object.fromEntries(answers) : undefined;
       this.send(call, request.with({ inputResponses, requestState }));
     }

@@ -26,12 +26,22 @@ export type Encoded = z.infer<typeof encodedSchema>;
 
 export const roundMs = (ms: number): number => Math.round(ms * 1000) / 1000;
 
+/** The library finds a bucket with logarithms and powers; a small value needs only shifts. */
+class Counts extends hdr.Float64Histogram {
+  override countsArrayIndex(us: number): number {
+    if (us >= 2 ** 31) return super.countsArrayIndex(us);
+    const halfBits = this.subBucketHalfCountMagnitude;
+    const bucket = Math.max(0, 31 - halfBits - Math.clz32(us));
+    return (bucket << halfBits) + (us >> bucket);
+  }
+}
+
 /** Durations, to three digits and in fixed memory. The least, greatest and mean are exact. */
 export class Histogram {
   minMs = Infinity;
   maxMs = 0;
   sumMs = 0;
-  readonly #counts = new hdr.Float64Histogram(1, HIGHEST_US, SIGNIFICANT_DIGITS);
+  readonly #counts = new Counts(1, HIGHEST_US, SIGNIFICANT_DIGITS);
 
   /** The union of some encoded histograms. */
   static of(...parts: Encoded[]): Histogram {

@@ -85,12 +85,17 @@ const stepTable = ({ steps }: RunResult): Table => ({
 
 /** Bucket edges that people count in: the finest series that covers the range in a few bars. */
 function edgesMs(minMs: number, maxMs: number): number[] {
-  const everyStep = (step: number) => Array.from({ length: Math.ceil(90 / step) }, (_, index) => 10 + index * step);
-  const series = [...[1, 2, 5].map(everyStep), [10, 15, 20, 30, 50, 70], [10, 20, 50], [10]].map((decade) => {
-    const all = Array.from({ length: 13 }, (_, power) => decade.map((edge) => (edge * 10 ** power) / 10_000)).flat();
-    const covering = (ms: number) => all.findIndex((edge) => edge >= ms);
-    return all.slice(covering(minMs), covering(maxMs) + 1);
-  });
+  const everyStep = (step: number) =>
+    Array.from({ length: Math.ceil(90 / step) }, (_, index) => 10 + index * step);
+  const series = [...[1, 2, 5].map(everyStep), [10, 15, 20, 30, 50, 70], [10, 20, 50], [10]].map(
+    (decade) => {
+      const all = Array.from({ length: 13 }, (_, power) =>
+        decade.map((edge) => (edge * 10 ** power) / 10_000),
+      ).flat();
+      const covering = (ms: number) => all.findIndex((edge) => edge >= ms);
+      return all.slice(covering(minMs), covering(maxMs) + 1);
+    },
+  );
   return series.find((edges) => edges.length <= MAX_BARS) ?? series.at(-1) ?? [];
 }
 

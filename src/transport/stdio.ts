@@ -1,3 +1,4 @@
+import { writeDirectly } from "../core/direct-write.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { parseJson } from "../core/json.ts";
 import { Child } from "./child.ts";
@@ -46,6 +47,7 @@ export class Stdio implements Transport {
     stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARS);
     });
+    if (stdin) writeDirectly(stdin);
     stdin?.on("drain", () => this.#flush());
     child.process.once("exit", () =>
       setTimeout(() => this.#reportExit(child), TRAILING_MS).unref(),

@@ -1,0 +1,66 @@
+// A canned MCP server on bare sockets, cheap enough that the generator is what gets measured.
+import { createServer } from "node:net";
+import { answer } from "./replies.js";
+
+const SERVICE_MS = 2;
+// The headers are those that the official SDK sends.
+const USUAL =
+  "Date: Thu, 01 Jan 2026 00:00:00 GMT\r\nConnection: keep-alive\r\nKeep-Alive: timeout=5";
+const head = (status, ...headers) =>
+  `HTTP/1.1 ${status}\r\n${headers.join("\r\n")}\r\n${USUAL}\r\n\r\n`;
+const STREAM = head(
+  "200 OK",
+  "content-type: text/event-stream",
+  "cache-control: no-cache, no-transform",
+  "x-accel-buffering: no",
+  "Transfer-Encoding: chunked",
+);
+const ACCEPTED = head("202 Accepted", "content-length: 0");
+const chunk = (text) => `${text.length.toString(16)}\r\n${text}\r\n`;
+const event = (message) => chunk(`event: message\ndata: ${message}\n\n`);
+const json = ([message]) =>
+  message === undefined
+    ? ACCEPTED
+    : head("200 OK", "content-type: application/json", `content-length: ${message.length}`) +
+      message;
+
+const legacyStreams = [];
+const ROUTES = {
+  json: (socket, body) => socket.write(json(answer(body))),
+  events: (socket, body) =>
+    socket.write(`${STREAM + answer(body, 3).map(event).join("")}0\r\n\r\n`),
+  sse(socket) {
+    const number = legacyStreams.push(socket) - 1;
+    socket.write(STREAM + chunk(`event: endpoint\ndata: /messages/${number}\n\n`));
+  },
+  messages(socket, body, number) {
+    socket.write(ACCEPTED);
+    for (const message of answer(body)) legacyStreams[number].write(event(message));
+  },
+  // Spinning keeps the service time exact, where a timer would blur it by a millisecond.
+  timed(socket, body) {
+    for (const endMs = performance.now() + SERVICE_MS; performance.now() < endMs; );
+    socket.write(json(answer(body)));
+  },
+};
+
+const server = createServer({ noDelay: true }, (socket) => {
+  let unread = "";
+  socket.on("error", () => {});
+  socket.on("data", (bytes) => {
+    unread += bytes.latin1Slice();
+    const bodyAt = unread.indexOf("\r\n\r\n") + 4;
+    if (bodyAt < 4) return;
+    const length = Number(/ength: (\d+)/.exec(unread)?.[1] ?? 0);
+    if (unread.length < bodyAt + length) return;
+    const pathAt = unread.indexOf("/") + 1;
+    const [route, argument] = unread.slice(pathAt, unread.indexOf(" ", pathAt)).split("/");
+    const body = unread.slice(bodyAt);
+    unread = "";
+    ROUTES[route](socket, body, argument);
+  });
+});
+server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }, () => {
+  console.log(`http://127.0.0.1:${server.address().port}`);
+});
+process.stdin.resume().on("end", () => process.exit());
