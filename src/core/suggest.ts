@@ -6,7 +6,7 @@ export function didYouMean(word: string, known: readonly string[]): string {
   const lower = known.map((name) => name.toLowerCase());
   const wanted = word.toLowerCase();
   const nearest = closest(wanted, lower);
-  const near = distance(wanted, nearest) <= Math.max(2, word.length / 3);
+  const near = distance(wanted, nearest) <= Math.max(2, nearest.length / 3);
   const index = near ? lower.indexOf(nearest) : lower.findIndex((name) => name.includes(wanted));
   return index < 0 ? "" : ` Did you mean "${known[index]}"?`;
 }

@@ -1,31 +1,37 @@
 import { Socket } from "node:net";
 
-const readBuffer = Buffer.allocUnsafe(64 * 1024);
 /** Set only while its socket's `readable` listener runs. */
 let fresh: Buffer | undefined;
 
 /** When a socket was last read. Bytes are parsed before the next read, so it is when they arrived. */
 export const lastRead = { atMs: 0 };
 
+const readBuffer = Buffer.allocUnsafe(64 * 1024);
+
 /** A connect option. By default Node allocates 64 KB for every read; this copies out what came. */
 export const onread = {
   buffer: readBuffer,
   callback(this: Socket, length: number): boolean {
-    lastRead.atMs = performance.now();
     const chunk = Buffer.allocUnsafe(length);
     readBuffer.copy(chunk, 0, 0, length);
-    if (this.readableLength > 0) return this.push(chunk);
-    fresh = chunk;
-    this.emit("readable");
-    const wasTaken = fresh === undefined;
-    fresh = undefined;
-    return wasTaken || this.push(chunk);
+    return this.push(chunk);
   },
 };
 
-/** Lets undici take each chunk as it comes. The stream's queue holds only what a paused parser leaves. */
+/** Hands undici each chunk as it is read. The stream's queue holds only what a paused parser leaves. */
 export function readDirectly(socket: Socket): void {
-  socket.read = read;
+  Object.assign(socket, { push, read });
+}
+
+function push(this: Socket, chunk: Buffer | null): boolean {
+  lastRead.atMs = performance.now();
+  if (chunk !== null && this.readableLength === 0) {
+    fresh = chunk;
+    this.emit("readable");
+    if (fresh === undefined) return true;
+    fresh = undefined;
+  }
+  return Socket.prototype.push.call(this, chunk);
 }
 
 function read(this: Socket, size?: number): Buffer | null {

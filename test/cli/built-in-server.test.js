@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { run } from "../../src/index.ts";
+import { freePort } from "../support/context.js";
+import { cli, LAUNCHER, startProgram } from "../support/programs.js";
+
+const SERVE = [process.execPath, LAUNCHER, "serve"];
+
+test("serve speaks every style, and each tool does what it says", async () => {
+  const port = await freePort();
+  await startProgram([...SERVE, "--port", port], port);
+  const url = `http://127.0.0.1:${port}/mcp`;
+  const targets = [
+    { url },
+    { url, protocol: "2025-11-25" },
+    { url: url.replace(/mcp$/, "sse") },
+    { command: [...SERVE, "--stdio"] },
+  ];
+  const call = (target, tool, args, more) =>
+    run({ target, tool, args, load: { clients: 1, count: 2, ...more } });
+  for (const target of targets) {
+    const result = await call(target, "progress", { steps: 3, intervalMs: 5 });
+    expect(result).toMatchObject({ calls: { ok: 2 }, eventGapMs: { count: 6 } });
+  }
+  expect((await call({ url }, "sleep", { ms: 100 })).latencyMs.min).toBeGreaterThan(99);
+  expect((await call({ url }, "fail")).failures["tool-error"].count).toBe(2);
+  expect(
+    (await call({ url }, "large", { bytes: 50_000 }, { maxMessage: "40KB" })).failures["too-large"]
+      .count,
+  ).toBe(2);
+  expect(await cli("serve", "--port", port)).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/EADDRINUSE.*--port/),
+  });
+});
+
+test("demo benchmarks both HTTP transports", async () => {
+  const { code, stdout } = await cli("demo");
+  expect(stdout).toMatch(/PASS.*Streamable HTTP, MCP.*PASS.*legacy SSE, MCP/s);
+  expect(code).toBe(0);
+});

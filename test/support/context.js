@@ -1,0 +1,47 @@
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+
+export const supportFile = (name) => fileURLToPath(new URL(name, import.meta.url));
+
+/** A folder that lasts as long as the test. */
+export function scratch() {
+  const folder = mkdtempSync(join(tmpdir(), "mcp-soak-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return (name = "") => join(folder, name);
+}
+
+/** Puts a server on a loopback port for the length of the test. */
+export async function listen(server, scheme = "http") {
+  const sockets = new Set();
+  server.on("connection", (socket) =>
+    sockets.add(socket.once("close", () => sockets.delete(socket))),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const stop = () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(stop);
+  const { port } = server.address();
+  return { origin: `${scheme}://127.0.0.1:${port}`, port, server, stop };
+}
+
+export const serveHttp = (handler, tls) =>
+  tls ? listen(createTlsServer(tls, handler), "https") : listen(createServer(handler));
+
+export async function freePort() {
+  const { port, stop } = await serveHttp(() => {});
+  stop();
+  return port;
+}
+
+export const findingOf = (result, id) => result.findings.find((finding) => finding.id === id);
+
+export const failureCounts = ({ failures }) =>
+  Object.fromEntries(Object.entries(failures).map(([kind, { count }]) => [kind, count]));

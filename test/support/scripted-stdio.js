@@ -1,0 +1,41 @@
+// A stdio server with the one fault named by its first argument.
+import { spawn } from "node:child_process";
+import { appendFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+const [fault, pidLog] = process.argv.slice(2);
+const reply = (id, result) => console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+const DONE = { content: [] };
+
+if (fault === "chatty") console.log("Server listening \u001b[31mnow");
+if (fault === "stubborn") {
+  process.on("SIGTERM", () => {});
+  setInterval(() => {}, 1000);
+  const { pid } = spawn(process.execPath, ["-e", "setInterval(() => {}, 1000)"], {
+    stdio: "inherit",
+  });
+  appendFileSync(pidLog, `${process.pid}\n${pid}\n`);
+}
+
+let calls = 0;
+for await (const line of createInterface(process.stdin)) {
+  const { id, method } = JSON.parse(line);
+  if (method === "server/discover") {
+    if (fault === "exits-on-probe") process.exit(1);
+    if (fault !== "ignores-probe")
+      console.log(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32601, message: "?" } }));
+  } else if (method === "initialize")
+    reply(id, { protocolVersion: "2025-06-18", capabilities: {} });
+  else if (method === "tools/list") reply(id, { tools: [{ name: "work" }] });
+  else if (method === "tools/call") {
+    calls++;
+    if (fault === "crashes" && calls === 3) throw new Error("out of cheese");
+    if (fault === "noisy-stderr") process.stderr.write("x".repeat(500_000), () => reply(id, DONE));
+    else if (fault === "tells")
+      reply(id, {
+        isError: true,
+        content: [{ text: `${process.argv.slice(3).join(" ")} ${process.env.SERVICE_LOGIN}` }],
+      });
+    else reply(fault === "wrong-id" ? id + 1000 : id, DONE);
+  }
+}
