@@ -20,7 +20,7 @@ export class Connection {
     this.#connect = connect;
     const { url, proxy, pathPrefix } = route;
     const isTunnel = proxy !== undefined && pathPrefix === "";
-    this.client = new Client((isTunnel ? url : (proxy ?? url)).origin, {
+    this.client = new Client(originOf(isTunnel ? url : (proxy ?? url)), {
       ...NO_TIMEOUTS,
       connect: (options, done) =>
         isTunnel ? this.#tunnel(proxy, options, done) : this.#open(options, done),
@@ -64,6 +64,10 @@ export class Connection {
     );
   }
 }
+
+/** undici reads `origin` on every request, and a URL would build that string anew each time. */
+const originOf = ({ origin }: URL): URL =>
+  Object.defineProperty(new URL(origin), "origin", { value: origin });
 
 /** One for each client, so that TLS sessions are resumed only as a real client could. */
 export const createConnector = ({ secureContext, target }: Route): buildConnector.connector =>

@@ -1,5 +1,7 @@
 import type { ResponseHeaders } from "./types.ts";
 
+const USUAL_TYPES = ["application/json", "text/event-stream"];
+
 /** Headers as undici read them. Few are ever asked for, so none is decoded before it is. */
 export class RawHeaders implements ResponseHeaders {
   readonly #raw: Buffer[];
@@ -9,23 +11,32 @@ export class RawHeaders implements ResponseHeaders {
   }
 
   get(lowerCaseName: string): string | undefined {
-    const raw = this.#raw;
-    for (let at = 0; at < raw.length; at += 2) {
-      if (isNamed(raw[at], lowerCaseName)) return raw[at + 1]?.toString("latin1");
-    }
-    return undefined;
+    return this.#find(lowerCaseName)?.toString("latin1");
+  }
+
+  mediaType(): string {
+    const value = this.#find("content-type");
+    for (const usual of USUAL_TYPES) if (spells(value, usual)) return usual;
+    return value?.toString("latin1").split(";", 1)[0]?.trim().toLowerCase() ?? "";
   }
 
   entries(): [name: string, value: string][] {
     const texts = this.#raw.map((bytes) => bytes.toString("latin1"));
     return pairs(texts).map(([name, value]) => [name.toLowerCase(), value]);
   }
+
+  #find(lowerCaseName: string): Buffer | undefined {
+    const raw = this.#raw;
+    for (let at = 0; at < raw.length; at += 2)
+      if (spells(raw[at], lowerCaseName)) return raw[at + 1];
+    return undefined;
+  }
 }
 
-function isNamed(bytes: Buffer | undefined, lowerCaseName: string): boolean {
-  if (bytes?.length !== lowerCaseName.length) return false;
+function spells(bytes: Buffer | undefined, lowerCase: string): boolean {
+  if (bytes?.length !== lowerCase.length) return false;
   for (let at = 0; at < bytes.length; at++) {
-    if (((bytes[at] ?? 0) | 0x20) !== (lowerCaseName.charCodeAt(at) | 0x20)) return false;
+    if (((bytes[at] ?? 0) | 0x20) !== (lowerCase.charCodeAt(at) | 0x20)) return false;
   }
   return true;
 }
@@ -38,11 +49,3 @@ export const pairs = (headers: readonly string[]): [name: string, value: string]
   ]);
 
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-
-/** `text/event-stream` from `Text/Event-Stream; charset=utf-8`. */
-export function mediaType(headers: ResponseHeaders): string {
-  const value = headers.get("content-type") ?? "";
-  if (value === "application/json" || value === "text/event-stream") return value;
-  const end = value.indexOf(";");
-  return (end < 0 ? value : value.slice(0, end)).trim().toLowerCase();
-}

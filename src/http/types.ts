@@ -24,6 +24,8 @@ export interface HttpRequest {
 
 export interface ResponseHeaders {
   get(lowerCaseName: string): string | undefined;
+  /** `text/event-stream` from `Text/Event-Stream; charset=utf-8`. */
+  mediaType(): string;
   entries(): [name: string, value: string][];
 }
 

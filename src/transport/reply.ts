@@ -1,7 +1,6 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
 import type { HttpAgent } from "../http/agent.ts";
-import { mediaType } from "../http/headers.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/types.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
 import { refusal, tooLarge, wordsOf } from "./failures.ts";
@@ -73,7 +72,7 @@ export abstract class Reply implements HttpHandler, EventListener {
       this.#mediaType = "";
       return;
     }
-    this.#mediaType = mediaType(headers);
+    this.#mediaType = headers.mediaType();
     if (this.#mediaType === "text/event-stream") {
       this.#events = EventStream.open(this, this.#source.maxMessageBytes);
     }
