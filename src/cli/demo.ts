@@ -11,11 +11,15 @@ export function addDemo(program: Command): void {
       const { paint, summaryOf } = await import("./present.ts");
       const signal = interruption();
       const live = new Live();
-      for await (const { title, command, perform } of demo({ signal, onProgress: live.show })) {
+      for await (const { title, command, expected, perform } of demo({
+        signal,
+        onProgress: live.show,
+      })) {
         console.log(`${paint(["bold", "underline"], title)}\n${paint("dim", `$ ${command}`)}\n`);
         const result = await perform().finally(() => live.clear());
         console.log(summaryOf(result));
-        process.exitCode ||= EXIT[result.verdict];
+        // A busy machine can leave a benchmark inconclusive, which is no fault of the tour.
+        if ((result.verdict === "fail") !== (expected === "fail")) process.exitCode = EXIT.fail;
         if (signal.aborted) throw signal.reason;
       }
     });

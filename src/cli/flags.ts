@@ -27,6 +27,7 @@ export const withTargetFlags = (command: Command): Command =>
       "use this address in place of DNS; repeatable",
       repeated,
     )
+    .option("--instance-header <name>", "a response header that names the backend")
     .option("--timeout <duration>", "give up on a call after this long (default: 60s)")
     .option("--max-message <size>", "the largest message accepted (default: 32MB)");
 
@@ -64,7 +65,7 @@ export const withOutputFlags = (command: Command): Command =>
     .option("-o, --output <file>", "write the result to a .json file; repeatable", repeated);
 
 /** The flags that were given, out of these. */
-function given(flags: Flags, names: string[]): Flags {
+export function given(flags: Flags, names: string[]): Flags {
   return Object.fromEntries(
     names.filter((name) => flags[name] !== undefined).map((name) => [name, flags[name]]),
   );
@@ -78,7 +79,16 @@ export function targetFrom(
   const lines = flags.header as string[] | undefined;
   return {
     ...given({ url, command, headers: lines && headersFrom(lines) }, ["url", "command", "headers"]),
-    ...given(flags, ["transport", "protocol", "cookies", "cacert", "insecure", "proxy", "resolve"]),
+    ...given(flags, [
+      "transport",
+      "protocol",
+      "cookies",
+      "cacert",
+      "insecure",
+      "proxy",
+      "resolve",
+      "instanceHeader",
+    ]),
   };
 }
 

@@ -6,6 +6,7 @@ import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 /** Shows progress on stderr: one line that is redrawn on a terminal, plain lines in a pipe. */
 export class Live {
   #nextPlainMs = 0;
+  #checking = "";
 
   readonly show = (progress: Progress): void => {
     if (progress.kind === "opening") {
@@ -16,6 +17,14 @@ export class Live {
     } else if (progress.kind === "started") {
       if (progress.load.warmupMs > 0)
         this.#line(`Warming up for ${formatMs(progress.load.warmupMs)}`);
+    } else if (progress.kind === "checking") {
+      this.#checking = `Checking ${progress.address}; idle checks hold for ${formatMs(progress.holdMs)}`;
+      this.#line(this.#checking);
+    } else if (progress.kind === "finding") {
+      const { status, id, summary } = progress.finding;
+      this.clear();
+      process.stderr.write(`${shorten(printable(`${status.padEnd(10)} ${id}: ${summary}`), 80)}\n`);
+      if (process.stderr.isTTY) this.#line(this.#checking);
     } else if (process.stderr.isTTY || progress.elapsedMs >= this.#nextPlainMs) {
       // A log gets a line each second at first, and one a minute in a long run.
       this.#nextPlainMs = progress.elapsedMs + Math.min(60_000, progress.elapsedMs / 5);

@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { StartError } from "../core/start-error.ts";
 import { printable } from "../core/text.ts";
 import { VERSION } from "../core/version.ts";
+import { addCheck } from "./check.ts";
 import { addDemo } from "./demo.ts";
 import { EXIT } from "./exit.ts";
 import { addRun } from "./run.ts";
@@ -21,7 +22,7 @@ export async function main(argv: string[]): Promise<void> {
     .addHelpText("before", "Example:\n  mcp-soak demo\n")
     .configureOutput({ outputError: (text, write) => write(withoutValues(text)) })
     .exitOverride();
-  for (const add of [addRun, addDemo, addServe]) add(program, stdioCommand);
+  for (const add of [addRun, addCheck, addDemo, addServe]) add(program, stdioCommand);
 
   try {
     await program.parseAsync(argv.slice(0, cut), { from: "user" });

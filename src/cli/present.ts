@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import type { Controls } from "../commands/progress.ts";
 import { openOutput, renderJson } from "../report/formats.ts";
-import { runBlocks } from "../report/run-blocks.ts";
+import { blocksOf } from "../report/result-blocks.ts";
 import { type Paint, renderTerminal } from "../report/terminal.ts";
 import type { Result } from "../result/schema.ts";
 import { EXIT, interruption } from "./exit.ts";
@@ -14,7 +14,7 @@ export const paint: Paint = (styles, text) =>
     .flat()
     .reduce((painted, style) => styleText(style, painted, { stream: process.stdout }), text);
 
-export const summaryOf = (result: Result): string => renderTerminal(runBlocks(result), paint);
+export const summaryOf = (result: Result): string => renderTerminal(blocksOf(result), paint);
 
 /** Runs a job with live progress, then prints and saves its result and sets the exit code. */
 export async function present(

@@ -1,9 +1,14 @@
+import type { Finding } from "../core/finding.ts";
 import type { TargetInfo } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 
 /** What a command reports while it works. */
 export type Progress =
-  { kind: "opening"; target: TargetInfo; load: Load } | { kind: "started"; load: Load } | Tick;
+  | { kind: "opening"; target: TargetInfo; load: Load }
+  | { kind: "started"; load: Load }
+  | { kind: "checking"; address: string; holdMs: number }
+  | { kind: "finding"; finding: Finding }
+  | Tick;
 
 /** Sent each second of the measured interval. */
 export interface Tick {

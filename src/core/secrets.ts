@@ -3,7 +3,7 @@ import { printable, shorten } from "./text.ts";
 
 export const MASK = "***";
 
-const CREDENTIAL_NAME = /auth|token|key|secret|pass|pwd|cookie|session|credential|sig/i;
+export const CREDENTIAL_NAME = /auth|token|key|secret|pass|pwd|cookie|session|credential|sig/i;
 const EXCERPT_LENGTH = 300;
 /** Enough to hold an excerpt and the whole of any secret that starts inside it. */
 const SCANNED_LENGTH = 64 * 1024;

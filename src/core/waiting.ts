@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
 /** The promise's value, or undefined if it takes longer. */
 export async function within<T>(limitMs: number, promise: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout | undefined;
@@ -19,6 +21,17 @@ export function unlessAborted<T>(signal: AbortSignal | undefined, promise: Promi
     signal?.addEventListener("abort", giveUp);
     promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", giveUp));
   });
+}
+
+/** Waits until a condition holds, and says whether it came to. For checks, which need no precision here. */
+export async function until(
+  limitMs: number,
+  holds: () => unknown,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const endMs = performance.now() + limitMs;
+  while (!holds() && performance.now() < endMs && !signal?.aborted) await sleep(20);
+  return Boolean(holds());
 }
 
 /** Runs `job` on every item, a few at a time. */

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import {
   createServer as createHttpServer,
@@ -9,16 +10,18 @@ import { json } from "node:stream/consumers";
 import { localhostOriginValidation, toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { serveStdio as serveSdkStdio } from "@modelcontextprotocol/server/stdio";
+import { BUILT_IN } from "../core/built-in.ts";
 import { valueAt } from "../core/json.ts";
 import { Sessions } from "./sessions.ts";
-import { createServer } from "./tools.ts";
+import { shapeStream } from "./streams.ts";
+import { changes, createLastingServer, createServer } from "./tools.ts";
 
 // The build bundles this file with the SDK, so that users need not install it.
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export function serveStdio(): void {
-  serveSdkStdio(createServer);
+  serveSdkStdio(createLastingServer);
 }
 
 /** `/mcp` speaks 2026-07-28 and 2025 sessions; `/sse` speaks legacy HTTP+SSE. */
@@ -26,11 +29,16 @@ export async function serveHttp(host: string, port: number) {
   const modern = createMcpHandler(createServer);
   const serveModern = toNodeHandler(modern);
   const sessions = new Sessions();
+  const instance = randomUUID().slice(0, 8);
+  const announce = () => modern.notify.toolsChanged();
+  changes.on("change", announce);
   // Host is not checked, since users put this server behind their own proxy to test that.
   const allowsOrigin = localhostOriginValidation();
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     if (!allowsOrigin(request, response)) return;
+    response.setHeader(BUILT_IN.instanceHeader, instance);
+    shapeStream(request, response);
     const { pathname, searchParams } = new URL(request.url ?? "", "http://localhost");
     const isPost = request.method === "POST";
     if (isPost && !(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) {
@@ -60,6 +68,7 @@ export async function serveHttp(host: string, port: number) {
     origin: `http://${host.includes(":") ? `[${host}]` : host}:${bound.port}`,
     async close(): Promise<void> {
       server.close().closeAllConnections();
+      changes.off("change", announce);
       await modern.close();
     },
   };

@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { NodeStreamableHTTPServerTransport } from "@modelcontextprotocol/node";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import type { Transport } from "@modelcontextprotocol/server";
-import { createServer } from "./tools.ts";
+import { createLastingServer } from "./tools.ts";
 
 /** Real clients leave without ending their session, so a server has to end it for them. */
 const IDLE_MS = 10 * 60e3;
@@ -46,7 +46,7 @@ export class Sessions {
     this.#legacy.set(transport.sessionId, transport);
     response.once("close", () => this.#legacy.delete(transport.sessionId));
     // The two SDK generations declare the same interface separately.
-    await createServer().connect(transport as Transport);
+    await createLastingServer().connect(transport as Transport);
   }
 
   async postLegacy(
@@ -73,7 +73,7 @@ export class Sessions {
       clearTimeout(expiry);
       this.#streamable.delete(id);
     };
-    await createServer().connect(transport as Transport);
+    await createLastingServer().connect(transport as Transport);
     return session;
   }
 }

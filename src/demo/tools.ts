@@ -1,8 +1,9 @@
+import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
+import { BUILT_IN } from "../core/built-in.ts";
 import { VERSION } from "../core/version.ts";
-import { SERVER_NAME } from "./identity.ts";
 
 const HOUR_MS = 3600e3;
 const annotations = { readOnlyHint: true, openWorldHint: false };
@@ -30,8 +31,25 @@ const FAIL = tool("Fails, for the given share of calls", {
 });
 const LARGE = tool("Returns text of the given size", { bytes: upTo(64 * 2 ** 20, 100_000) });
 
+const NOTIFY = tool(
+  "Tells every listening client of this process that the list of tools has changed",
+  {},
+);
+
+/** Emits `change` when the `notify` tool is called. */
+export const changes = new EventEmitter().setMaxListeners(0);
+
+/** For a connection that lasts, on which the server can speak unasked. */
+export function createLastingServer(): McpServer {
+  const server = createServer();
+  const announce = () => void server.server.sendToolListChanged().catch(() => {});
+  changes.on("change", announce);
+  server.server.onclose = () => void changes.off("change", announce);
+  return server;
+}
+
 export function createServer(): McpServer {
-  const server = new McpServer({ name: SERVER_NAME, version: VERSION });
+  const server = new McpServer({ name: BUILT_IN.name, version: VERSION });
   server.registerTool("echo", ECHO, ({ message }) => text(message));
   server.registerTool("sleep", SLEEP, async ({ ms }, { mcpReq: { signal } }) => {
     await sleep(ms, undefined, { signal });
@@ -50,11 +68,15 @@ export function createServer(): McpServer {
     }
     // A pause before the result keeps it from arriving with the last report.
     await sleep(intervalMs, undefined, { signal: mcpReq.signal });
-    return text(`finished ${steps} steps`);
+    return text(`finished at ${new Date().toISOString()}`);
   });
   server.registerTool("fail", FAIL, ({ share }) =>
     Math.random() < share ? { ...text("failed as asked"), isError: true } : text("spared"),
   );
+  server.registerTool("notify", NOTIFY, () => {
+    changes.emit("change");
+    return text("notified");
+  });
   server.registerTool("large", LARGE, ({ bytes }) => text("x".repeat(bytes)));
   return server;
 }

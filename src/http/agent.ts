@@ -3,6 +3,7 @@ import { Connection, createConnector } from "./connection.ts";
 import type { Cookies } from "./cookies.ts";
 import { Http1Exchange } from "./exchange.ts";
 import { pairs } from "./headers.ts";
+import { Recording } from "./recording.ts";
 import type { Route } from "./route.ts";
 import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
 
@@ -12,7 +13,7 @@ export class HttpAgent {
   readonly cookies: Cookies | undefined;
   readonly #connector: buildConnector.connector;
   readonly #connections = new Set<Connection>();
-  #idle: Connection[] = [];
+  readonly #idle: Connection[] = [];
   readonly #merged = new WeakMap<readonly string[], { cookie: string; headers: string[] }>();
 
   constructor(route: Route) {
@@ -22,7 +23,16 @@ export class HttpAgent {
   }
 
   send(request: HttpRequest, handler: HttpHandler): Exchange {
-    return new Http1Exchange(this, request, handler).start();
+    const { tap } = this.route;
+    if (tap === undefined) return new Http1Exchange(this, request, handler).start();
+    const recording = new Recording(request, handler);
+    const exchange = new Http1Exchange(this, request, recording).start();
+    recording.exchange = exchange;
+    exchange.onDisconnect(() => {
+      recording.disconnectedMs ??= performance.now();
+    });
+    tap(recording);
+    return exchange;
   }
 
   /** The request's own headers, with the user's and the cookies. */
@@ -46,7 +56,8 @@ export class HttpAgent {
   }
 
   release(connection: Connection): void {
-    this.#idle.push(connection);
+    if (this.route.freshConnections) queueMicrotask(() => this.discard(connection));
+    else this.#idle.push(connection);
   }
 
   discard(connection: Connection): void {
@@ -54,9 +65,13 @@ export class HttpAgent {
     connection.close();
   }
 
+  closeIdle(): void {
+    for (const connection of this.#idle.splice(0)) this.discard(connection);
+  }
+
   close(): void {
+    this.closeIdle();
     for (const connection of this.#connections) this.discard(connection);
-    this.#idle = [];
     this.cookies?.close();
   }
 }

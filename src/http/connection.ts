@@ -7,6 +7,14 @@ import { onread, readDirectly } from "./socket.ts";
 /** Our own deadlines govern a call; undici's would cut a quiet stream. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
+const FOREVER_MS = 2 ** 31 - 1;
+/** Ignores even the server's own Keep-Alive hint. */
+const NEVER_IDLE = {
+  keepAliveTimeout: FOREVER_MS,
+  keepAliveMaxTimeout: FOREVER_MS,
+  keepAliveTimeoutThreshold: -FOREVER_MS,
+};
+
 /** One connection, opened when first used and again after the server closes it. */
 export class Connection {
   readonly client: Client;
@@ -22,6 +30,7 @@ export class Connection {
     const isTunnel = proxy !== undefined && pathPrefix === "";
     this.client = new Client(originOf(isTunnel ? url : (proxy ?? url)), {
       ...NO_TIMEOUTS,
+      ...(route.tap && NEVER_IDLE),
       connect: (options, done) =>
         isTunnel ? this.#tunnel(proxy, options, done) : this.#open(options, done),
     });
@@ -70,5 +79,11 @@ const originOf = ({ origin }: URL): URL =>
   Object.defineProperty(new URL(origin), "origin", { value: origin });
 
 /** One for each client, so that TLS sessions are resumed only as a real client could. */
-export const createConnector = ({ secureContext, target }: Route): buildConnector.connector =>
-  buildConnector({ onread, secureContext, ...(target.insecure && { rejectUnauthorized: false }) });
+export const createConnector = ({ secureContext, target, tap }: Route): buildConnector.connector =>
+  buildConnector({
+    onread,
+    secureContext,
+    // TCP keep-alives could hide the idle cut that a check is looking for.
+    keepAlive: tap === undefined,
+    ...(target.insecure && { rejectUnauthorized: false }),
+  });

@@ -52,6 +52,11 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
     return this;
   }
 
+  /** Listens until the connection closes or is used again. */
+  onDisconnect(listener: () => void): void {
+    this.#connection?.client.removeAllListeners("disconnect").once("disconnect", listener);
+  }
+
   abort(): void {
     this.#redirected?.abort();
     this.#stopListening();

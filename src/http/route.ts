@@ -7,10 +7,20 @@ import { StartError } from "../core/start-error.ts";
 import { basicCredentials } from "../core/urls.ts";
 import { VERSION } from "../core/version.ts";
 import { Cookies } from "./cookies.ts";
+import type { Recording } from "./recording.ts";
 import type { HttpTarget } from "./types.ts";
 
+export interface RouteOptions {
+  secrets: Secrets;
+  notify: Notify;
+  /** Sees every exchange. Connections are then never closed or kept alive from our side. */
+  tap?: ((recording: Recording) => void) | undefined;
+  /** Each request gets a connection of its own. */
+  freshConnections?: boolean | undefined;
+}
+
 /** What all clients of one target share. */
-export interface Route {
+export interface Route extends RouteOptions {
   target: HttpTarget;
   url: URL;
   proxy: URL | undefined;
@@ -21,10 +31,9 @@ export interface Route {
   secureContext: SecureContext | undefined;
   newCookies: (() => Cookies) | undefined;
   draining: Deadlines;
-  notify: Notify;
 }
 
-export async function createRoute(target: HttpTarget, secrets: Secrets, notify: Notify) {
+export async function createRoute(target: HttpTarget, options: RouteOptions): Promise<Route> {
   const url = new URL(target.url);
   const proxy = target.proxy === undefined ? undefined : new URL(target.proxy);
   const isSecure = url.protocol === "https:";
@@ -44,16 +53,16 @@ export async function createRoute(target: HttpTarget, secrets: Secrets, notify: 
   const jars = target.cookies ? await import("tough-cookie") : undefined;
   const usesTls = isSecure || proxy?.protocol === "https:";
   return {
+    ...options,
     target,
     url,
     proxy,
     pathPrefix: forwardsByUrl ? url.origin : "",
     headers,
     secureContext: usesTls ? await trustStore(target.cacert) : undefined,
-    newCookies: jars && (() => new Cookies(new jars.CookieJar(), url.origin, secrets)),
+    newCookies: jars && (() => new Cookies(new jars.CookieJar(), url.origin, options.secrets)),
     draining: new Deadlines(),
-    notify,
-  } satisfies Route;
+  };
 }
 
 export function proxyHeaders(proxy: URL): Record<string, string> {

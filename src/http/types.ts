@@ -9,6 +9,8 @@ export interface HttpTarget {
   /** A file of PEM certificates to trust in place of the usual ones. */
   cacert?: string | undefined;
   proxy?: string | undefined;
+  /** A response header, in lower case, that names the backend which answered. */
+  instanceHeader?: string | undefined;
   resolve: { host: string; port: number; address: string }[];
 }
 

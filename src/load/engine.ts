@@ -40,6 +40,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   const recorder: Recorder = new Recorder(secrets, (startMs, window) =>
     options.onTick?.(startMs, window, flows.inFlight),
   );
+  recorder.byInstance = "url" in target && target.instanceHeader !== undefined;
   const flows = new Flows(plan, survey, recorder, shareOf(inFlightLimit(plan), part));
   const { timeoutMs, maxMessageBytes } = load;
   const endpoint = await openEndpoint(target, {

@@ -71,6 +71,12 @@ export class Flows {
   }
 }
 
+/** A slow call whose several progress events all came at its very end. */
+function arrivedTogether({ events, rounds, sentMs = 0, firstEventMs = 0, endMs }: Call): boolean {
+  const serviceMs = endMs - sentMs;
+  return events - rounds > 2 && serviceMs > 200 && endMs - firstEventMs < serviceMs / 20;
+}
+
 class RunningFlow implements CallListener {
   readonly #flows: Flows;
   readonly #number: number;
@@ -109,6 +115,7 @@ class RunningFlow implements CallListener {
 
   onSettled(call: Call): void {
     this.#flows.inFlight--;
+    if (arrivedTogether(call)) this.#flows.recorder.notify("bunched-events");
     if (this.#step !== undefined) this.#record(this.#step, call);
     this.#flows.noteProgress();
   }

@@ -1,16 +1,15 @@
 import type { Failure } from "../core/failure.ts";
 import type { Finding } from "../core/finding.ts";
-import { isObject, valueAt } from "../core/json.ts";
-import type { Secrets } from "../core/secrets.ts";
 import { StartError } from "../core/start-error.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { adviceFor } from "../mcp/advice.ts";
-import { type Contact, Detector } from "../mcp/detect.ts";
+import { Detector } from "../mcp/detect.ts";
 import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
+import { serverName } from "../mcp/handshake.ts";
 import { listTools, type Tool } from "../mcp/lists.ts";
 import { HANDSHAKE_VERSIONS, isModern, type Protocol } from "../mcp/protocol.ts";
 import { secretsOf } from "../mcp/target.ts";
-import { findTool, schemaProblems, unnamedArguments } from "../mcp/tools.ts";
+import { callProblems } from "../mcp/tools.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { addressOf } from "../result/masking.ts";
 import type { TargetInfo } from "../result/schema.ts";
@@ -67,7 +66,9 @@ async function explore(plan: Plan, endpoint: Endpoint, detector: Detector): Prom
     .filter((step) => step.method === "tools/call");
   const listed = calls.length === 0 ? { value: [] } : await listTools(contact.session);
   if (listed.failure !== undefined) throw refusal("Cannot list the tools of", listed.failure);
-  const checked = calls.map(({ params }) => checkCall(params, listed.value, protocol));
+  const checked = calls.map(({ params }) =>
+    callProblems(String(params.name), params.arguments, listed.value, protocol),
+  );
   const quote = (text: string) => secrets.excerpt(text, MAX_PROBLEM_LENGTH);
   const problems = checked.flatMap((one) => one.problems).map(quote);
   if (problems.length > 0) throw new StartError(problems.join("\n"));
@@ -83,32 +84,11 @@ async function explore(plan: Plan, endpoint: Endpoint, detector: Detector): Prom
       transport: protocol.transport,
       protocolVersion: protocol.version,
       ...(other?.value && { otherProtocolVersion: other.value.version }),
-      ...serverName(contact, secrets),
+      server: serverName(contact, secrets),
     },
     tools: checked.flatMap((one) => one.tool ?? []),
     warnings: checked
       .flatMap((one) => one.warnings)
       .map((text) => ({ id: "arguments", status: "warn", summary: quote(text), evidence: {} })),
   };
-}
-
-function checkCall(
-  { name, arguments: args }: Plan["flows"][0]["steps"][0]["params"],
-  tools: Tool[],
-  protocol: Protocol,
-) {
-  const tool = findTool(String(name), tools, protocol);
-  if (typeof tool === "string") return { problems: [tool], warnings: [] };
-  const misspelt = isObject(args) ? unnamedArguments(tool, args) : [];
-  const broken = schemaProblems(tool.inputSchema, args).map(
-    (one) => `The arguments do not fit "${name}": ${one}`,
-  );
-  return { tool, problems: broken.length > 0 ? [...broken, ...misspelt] : [], warnings: misspelt };
-}
-
-function serverName({ serverInfo }: Contact, secrets: Secrets): { server?: string } {
-  const words = ["name", "version"]
-    .map((key) => valueAt(serverInfo, [key]))
-    .filter((word) => typeof word === "string");
-  return words.length > 0 ? { server: secrets.excerpt(words.join(" "), 80) } : {};
 }

@@ -36,6 +36,9 @@ export class Call implements Outgoing, Expiring {
   firstEventMs: number | undefined;
   lastEventMs: number | undefined;
   endMs = 0;
+  /** Progress and responses so far. */
+  events = 0;
+  instance: string | undefined;
 
   isSettled = false;
   failure: Failure | undefined;
@@ -73,6 +76,7 @@ export class Call implements Outgoing, Expiring {
     this.#listener.onEvent?.(this, message, atMs);
     this.firstEventMs ??= atMs;
     this.lastEventMs = atMs;
+    this.events++;
   }
 
   releaseCarrier(wasAnswered: boolean): void {

@@ -35,14 +35,14 @@ export const untilRouted: Attempt = async (send) => {
 /** Finds out how a target speaks. Every session that it opens ends with `close`. */
 export class Detector {
   readonly #endpoint: Endpoint;
-  readonly #link: Link;
+  readonly link: Link;
   readonly #sessions = new Set<Session>();
   readonly #closing: Promise<void>[] = [];
   #isClosed = false;
 
   constructor(endpoint: Endpoint) {
     this.#endpoint = endpoint;
-    this.#link = endpoint.newLink();
+    this.link = endpoint.newLink();
   }
 
   /** The newest way that works, within what the user has fixed. */
@@ -54,35 +54,51 @@ export class Detector {
     return { failure: malformed(`the server answers ${chosen} when asked for ${target.protocol}`) };
   }
 
-  /** Opens a session in just this way. */
+  /** Opens a session in just this way. Its handshake gets `limitMs` a step, and later calls `callMs`. */
   async attempt(
     transport: TransportName,
     version: string,
-    limitMs?: number,
+    limitMs = Infinity,
+    callMs?: number,
   ): Promise<Outcome<Contact>> {
-    if (this.#isClosed) return { failure: { kind: "not-sent", reason: "interrupted" } };
-    const timeoutMs = Math.min(this.#endpoint.timeoutMs, limitMs ?? Infinity);
-    const endpoint = { ...this.#endpoint, timeoutMs, deadlines: new Deadlines() };
-    const session = new Session(endpoint, this.#link, { transport, version });
-    this.#sessions.add(session);
+    const timeoutMs = Math.min(this.#endpoint.timeoutMs, limitMs);
     const openMs = transport === "legacy-sse" ? Math.min(timeoutMs, ENDPOINT_MS) : timeoutMs;
-    const { value, failure } = await handshake(session, untilRouted, openMs);
-    if (failure === undefined) {
-      return { value: { ...value, session, protocol: { transport, version: value.version } } };
+    // Hashing on the session id loses some sessions for good, so only a new one can succeed.
+    for (let tries = 1; !this.#isClosed; tries++) {
+      const session = this.newSession({ transport, version }, timeoutMs);
+      const outcome = await handshake(session, untilRouted, openMs);
+      const { value, failure } = outcome;
+      if (failure === undefined) {
+        if (callMs !== undefined)
+          Object.assign(session.endpoint, { timeoutMs: callMs, deadlines: new Deadlines() });
+        return { value: { ...value, session, protocol: { transport, version: value.version } } };
+      }
+      this.dismiss(session);
+      if (failure.kind !== "session-lost" || tries === MISROUTED_TRIES) return outcome;
     }
-    this.#dismiss(session);
-    return { failure };
+    return { failure: { kind: "not-sent", reason: "interrupted" } };
+  }
+
+  /** A session that has yet to shake hands. */
+  newSession(protocol: Protocol, timeoutMs = this.#endpoint.timeoutMs): Session {
+    const endpoint = { ...this.#endpoint, timeoutMs, deadlines: new Deadlines() };
+    const session = new Session(endpoint, this.link, protocol);
+    this.#sessions.add(session);
+    if (this.#isClosed) this.dismiss(session);
+    return session;
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    for (const session of this.#sessions) this.#dismiss(session);
+    for (const session of this.#sessions) this.dismiss(session);
     await Promise.all(this.#closing);
-    this.#link.close();
+    this.link.close();
   }
 
-  #dismiss(session: Session): void {
-    if (this.#sessions.delete(session)) this.#closing.push(session.close(true));
+  dismiss(session: Session): void {
+    if (!this.#sessions.delete(session)) return;
+    session.cancelCalls();
+    this.#closing.push(session.close(true));
   }
 
   async #detectHttp(): Promise<Outcome<Contact>> {
@@ -95,12 +111,14 @@ export class Detector {
       if (protocol !== undefined || !suggestsOlder(modern.failure)) return modern;
     }
     const older = await this.attempt("streamable-http", version);
-    if (transport !== undefined || !suggestsOlder(older.failure)) return older;
+    if (transport !== undefined || older.value || older.isServed || !suggestsOlder(older.failure))
+      return older;
 
     const legacy = await this.attempt("legacy-sse", version);
     // Where the GET was turned away too, the answer to the POST says more.
+    if (legacy.value || legacy.isServed) return legacy;
     const { failure } = legacy;
-    return failure?.status !== undefined && failure.kind !== "auth" && failure.status < 500
+    return failure.status !== undefined && failure.kind !== "auth" && failure.status < 500
       ? older
       : legacy;
   }

@@ -1,8 +1,6 @@
 import { Deadlines } from "../core/deadlines.ts";
-import type { Notify } from "../core/notice.ts";
-import type { Secrets } from "../core/secrets.ts";
 import { HttpAgent } from "../http/agent.ts";
-import { createRoute } from "../http/route.ts";
+import { createRoute, type RouteOptions } from "../http/route.ts";
 import { LegacySse } from "../transport/legacy-sse.ts";
 import { Stdio } from "../transport/stdio.ts";
 import { StreamableHttp } from "../transport/streamable-http.ts";
@@ -15,9 +13,7 @@ export interface Limits {
   maxMessageBytes: number;
 }
 
-export interface EndpointOptions extends Limits {
-  secrets: Secrets;
-  notify: Notify;
+export interface EndpointOptions extends Limits, RouteOptions {
   trace?: Trace | undefined;
 }
 
@@ -30,6 +26,7 @@ export interface Endpoint extends EndpointOptions, TransportContext {
 
 /** One client's way to the target. On HTTP its connections and cookies outlive a session. */
 export interface Link {
+  agent?: HttpAgent;
   newTransport(name: TransportName, inbox: Inbox): Transport;
   close(): void;
 }
@@ -43,10 +40,11 @@ export async function openEndpoint(target: Target, options: EndpointOptions): Pr
     };
     return { ...shared, newLink: () => link };
   }
-  const route = await createRoute(target, options.secrets, options.notify);
+  const route = await createRoute(target, options);
   const newLink = (): Link => {
     const agent = new HttpAgent(route);
     return {
+      agent,
       newTransport: (name, inbox) =>
         new (name === "legacy-sse" ? LegacySse : StreamableHttp)(agent, inbox, options),
       close: () => agent.close(),

@@ -1,5 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import { type JsonObject, valueAt } from "../core/json.ts";
+import type { Secrets } from "../core/secrets.ts";
 import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
 import type { Call } from "./call.ts";
@@ -22,7 +23,13 @@ export interface Greeting {
 }
 
 export type Outcome<T> =
-  { value: T; failure?: undefined } | { value?: undefined; failure: Failure };
+  | { value: T; failure?: undefined }
+  | {
+      value?: undefined;
+      failure: Failure;
+      /** The server had begun to speak this way, so trying another would only hide the fault. */
+      isServed?: boolean;
+    };
 
 /** Sends one message, perhaps more than once. */
 export type Attempt = (send: () => Promise<Call>) => Promise<Call>;
@@ -33,7 +40,7 @@ export async function handshake(
   attempt: Attempt = (send) => send(),
   openMs = session.endpoint.timeoutMs,
 ): Promise<Outcome<Greeting>> {
-  const failure = await openTransport(session, openMs);
+  const failure = session.ended ?? (await openTransport(session, openMs));
   if (failure !== undefined) return { failure };
   return isModern(session.protocol) ? discover(session) : initialize(session, attempt);
 }
@@ -64,8 +71,11 @@ async function discover(session: Session): Promise<Outcome<Greeting>> {
 async function initialize(session: Session, attempt: Attempt): Promise<Outcome<Greeting>> {
   const protocolVersion = session.protocol.version;
   const params = { protocolVersion, capabilities: CAPABILITIES, clientInfo: CLIENT_INFO };
-  const { failure, result = {} } = await session.ask({ method: "initialize", params });
-  if (failure !== undefined) return { failure };
+  const { failure, result = {} } = await attempt(() =>
+    session.ask({ method: "initialize", params }),
+  );
+  if (failure !== undefined)
+    return { failure, isServed: session.protocol.transport === "legacy-sse" };
   const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
   if (version === undefined) {
     const named = typeof result.protocolVersion === "string" ? result.protocolVersion : "none";
@@ -73,10 +83,17 @@ async function initialize(session: Session, attempt: Attempt): Promise<Outcome<G
   }
   session.transport.adopt?.(version);
   const confirmed = await attempt(() => session.note({ method: "notifications/initialized" }));
-  if (confirmed.failure !== undefined) return { failure: confirmed.failure };
+  if (confirmed.failure !== undefined) return { failure: confirmed.failure, isServed: true };
   return greeting(version, result.serverInfo, result);
 }
 
 const greeting = (version: string, serverInfo: unknown, { capabilities }: JsonObject) => ({
   value: { version, serverInfo, capabilities },
 });
+
+export function serverName({ serverInfo }: Greeting, secrets: Secrets): string | undefined {
+  const words = ["name", "version"]
+    .map((key) => valueAt(serverInfo, [key]))
+    .filter((word) => typeof word === "string");
+  return words.length > 0 ? secrets.excerpt(words.join(" "), 80) : undefined;
+}

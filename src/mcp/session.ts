@@ -41,6 +41,10 @@ export class Session implements Inbox, CallHolder {
     this.transport = link.newTransport(protocol.transport, this);
   }
 
+  get ended(): Failure | undefined {
+    return this.#ended;
+  }
+
   /** Says when the server no longer knows this session. Calls on their own streams may yet finish. */
   watch(onLost: (atMs: number) => void): void {
     this.#onLost = onLost;
@@ -95,7 +99,8 @@ export class Session implements Inbox, CallHolder {
     else if (message.method === "notifications/progress" && isObject(message.params)) {
       const call = this.#pending.withToken(message.params.progressToken);
       if (via === undefined) call?.log?.("received", text);
-      call?.noteEvent(message, atMs);
+      if (call === undefined) this.onNotification?.(message, atMs);
+      else call.noteEvent(message, atMs);
     } else this.onNotification?.(message, atMs);
   }
 
@@ -117,6 +122,12 @@ export class Session implements Inbox, CallHolder {
 
   abandonCalls(): void {
     for (const call of this.#pending.list()) call.abandon();
+  }
+
+  /** Fails every pending call, and tells the server to stop working on it. */
+  cancelCalls(): void {
+    const failure: Failure = { kind: "timeout", reason: "we stopped waiting" };
+    for (const call of this.#pending.list()) call.settle(failure, performance.now());
   }
 
   /** Resolves once no call is pending. */

@@ -15,8 +15,9 @@ const PUBLIC_VARIABLE =
 /** Their values say what kind of message it is, and a server's complaint about one must be legible. */
 const PUBLIC_HEADER = /^(accept(-encoding)?|content-type)$/i;
 
-export function secretsOf(target: Target): Secrets {
+export function secretsOf(target: Target, otherUrl?: string): Secrets {
   const secrets = new Secrets();
+  if (otherUrl) for (const inner of secretsInUrl(new URL(otherUrl))) secrets.hold(...inner);
   for (const [name, value] of "url" in target ? httpSecrets(target) : stdioSecrets(target)) {
     secrets.hold(name, value);
     // A server that echoes `Bearer abc` or `a=1; b=2` may echo only a part.
@@ -43,12 +44,14 @@ function httpSecrets({ url, proxy, headers }: HttpTarget): [string, string][] {
 }
 
 /** The child inherits our environment, so it can echo any of it. */
-function stdioSecrets({ command }: StdioTarget): [string, string][] {
+function stdioSecrets({ command, env }: StdioTarget): [string, string][] {
   const args = command.slice(1).flatMap((arg, index): [string, string][] => {
     const [, flag = command[index] ?? "", value = arg] =
       /^(--?[a-z-]+)(?:=|$)(.*)/s.exec(arg) ?? [];
     return [[flag, value]];
   });
-  const variables = Object.entries(process.env).filter(([name]) => !PUBLIC_VARIABLE.test(name));
+  const variables = Object.entries({ ...process.env, ...env }).filter(
+    ([name]) => !PUBLIC_VARIABLE.test(name),
+  );
   return [...args, ...variables.map(([name, value = ""]): [string, string] => [name, value])];
 }

@@ -8,8 +8,19 @@ import { type HeaderParam, headerParams } from "./routing-headers.ts";
 const MAX_SCHEMA_DEPTH = 100;
 const NAMES_SHOWN = 12;
 
-/** The tool of that name, or why it cannot be called. The words may quote the server. */
-export function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | string {
+/** Why a call cannot work, and what looks odd about it. The words may quote the server. */
+export function callProblems(name: string, args: unknown, tools: Tool[], protocol: Protocol) {
+  const tool = findTool(name, tools, protocol);
+  if (typeof tool === "string") return { problems: [tool], warnings: [] };
+  const misspelt = isObject(args) ? unnamedArguments(tool, args) : [];
+  const broken = schemaProblems(tool.inputSchema, args).map(
+    (one) => `The arguments do not fit "${name}": ${one}`,
+  );
+  return { tool, problems: broken.length > 0 ? [...broken, ...misspelt] : [], warnings: misspelt };
+}
+
+/** The tool of that name, or why it cannot be called. */
+function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | string {
   const tool = tools.find((one) => one.name === name);
   if (tool === undefined) {
     const names = tools.map((one) => one.name);
@@ -56,7 +67,7 @@ const withoutFormats = (schema: JsonObject): Schema =>
   );
 
 /** Arguments that the schema allows but does not name, which are most often misspellings. */
-export function unnamedArguments(tool: Tool, args: JsonObject): string[] {
+function unnamedArguments(tool: Tool, args: JsonObject): string[] {
   const { properties, additionalProperties } = isObject(tool.inputSchema) ? tool.inputSchema : {};
   if (!isObject(properties) || additionalProperties) return [];
   const known = Object.keys(properties);

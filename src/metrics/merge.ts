@@ -38,22 +38,24 @@ export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot =>
   ),
 });
 
+const mergeByName = (steps: StepSnapshot[]): StepSnapshot[] =>
+  [...new Set(steps.map((step) => step.name))].map((name) =>
+    mergeSteps(
+      name,
+      steps.filter((step) => step.name === name),
+    ),
+  );
+
 /** Joins parts that ran side by side. */
 export function mergeSnapshots(parts: Snapshot[]): Snapshot {
   const all = <T>(pick: (part: Snapshot) => T) => parts.map(pick);
-  const steps = parts.flatMap((part) => part.steps);
-  const names = [...new Set(steps.map((step) => step.name))];
   return {
     startedAt: all((part) => part.startedAt).sort()[0] ?? "",
     durationMs: Math.max(...all((part) => part.durationMs)),
     complete: parts.every((part) => part.complete),
     unfinished: sum(all((part) => part.unfinished)),
-    steps: names.map((name) =>
-      mergeSteps(
-        name,
-        steps.filter((step) => step.name === name),
-      ),
-    ),
+    steps: mergeByName(parts.flatMap((part) => part.steps)),
+    instances: mergeByName(parts.flatMap((part) => part.instances)),
     handshakes: {
       ok: sum(all((part) => part.handshakes.ok)),
       failures: mergeTallies(all((part) => part.handshakes.failures)),

@@ -8,6 +8,8 @@ import { type Failures, MAX_EXAMPLES, type Snapshot } from "./snapshot.ts";
 import { StepRecorder, type Timed, tally } from "./step-recorder.ts";
 import { addWindow, newTimeline, TICK_MS, type Window } from "./timeline.ts";
 
+const MAX_INSTANCES = 64;
+
 /** One second of the run, as it ends. */
 export type TickListener = (startMs: number, window: Window) => void;
 
@@ -16,10 +18,13 @@ export class Recorder {
   /** The measured interval, on the clock of `performance.now`. */
   startMs = Infinity;
   endMs = Infinity;
+  /** Whether calls are also kept by the backend that answered. */
+  byInstance = false;
   readonly lag = new Histogram();
   readonly #secrets: Secrets;
   readonly #onTick: TickListener | undefined;
   readonly #steps = new Map<string, StepRecorder>();
+  readonly #instances = new Map<string, StepRecorder>();
   readonly #handshakes = new Histogram();
   readonly #handshakeFailures: Failures = {};
   readonly #notices: Snapshot["notices"] = {};
@@ -48,13 +53,17 @@ export class Recorder {
   /** A warm-up call counts for nothing, except as throughput if it ends inside the interval. */
   record(step: StepRecorder, call: Timed, dueMs: number): void {
     const { releasedMs, firstEventMs, endMs, failure } = call;
+    const instance =
+      this.byInstance && endMs >= this.startMs ? this.#instance(call.instance) : undefined;
     if (failure === undefined && endMs >= this.startMs) {
       if (endMs <= this.endMs) step.okInside++;
+      if (endMs <= this.endMs && instance) instance.okInside++;
       this.#outages.succeeded(endMs - this.startMs);
     }
     if (dueMs < this.startMs) return;
     this.lag.record(releasedMs - dueMs);
     step.record(call);
+    instance?.record(call);
     this.advance(endMs);
     const tick = this.#tick;
     if (failure === undefined) tick.ok++;
@@ -110,6 +119,7 @@ export class Recorder {
     return {
       durationMs: Math.max(0, Math.min(nowMs, this.endMs) - this.startMs),
       steps: [...this.#steps.values()].map((step) => step.snapshot()),
+      instances: [...this.#instances.values()].map((instance) => instance.snapshot()),
       handshakes: {
         ok: this.#handshakes.count,
         failures: structuredClone(this.#handshakeFailures),
@@ -120,6 +130,15 @@ export class Recorder {
       timeline: structuredClone(this.#timeline),
       notices: structuredClone(this.#notices),
     } satisfies Partial<Snapshot>;
+  }
+
+  #instance(given = "(no header)"): StepRecorder {
+    const name =
+      this.#instances.has(given) || this.#instances.size < MAX_INSTANCES ? given : "(others)";
+    const instance =
+      this.#instances.get(name) ?? new StepRecorder(this.#secrets.excerpt(name, 80), this.#secrets);
+    this.#instances.set(name, instance);
+    return instance;
   }
 
   #noteOutage(failure: Failure, sinceMs: number, atMs: number): void {

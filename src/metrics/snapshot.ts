@@ -51,6 +51,7 @@ export const snapshotSchema = z.object({
   complete: z.boolean(),
   unfinished: z.number().describe("Calls still in flight when the run was interrupted"),
   steps: z.array(stepSchema),
+  instances: z.array(stepSchema).describe("The same calls by the backend that answered"),
   handshakes: z.object({ ok: z.number(), failures: failuresSchema, durations: encodedSchema }),
   clients: z.number(),
   lockedOutMs: z.number(),

@@ -17,6 +17,7 @@ export interface Timed {
   headersMs?: number | undefined;
   firstEventMs?: number | undefined;
   endMs: number;
+  instance?: string | undefined;
   failure: Failure | undefined;
 }
 

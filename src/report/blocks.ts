@@ -1,4 +1,5 @@
 import type { Finding, Verdict } from "../core/finding.ts";
+import { type Arrivals, arrivalsSchema } from "../result/schema.ts";
 
 /** What a report says, apart from how any format shows it. All text is plain. */
 export type Block =
@@ -15,3 +16,6 @@ export interface Table {
   header: string[];
   rows: string[][];
 }
+
+export const arrivalsOf = ({ evidence }: Finding): Arrivals[] =>
+  arrivalsSchema.array().safeParse(evidence.arrivals).data ?? [];

@@ -1,7 +1,7 @@
 import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
 import { Histogram } from "../metrics/histogram.ts";
 import type { Failures } from "../metrics/snapshot.ts";
-import type { RunResult, TargetInfo } from "../result/schema.ts";
+import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import type { Block, Table } from "./blocks.ts";
 
@@ -25,7 +25,8 @@ export function runBlocks(result: RunResult): Block[] {
     },
     { kind: "findings", findings },
     figureTable(result),
-    ...(result.steps.length > 1 ? [stepTable(result)] : []),
+    callTable("Step", result.steps.length > 1 ? result.steps : []),
+    callTable("Instance", result.instances),
     latencyBars(result),
     failureList("Failures", result.failures, calls.total),
     failureList("Failed handshakes", result.handshakes.failures, result.handshakes.total),
@@ -33,8 +34,18 @@ export function runBlocks(result: RunResult): Block[] {
   ];
 }
 
-export function describeTarget({ transport, protocolVersion, server }: TargetInfo): string {
-  return `${TRANSPORT_NAMES[transport]}, MCP ${protocolVersion}${server ? `, ${server}` : ""}`;
+export function describeTarget({
+  transport,
+  protocolVersion,
+  server,
+}: CheckResult["target"]): string {
+  return [
+    transport && TRANSPORT_NAMES[transport],
+    protocolVersion && `MCP ${protocolVersion}`,
+    server,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 export function describeLoad({
@@ -73,9 +84,9 @@ function figureTable(result: RunResult): Table {
 export const formatMaybeMs = (ms: number | undefined): string =>
   ms === undefined ? "-" : formatMs(ms);
 
-const stepTable = ({ steps }: RunResult): Table => ({
+const callTable = (title: string, steps: RunResult["steps"]): Table => ({
   kind: "table",
-  header: ["Step", "calls", "failed", "p50", "p99", "max"],
+  header: [title, "calls", "failed", "p50", "p99", "max"],
   rows: steps.map(({ name, calls, latencyMs }) => [
     name,
     ...[calls.total, calls.failed].map(formatCount),

@@ -1,7 +1,10 @@
 import type { styleText } from "node:util";
 import type { Finding } from "../core/finding.ts";
+import { range } from "../core/numbers.ts";
 import { printable, shorten } from "../core/text.ts";
-import type { Block, Table } from "./blocks.ts";
+import { formatMs } from "../core/units.ts";
+import type { Arrivals } from "../result/schema.ts";
+import { arrivalsOf, type Block, type Table } from "./blocks.ts";
 
 const WIDTH = 80;
 const BAR_WIDTH = 40;
@@ -64,11 +67,37 @@ function lines(block: Block, paint: Paint): string[] {
 const titled = (title: string, rows: string[], paint: Paint): string[] =>
   rows.length === 0 ? [] : [paint("bold", title), ...rows];
 
-export function findingLines({ id, status, summary, fix }: Finding, paint: Paint): string[] {
+function findingLines(finding: Finding, paint: Paint): string[] {
+  const { id, status, summary, fix } = finding;
+  // Indented lines of a fix are for copying, so they are never wrapped.
+  const fixLines = (fix?.split("\n") ?? []).flatMap((line) =>
+    line.startsWith(" ")
+      ? " ".repeat(STATUS_WIDTH + 2) + printable(line).trim()
+      : wrap(line, STATUS_WIDTH).map((one) => paint("dim", one)),
+  );
   return [
     ...labelled(paint(COLOURS[status], status), status.length, STATUS_WIDTH, `${id}: ${summary}`),
-    ...(fix === undefined ? [] : wrap(fix, STATUS_WIDTH).map((line) => paint("dim", line))),
+    ...arrivalLines(arrivalsOf(finding)),
+    ...fixLines,
   ];
+}
+
+/** Each probe on one time axis: `h` for the headers, then how many events arrived in each column. */
+function arrivalLines(probes: Arrivals[]): string[] {
+  const spanMs = Math.max(1, ...probes.map(({ endMs }) => endMs));
+  const columnOf = (ms: number) => Math.round((Math.max(0, ms) / spanMs) * (BAR_WIDTH - 1));
+  const rows = probes.map(({ label, headersMs, eventsMs, endMs }) => {
+    const cells = range(columnOf(endMs) + 1).map((column) => {
+      const count = eventsMs.filter((ms) => columnOf(ms) === column).length;
+      if (count > 0) return count === 1 ? "●" : count > 9 ? "#" : `${count}`;
+      return headersMs !== undefined && columnOf(headersMs) === column ? "h" : "·";
+    });
+    return `${shorten(printable(label), 9).padEnd(9)}├${cells.join("")}┤ ${formatMs(endMs)}`;
+  });
+  const legend = "h headers, ● one event, 2 to 9 or # several at once";
+  return (rows.length === 0 ? [] : [...rows, legend]).map(
+    (row) => " ".repeat(STATUS_WIDTH + 2) + row,
+  );
 }
 
 /** Text that hangs beside a label, whose colour codes take no room. */
@@ -95,7 +124,7 @@ function tableLines({ header, rows }: Table, paint: Paint): string[] {
   });
 }
 
-export function wrap(text: string, indent: number): string[] {
+function wrap(text: string, indent: number): string[] {
   const room = WIDTH - indent;
   const pieces =
     printable(text).match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S{${room}}`, "gu")) ?? [];

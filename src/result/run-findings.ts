@@ -22,7 +22,9 @@ export function runFindings(thresholdIds: string[], overall: Measured): Finding[
     ...[...judged, availability(overall, thresholds)].map((one) =>
       snapshot.complete ? one : unproven(one),
     ),
-    ...[generator.finding(), failedHandshakes(snapshot)].filter((one) => one !== undefined),
+    ...[generator.finding(), failedHandshakes(snapshot), lostSessions(overall)].filter(
+      (one) => one !== undefined,
+    ),
     ...NOTICE_KINDS.flatMap((kind) => noticed(kind, snapshot)),
   ];
 }
@@ -81,6 +83,20 @@ function failedHandshakes({ handshakes }: Snapshot): Finding | undefined {
   };
 }
 
+function lostSessions({ calls, snapshot }: Measured): Finding | undefined {
+  const count = sum(
+    [calls, snapshot.handshakes].map(({ failures }) => failures["session-lost"]?.count ?? 0),
+  );
+  if (count === 0) return undefined;
+  return {
+    id: "lost-sessions",
+    status: "warn",
+    summary: `${counted(count, "request")} reached a server that did not know their session.`,
+    evidence: { count },
+    fix: "`mcp-soak check` shows whether a balancer misroutes sessions or they expire.",
+  };
+}
+
 const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: string]> = {
   redirect: (count) => [
     `${counted(count, "request")} followed a redirect, and the figures include the extra round trip`,
@@ -105,6 +121,10 @@ const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: str
   resumed: (count) => [
     `${counted(count, "call")} had to resume a stream, and their latency includes the wait`,
     "This is normal for a server that asks to be polled. Otherwise something cuts its streams.",
+  ],
+  "bunched-events": (count) => [
+    `The progress events of ${counted(count, "slow call")} arrived together at the end`,
+    "Something may be buffering the stream. `mcp-soak check --slow-tool NAME` names the cause.",
   ],
   "canned-answer": (count) => [
     `The server asked for input ${counted(count, "time")}; we declined elicitations and gave sampling a fixed text`,

@@ -53,6 +53,7 @@ export function runResult(
       peakInFlight,
     },
     steps: snapshot.steps.map((step) => ({ name: step.name, ...callFigures(step, snapshot) })),
+    instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),
     windows: windows.map(({ ok, failed, latency, firstEvent }, index) => ({
       ...{ startMs: index * widthMs, widthMs, ok, failed },
       latencyMs: summariseSketch(latency),

@@ -38,6 +38,8 @@ const callFiguresSchema = z.object({
 });
 export type CallFigures = z.infer<typeof callFiguresSchema>;
 
+const namedFiguresSchema = z.array(z.object({ name: z.string(), ...callFiguresSchema.shape }));
+
 const coarseFigure = z.object({ p50: z.number(), p99: z.number(), max: z.number() }).nullable();
 
 const savedPlanSchema = z.object({
@@ -67,7 +69,8 @@ export const runResultSchema = z.object({
     cpuMs: z.number(),
     peakInFlight: z.number(),
   }),
-  steps: z.array(z.object({ name: z.string(), ...callFiguresSchema.shape })),
+  steps: namedFiguresSchema,
+  instances: namedFiguresSchema.describe("By backend, with --instance-header"),
   windows: z.array(
     z.object({
       startMs: z.number(),
@@ -83,5 +86,25 @@ export const runResultSchema = z.object({
 });
 export type RunResult = z.infer<typeof runResultSchema>;
 
-export const resultSchema = runResultSchema;
+export const arrivalsSchema = z.object({
+  label: z.string(),
+  headersMs: z.number().optional(),
+  eventsMs: z.array(z.number()),
+  endMs: z.number(),
+});
+/** When one probe's events arrived, after it was sent. A finding lists these as `evidence.arrivals`. */
+export type Arrivals = z.infer<typeof arrivalsSchema>;
+
+export const checkResultSchema = z.object({
+  kind: z.literal("check"),
+  ...headSchema.shape,
+  target: targetSchema
+    .partial()
+    .required({ address: true })
+    .describe("Only the address, if it was not reached"),
+  holdMs: z.number(),
+});
+export type CheckResult = z.infer<typeof checkResultSchema>;
+
+export const resultSchema = z.discriminatedUnion("kind", [runResultSchema, checkResultSchema]);
 export type Result = z.infer<typeof resultSchema>;

@@ -62,6 +62,12 @@ const fields = keys({
   cacert: z.string().optional().describe("A file of PEM certificates to trust"),
   insecure: z.boolean().optional().describe("Skips the certificate check"),
   proxy: httpUrl.optional().describe("A forward proxy"),
+  instanceHeader: z
+    .string()
+    .regex(HEADER_NAME, "must be the name of a header")
+    .toLowerCase()
+    .optional()
+    .describe("A response header that names the backend"),
   resolve: z.array(pinnedAddress).optional().describe("HOST:PORT:ADDRESS entries that replace DNS"),
 });
 

@@ -20,7 +20,8 @@ export class Post extends Reply implements Carrier {
   }
 
   send(request: HttpRequest, hadSession: boolean): void {
-    this.message?.log?.("request", this.#requestText(request));
+    if (this.message === undefined) return;
+    this.message.log?.("request", this.#requestText(request));
     this.request(request, hadSession);
   }
 
@@ -37,6 +38,8 @@ export class Post extends Reply implements Carrier {
     super.onHeaders(status, headers, atMs);
     if (this.message === undefined) return;
     this.message.headersMs ??= atMs;
+    const { instanceHeader } = this.#source.agent.route.target;
+    if (instanceHeader !== undefined) this.message.instance ??= headers.get(instanceHeader);
     this.message.log?.("response", headerText(`${status}`, headers.entries()));
   }
 

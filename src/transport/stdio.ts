@@ -12,6 +12,8 @@ const TRAILING_MS = 200;
 
 export interface StdioTarget {
   command: string[];
+  /** Added to our own environment. */
+  env?: Record<string, string> | undefined;
 }
 
 /** One server process, spoken to in lines of JSON. */
@@ -70,7 +72,7 @@ export class Stdio implements Transport {
 
   #spawn(): Promise<Child> {
     return new Promise((resolve, reject) => {
-      const child = new Child(this.#target.command);
+      const child = new Child(this.#target.command, { ...process.env, ...this.#target.env });
       this.#child = child;
       child.process.once("spawn", () => resolve(child)).once("error", reject);
     });

@@ -14,6 +14,8 @@ export interface Outgoing {
   readonly awaitsResponse: boolean;
   sentMs: number | undefined;
   headersMs: number | undefined;
+  /** The backend that answered, where the user has said which header names it. */
+  instance: string | undefined;
   /** Set by a transport that holds something for this message. */
   carrier: Carrier | undefined;
   /** Present while a trace is kept. */

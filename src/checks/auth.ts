@@ -1,0 +1,131 @@
+import { parseJson } from "../core/json.ts";
+import { CREDENTIAL_NAME } from "../core/secrets.ts";
+import { maskUrl } from "../core/urls.ts";
+import { pathOf } from "../http/route.ts";
+import type { HttpTarget } from "../http/types.ts";
+import { untilRouted } from "../mcp/detect.ts";
+import { ping } from "../mcp/listen.ts";
+import { listTools } from "../mcp/lists.ts";
+import {
+  type Check,
+  couldNotProbe,
+  fail,
+  gravest,
+  HTTP_ONLY,
+  inEveryWay,
+  type Judgement,
+  notTested,
+  pass,
+  UNREACHED,
+} from "./check.ts";
+import { reproduction } from "./curl.ts";
+import { metadataProblems, urlProblem } from "./judges/access.ts";
+import type { Subject, Way } from "./subject.ts";
+
+const WELL_KNOWN = "/.well-known/oauth-protected-resource";
+const EVERY_REQUEST =
+  "Check the credentials on every request to the MCP endpoint. A session id is no credential.";
+
+export const auth: Check = async (subject) => {
+  const { target } = subject.lab.plan;
+  if (!("url" in target)) return HTTP_ONLY;
+  const anonymous = withoutCredentials(target);
+  if (anonymous === undefined)
+    return notTested(
+      "No credentials were given.",
+      'Give them, as in -H "Authorization: Bearer TOKEN".',
+    );
+  if (subject.ways.length === 0) return UNREACHED;
+  const challenges: string[] = [];
+  const refusals = await inEveryWay(subject, (way) => refusal(subject, way, anonymous, challenges));
+  return gravest([refusals, await metadata(subject, anonymous, challenges[0] ?? "")]) ?? refusals;
+};
+
+/** Undefined where nothing looks like a credential. */
+function withoutCredentials(target: HttpTarget): HttpTarget | undefined {
+  const url = Object.assign(new URL(target.url), { username: "", password: "" });
+  for (const name of [...url.searchParams.keys()])
+    if (CREDENTIAL_NAME.test(name)) url.searchParams.delete(name);
+  const kept = Object.entries(target.headers).filter(([name]) => !CREDENTIAL_NAME.test(name));
+  const isSame = url.href === target.url && kept.length === Object.keys(target.headers).length;
+  return isSame ? undefined : { ...target, url: url.href, headers: Object.fromEntries(kept) };
+}
+
+async function refusal(
+  subject: Subject,
+  way: Way,
+  target: HttpTarget,
+  challenges: string[],
+): Promise<Judgement> {
+  const { lab } = subject;
+  const { value: stranger, failure: atDoor } = await subject.visit(way, { target });
+  const failure = stranger ? (await listTools(stranger.session)).failure : atDoor;
+  if (failure === undefined) {
+    const curl = stranger && reproduction(lab, stranger, stranger.recordings.at(-1));
+    return fail(
+      "A client with no credentials can connect and list the tools.",
+      { fault: "open" },
+      `${EVERY_REQUEST}\n${curl}`,
+    );
+  }
+  if (failure.kind !== "auth") return couldNotProbe(subject, failure);
+  challenges.push(failure.challenge ?? "");
+
+  const { value: member } = way.hasSession ? await subject.visit(way) : {};
+  if (member !== undefined) {
+    await untilRouted(() => ping(member));
+    const { path, ...request } = member.recordings.at(-1)?.request ?? {
+      method: "GET",
+      path: "",
+      headers: [],
+    };
+    const { status = 500 } = await lab.fetch(await lab.probe({ target }), {
+      ...request,
+      ...(way.protocol.transport === "legacy-sse" && { path }),
+    });
+    if (status < 300)
+      return fail(
+        "A request with a session id and no credentials is accepted.",
+        { fault: "open-session" },
+        EVERY_REQUEST,
+      );
+  }
+  return pass(`A request without the credentials is refused with HTTP ${failure.status}.`);
+}
+
+/** Only the target's own origin is contacted. The URLs that it names elsewhere are read, not visited. */
+async function metadata(
+  { lab }: Subject,
+  target: HttpTarget,
+  challenge: string,
+): Promise<Judgement | undefined> {
+  const url = new URL(target.url);
+  const unsound = (problems: string[]) =>
+    fail(
+      `The OAuth metadata is unsound: ${lab.secrets.excerpt(problems.join("; "), 600)}.`,
+      { fault: "metadata" },
+      "Tell the server its public URL, or have it trust the proxy's X-Forwarded-Host and X-Forwarded-Proto.",
+    );
+  const named = /resource_metadata="([^"]*)"/.exec(challenge)?.[1];
+  const problem = named === undefined ? undefined : urlProblem("resource_metadata", named, url);
+  if (problem !== undefined) return unsound([problem]);
+  const place = named === undefined ? undefined : new URL(named);
+  if (place && place.origin !== url.origin) {
+    return place.hostname === url.hostname
+      ? unsound([`resource_metadata names another port (${maskUrl(place)})`])
+      : undefined;
+  }
+  for (const path of place
+    ? [pathOf(place)]
+    : [WELL_KNOWN + url.pathname.replace(/\/$/, ""), WELL_KNOWN]) {
+    const { status, text } = await lab.fetch(await lab.probe({ target }), {
+      method: "GET",
+      path,
+      headers: ["accept", "application/json"],
+    });
+    if (status !== 200 || (!place && parseJson(text) === undefined)) continue;
+    const problems = metadataProblems(parseJson(text), url);
+    return problems.length > 0 ? unsound(problems) : pass("Its OAuth metadata names sound URLs.");
+  }
+  return place && unsound([`${maskUrl(place)} cannot be read without credentials`]);
+}

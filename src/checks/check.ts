@@ -1,0 +1,90 @@
+import type { Failure } from "../core/failure.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Subject, Way } from "./subject.ts";
+
+/** A finding without its id. */
+export type Judgement = Omit<Finding, "id">;
+
+/** Probes the subject, and hands what it gathered to a pure judge. */
+export type Check = (subject: Subject) => Promise<Judgement>;
+
+const judgement =
+  (status: Finding["status"]) =>
+  (summary: string, evidence: Finding["evidence"] = {}, fix?: string): Judgement => ({
+    status,
+    summary,
+    evidence,
+    ...(fix && { fix }),
+  });
+
+export const pass = judgement("pass");
+export const warn = judgement("warn");
+export const fail = judgement("fail");
+
+/** `remedy` says what would make it testable. */
+export const notTested = (summary: string, remedy?: string): Judgement =>
+  judgement("not-tested")(summary, {}, remedy);
+
+export const UNREACHED = notTested(
+  "There was no session to test with.",
+  "Mend the other findings first.",
+);
+export const HTTP_ONLY = notTested("This applies only to HTTP.");
+
+export const couldNotProbe = (subject: Subject, failure: Failure): Judgement =>
+  notTested(
+    `The probe failed: ${subject.describe(failure)}.`,
+    "Mend that, or the other findings, and check again.",
+  );
+
+const GRAVITY = ["fail", "not-tested", "warn", "pass"];
+
+/** The gravest of several judgements, with the words of all that are as grave. */
+export function gravest(judgements: (Judgement | undefined)[]): Judgement | undefined {
+  const given = judgements.filter((one) => one !== undefined);
+  const status = GRAVITY.find((grave) => given.some((one) => one.status === grave));
+  const [first, ...others] = given.filter((one) => one.status === status);
+  return (
+    first && {
+      ...first,
+      summary: [...new Set([first, ...others].map((one) => one.summary))].join(" "),
+    }
+  );
+}
+
+const withoutNumbers = (text: string) => text.replace(/[\d.,]+( m?s)?/g, "");
+
+/** One judgement from one for each way. A way to which the check does not apply gives undefined. */
+export function acrossWays(
+  ways: Way[],
+  judgements: (Judgement | undefined)[],
+  inapplicable = UNREACHED,
+): Judgement {
+  if (ways.length === 0) return UNREACHED;
+  if (ways.length === 1) return judgements[0] ?? inapplicable;
+  const judged = ways.flatMap(({ label }, index) =>
+    judgements[index] ? { ...judgements[index], label } : [],
+  );
+  // Ways that fared alike share one sentence.
+  const labelled = judged.map(({ label: _, ...one }) => {
+    const alike = judged.filter(
+      ({ summary }) => withoutNumbers(summary) === withoutNumbers(one.summary),
+    );
+    return {
+      ...one,
+      summary: `[${alike.map(({ label }) => label).join(", ")}] ${alike[0]?.summary}`,
+    };
+  });
+  const byWay = Object.fromEntries(judged.map(({ label, status }) => [label, status]));
+  const worst = gravest(labelled);
+  return worst ? { ...worst, evidence: { ...worst.evidence, byWay } } : inapplicable;
+}
+
+/** Judges every way at once. */
+export async function inEveryWay(
+  { ways }: Subject,
+  judge: (way: Way) => Promise<Judgement | undefined>,
+  inapplicable?: Judgement,
+) {
+  return acrossWays(ways, await Promise.all(ways.map(judge)), inapplicable);
+}

@@ -1,0 +1,127 @@
+import { formatMs } from "../core/units.ts";
+import type { Lab } from "./lab.ts";
+
+// Only advice depends on a product's name. No verdict does.
+
+type Lines = Partial<Record<"nginx" | "HAProxy" | "Caddy" | "Envoy" | "Express", string[]>>;
+
+const SIGNS: [keyof Lines, RegExp][] = [
+  ["nginx", /nginx|openresty/i],
+  ["Caddy", /caddy/i],
+  ["Envoy", /envoy/i],
+  ["Express", /express/i],
+];
+
+const FIXES = {
+  buffering: {
+    advice:
+      "Turn off response buffering on every hop. `X-Accel-Buffering: no` from the server reaches only the nearest nginx.",
+    lines: {
+      nginx: ["proxy_buffering off;"],
+      HAProxy: ["# remove: http-response wait-for-body", "option http-no-delay"],
+      Caddy: ["# remove: buffer_responses", "# remove: response_buffers"],
+    },
+  },
+  delay: {
+    advice: "Have the proxy send small writes at once.",
+    lines: { HAProxy: ["option http-no-delay"] },
+  },
+  compression: {
+    advice:
+      "Do not compress text/event-stream. The server should also send `Cache-Control: no-transform` and `X-Accel-Buffering: no`.",
+    lines: {
+      nginx: ["proxy_buffering off;"],
+      HAProxy: [
+        "# remove: compression type text/event-stream",
+        "compression type application/json",
+      ],
+      Caddy: ["# remove: encode"],
+      Express: [
+        'compression({ filter: (req, res) => !/event-stream/.test(res.get("Content-Type")) && compression.filter(req, res) })',
+      ],
+    },
+  },
+  idle: {
+    advice:
+      "Raise the idle limit, and have the server send an SSE comment at well under it. A JSON reply cannot carry comments.",
+    lines: {
+      nginx: ["proxy_read_timeout 1h;"],
+      HAProxy: ["timeout server 1h"],
+      Caddy: ["# remove: read_timeout"],
+      Envoy: ["stream_idle_timeout: 3600s"],
+    },
+  },
+  total: {
+    advice:
+      "Raise or remove the limit on a whole request. Keep-alives do not help; resumable streams or shorter calls do.",
+    lines: { Caddy: ["# remove: timeouts { write }"], Envoy: ["timeout: 0s"] },
+  },
+  affinity: {
+    advice:
+      "Go stateless, share the sessions, or make the balancer learn each session from the response. Hashing the session id cannot work, as `initialize` has none.",
+    lines: {
+      nginx: ["ip_hash;"],
+      HAProxy: [
+        "stick-table type string len 128 size 100k expire 1h",
+        "stick store-response res.hdr(mcp-session-id)",
+        "stick match req.hdr(mcp-session-id)",
+      ],
+      Caddy: ["lb_policy ip_hash"],
+    },
+  },
+  addressAffinity: {
+    advice:
+      "Legacy SSE has its session in the URL, so balance by the client's address, or move to Streamable HTTP.",
+    lines: { nginx: ["ip_hash;"], HAProxy: ["balance source"], Caddy: ["lb_policy ip_hash"] },
+  },
+  abort: {
+    advice:
+      "Have the proxy pass on a client's disconnect, or let a new GET replace the old one on the server.",
+    lines: { HAProxy: ["option abortonclose"], Caddy: ["# remove: flush_interval -1"] },
+  },
+} satisfies Record<string, { advice: string; lines: Lines }>;
+
+export type Fault = keyof typeof FIXES;
+
+/** Advice, then indented lines for each product that named itself, then the way to reproduce it. */
+export function fixFor(lab: Lab, fault: Fault, reproduce?: string): string {
+  const { advice, lines }: { advice: string; lines: Lines } = FIXES[fault];
+  const signs = lab.probes
+    .filter(({ target }) => "url" in target && target.url !== lab.plan.direct)
+    .flatMap(({ recordings }) =>
+      recordings.flatMap(({ headers }) =>
+        ["server", "via", "x-powered-by"].map((name) => headers.get(name)),
+      ),
+    )
+    .join();
+  const named = SIGNS.filter(([, sign]) => sign.test(signs)).map(([product]) => product);
+  const block = (title: string, product: keyof Lines) =>
+    lines[product] ? [title, ...lines[product].map((line) => `    ${line}`)] : [];
+  const known = named.flatMap((product) => block(`In ${product}:`, product));
+  const isProxyNamed = named.some((product) => product !== "Express");
+  const guessed = isProxyNamed
+    ? []
+    : block("If the proxy is HAProxy, which does not name itself:", "HAProxy");
+  return [advice, ...known, ...guessed, ...(reproduce ? [reproduce] : [])].join("\n");
+}
+
+const USUAL_LIMITS: [seconds: number, suspects: string][] = [
+  [15, "Envoy's route timeout"],
+  [29, "AWS API Gateway (REST)"],
+  [30, "CloudFront, AWS API Gateway (HTTP), Google's load balancer, Heroku"],
+  [50, "HAProxy as Debian ships it"],
+  [55, "Heroku"],
+  [60, "nginx, AWS ALB and Classic load balancers"],
+  [100, "Cloudflare"],
+  [125, "Cloudflare"],
+  [230, "Azure App Service"],
+  [300, "Cloud Run, Envoy's stream idle timeout"],
+  [350, "AWS NLB"],
+];
+
+/** A sentence on the products whose default is near this limit, or nothing. */
+export function suspectsFor(limitMs: number): string {
+  const near = USUAL_LIMITS.filter(([seconds]) => Math.abs(limitMs / (seconds * 1000) - 1) < 0.05);
+  const listed = near.map(([seconds, suspects]) => `${suspects} (${formatMs(seconds * 1000)})`);
+  return near.length === 0 ? "" : ` Suspects, by their defaults alone: ${listed.join("; ")}.`;
+}

@@ -1,0 +1,36 @@
+import { untilRouted } from "../mcp/detect.ts";
+import { ping } from "../mcp/listen.ts";
+import { type Check, couldNotProbe, HTTP_ONLY, UNREACHED } from "./check.ts";
+import { judgeConnection } from "./judges/idle.ts";
+
+const REUSE_MS = 3000;
+
+/** A connection knows nothing of eras, so one way is enough. */
+export const idleConnection: Check = async (subject) => {
+  const { lab, ways } = subject;
+  if (!subject.isHttp) return HTTP_ONLY;
+  if (ways[0] === undefined) return UNREACHED;
+  const { value: visitor, failure } = await subject.visit(ways[0], { timeoutMs: REUSE_MS });
+  if (failure !== undefined) return couldNotProbe(subject, failure);
+
+  // The handshake's responses must end first, so that the ping's connection is the next one taken.
+  await lab.until(300);
+  const used = await untilRouted(() => ping(visitor));
+  const last = visitor.recordings.at(-1);
+  if (last?.status === undefined && used.failure) return couldNotProbe(subject, used.failure);
+  if (last === undefined) return UNREACHED;
+  const { holdMs } = lab.plan;
+  await lab.until(holdMs, () => last.disconnectedMs);
+
+  const hint = /timeout=(\d+)/.exec(last.headers.get("keep-alive") ?? "")?.[1];
+  const closedAfterMs = last.disconnectedMs && last.disconnectedMs - (last.end?.atMs ?? used.endMs);
+  // Any status proves the connection, so the old request serves even if its session is gone.
+  const again = closedAfterMs === undefined ? await lab.fetch(visitor, last.request) : undefined;
+  const raced = again?.end?.failure && again.end.atMs - used.endMs;
+  return judgeConnection({
+    holdMs,
+    promisedMs: hint === undefined ? undefined : Number(hint) * 1000,
+    closedAfterMs: closedAfterMs ?? raced,
+    wasReusable: again?.status !== undefined,
+  });
+};

@@ -1,0 +1,114 @@
+import { randomUUID } from "node:crypto";
+import { valueAt } from "../core/json.ts";
+import { range } from "../core/numbers.ts";
+import { counted } from "../core/units.ts";
+import type { ToolUse } from "../scenario/check-plan.ts";
+import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
+import type { Subject, Visitor } from "./subject.ts";
+
+const ECHO_ROUNDS = 5;
+const FIX =
+  "Give each session, or each stateless request, its own server and transport object. Request ids are unique only within one client.";
+
+/** What went astray when clients called at once. */
+interface Tally {
+  calls: number;
+  crossedReplies: number;
+  crossedProgress: number;
+  lostReplies: number;
+}
+
+export const isolation: Check = (subject) =>
+  inEveryWay(subject, async (way) => {
+    const { echo, slow } = subject.tools;
+    if (!echo && !slow) {
+      return notTested(
+        "No tool was named whose replies can be told apart.",
+        "Name one that returns its string argument with --echo-tool, or one that reports progress with --slow-tool.",
+      );
+    }
+    // Alone first: this shows that the tools work, and how long to wait for them in company.
+    const { value: alone, failure } = await subject.visit(way);
+    if (failure !== undefined) return couldNotProbe(subject, failure);
+    const startMs = performance.now();
+    for (const use of [echo, slow].filter((one) => one !== undefined)) {
+      const { call } = await subject.call(alone, use);
+      if (call.failure && call.failure.kind !== "stream-cut")
+        return couldNotProbe(subject, call.failure);
+      if (use === echo && call.result && !JSON.stringify(call.result).includes("mcp-soak")) {
+        return notTested(
+          `"${use.name}" does not return its argument.`,
+          "Name a tool that does with --echo-tool.",
+        );
+      }
+    }
+    const clients = subject.isHttp ? 6 : 2;
+    // A server may rightly take the calls one after another.
+    const timeoutMs = 3000 + clients * (performance.now() - startMs);
+    const visits = await Promise.all(range(clients).map(() => subject.visit(way, { timeoutMs })));
+    const refusal = visits.find((visit) => visit.failure)?.failure;
+    if (refusal !== undefined) return couldNotProbe(subject, refusal);
+
+    const tally = await callTogether(
+      subject,
+      visits.flatMap(({ value }) => value ?? []),
+      echo,
+      slow,
+    );
+    const faults = [
+      tally.crossedReplies > 0 &&
+        `${counted(tally.crossedReplies, "call")} got another client's reply`,
+      tally.crossedProgress > 0 &&
+        `${counted(tally.crossedProgress, "progress event")} reached the wrong client`,
+      tally.lostReplies > 0 &&
+        `${counted(tally.lostReplies, "call")} that works alone got no reply`,
+    ].filter(Boolean);
+    const together = `${clients} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
+    if (faults.length > 0) return fail(`${together}: ${faults.join(", and ")}.`, { ...tally }, FIX);
+    const compared = [echo && "reply", slow && "progress event"].filter(Boolean).join(" and ");
+    return pass(`${together}, and each ${compared} reached its own.`, { ...tally });
+  });
+
+/** New clients count their ids from the same start, so each round's ids are equal. */
+async function callTogether(
+  subject: Subject,
+  visitors: Visitor[],
+  echo?: ToolUse,
+  slow?: ToolUse,
+): Promise<Tally> {
+  const tally = { calls: 0, crossedReplies: 0, crossedProgress: 0, lostReplies: 0 };
+  const owners = new Map<unknown, Visitor>();
+  for (const visitor of visitors) {
+    visitor.session.transport.listen?.();
+    visitor.session.onNotification = (message) => {
+      const owner = owners.get(valueAt(message, ["params", "progressToken"]));
+      if (owner !== undefined && owner !== visitor) tally.crossedProgress++;
+    };
+  }
+  const round = async (use: ToolUse, marks: string[] = []) => {
+    const made = visitors.map(async (visitor, index) => {
+      const mark = marks[index];
+      const args = mark
+        ? Object.fromEntries(Object.keys(use.args).map((key) => [key, mark]))
+        : use.args;
+      const { call } = await subject.call(
+        visitor,
+        { ...use, args },
+        { onSent: (_, token) => void owners.set(token, visitor) },
+      );
+      const reply = JSON.stringify(call.result ?? "");
+      tally.calls++;
+      if (marks.some((other) => other !== mark && reply.includes(other))) tally.crossedReplies++;
+      else if (call.failure?.kind === "timeout") tally.lostReplies++;
+    });
+    await Promise.all(made);
+  };
+  for (let left = ECHO_ROUNDS; echo && left > 0 && tally.lostReplies === 0; left--) {
+    await round(
+      echo,
+      visitors.map(() => randomUUID()),
+    );
+  }
+  if (slow && tally.lostReplies === 0) await round(slow);
+  return tally;
+}

@@ -1,0 +1,76 @@
+import { isHeld, type Shape, type Timing } from "./arrivals.ts";
+
+export type Cause = "compression" | "proxy" | "server" | "unknown";
+
+/** One probe: its shape, and the timing behind it if it was a call. */
+export interface Trial {
+  shape: Shape;
+  timing?: Timing | undefined;
+  /** The headers came long before the events did. */
+  hadEarlyHeaders?: boolean;
+}
+
+/** The same probe made in different ways. */
+export interface Experiment {
+  /** As the official client sends it, offering gzip. */
+  usual: Trial;
+  identity?: Trial | undefined;
+  /** To the server itself, with `--direct`. */
+  direct?: Trial | undefined;
+  isStdio?: boolean;
+}
+
+const streams = (trial: Trial | undefined) =>
+  trial?.shape.kind === "live" || trial?.shape.kind === "delayed";
+
+/** Who holds events that were held, and the grounds for saying so. */
+export function causeOf({ usual, identity, direct, isStdio }: Experiment): {
+  cause: Cause;
+  grounds: string;
+} {
+  if (isStdio) return { cause: "server", grounds: "On stdio only the server can hold them." };
+  if (streams(identity)) {
+    return {
+      cause: "compression",
+      grounds: "They stream with `Accept-Encoding: identity`, so compression holds them.",
+    };
+  }
+  if (streams(direct))
+    return { cause: "proxy", grounds: "They stream from --direct, so a proxy holds them." };
+  if (direct && isHeld(direct.shape)) {
+    return { cause: "server", grounds: "The same happens at --direct, so the server holds them." };
+  }
+  const { timing, hadEarlyHeaders } = identity ?? usual;
+  const stampsMs = timing?.stampsMs?.slice(0, timing.eventsMs.length);
+  if (timing && stampsMs && stampsMs.length > 1) {
+    const spreadMs = Math.max(...stampsMs) - Math.min(...stampsMs);
+    if (spreadMs > timing.endMs / 4) {
+      return {
+        cause: "proxy",
+        grounds: "Their time stamps are spread out, so something on the way holds them.",
+      };
+    }
+    return {
+      cause: "server",
+      grounds: "Their time stamps show that the server sent them together.",
+    };
+  }
+  if (timing && timing.splits > 0) {
+    return {
+      cause: "proxy",
+      grounds: "Bytes stop in the middle of an event, as a full buffer releases them.",
+    };
+  }
+  if (hadEarlyHeaders) {
+    return {
+      cause: "server",
+      grounds:
+        "The headers came at once, which points at the server: buffering proxies hold those too.",
+    };
+  }
+  return {
+    cause: "unknown",
+    grounds:
+      "A proxy that holds events looks like a server that sends them late; --direct URL tells them apart.",
+  };
+}

@@ -1,0 +1,36 @@
+import { isObject, parseJson } from "../../core/json.ts";
+import { fail, type Judgement } from "../check.ts";
+
+/** One 2xx response, as far as it came. */
+export interface Body {
+  mediaType: string;
+  text: string;
+  /** It ended cleanly, or was uncompressed and then went quiet. */
+  isFinal: boolean;
+}
+
+/** What is wrong with how a response frames its messages, if anything. */
+export function framingFault({ mediaType, text, isFinal }: Body): Judgement | undefined {
+  const json = parseJson(text);
+  const isEvents = /^(data|event): ?(\{|endpoint|message)/m.test(text);
+  const proper =
+    isObject(json) && json.jsonrpc ? "application/json" : isEvents && "text/event-stream";
+  if (proper && mediaType !== proper) {
+    const shown = /^[\w./+-]{1,60}$/.test(mediaType) ? mediaType : "missing or odd";
+    return fail(
+      `A body of ${proper} came with a content type that is ${shown}.`,
+      { fault: "content-type" },
+      `Send \`Content-Type: ${proper}\`. Clients choose their parser by it.`,
+    );
+  }
+  const rest = text.split(/\r\n\r\n|\n\n|\r\r/).at(-1) ?? "";
+  const last = parseJson(/^data: ?(.*)$/m.exec(rest)?.[1] ?? "");
+  if (isEvents && isFinal && isObject(last)) {
+    return fail(
+      "The last event of a response was never ended, so clients discard it.",
+      { fault: "unterminated-event" },
+      "End every event with a blank line.",
+    );
+  }
+  return undefined;
+}

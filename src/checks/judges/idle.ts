@@ -1,0 +1,91 @@
+import { formatMs } from "../../core/units.ts";
+import { fail, type Judgement, notTested, pass, warn } from "../check.ts";
+
+/** Without a hint, Node keeps a connection for 4 s and Python's httpx for 5 s. */
+const CLIENTS_KEEP_MS = 5000;
+const MARGIN_MS = 500;
+
+export interface IdleConnection {
+  holdMs: number;
+  /** From `Keep-Alive: timeout=`. */
+  promisedMs: number | undefined;
+  closedAfterMs: number | undefined;
+  /** Whether a request on it was answered after the hold. */
+  wasReusable: boolean;
+}
+
+export function judgeConnection({
+  holdMs,
+  promisedMs,
+  closedAfterMs,
+  wasReusable,
+}: IdleConnection): Judgement {
+  if (closedAfterMs === undefined) {
+    if (wasReusable)
+      return pass(`An idle connection survived ${formatMs(holdMs)}; longer untested.`, {
+        survivedMs: holdMs,
+      });
+    const fix =
+      "Something on the path forgets idle connections without closing them. Have the server close them sooner than that.";
+    return fail(
+      `A connection that had been idle for ${formatMs(holdMs)} looked open, but a request on it was lost.`,
+      { cutAfterMs: holdMs },
+      fix,
+    );
+  }
+  const evidence = { cutAfterMs: Math.round(closedAfterMs), promisedMs };
+  if (closedAfterMs < 100) {
+    return warn(
+      "The connection is closed after each response, so every call pays for a new one.",
+      evidence,
+      "Turn on HTTP keep-alive.",
+    );
+  }
+  const closed = `An idle connection was closed after ${formatMs(closedAfterMs)}`;
+  const promise =
+    promisedMs === undefined
+      ? "with no Keep-Alive hint"
+      : `and Keep-Alive promised ${formatMs(promisedMs)}`;
+  if (closedAfterMs > (promisedMs ?? CLIENTS_KEEP_MS) - MARGIN_MS) {
+    return pass(`${closed}, ${promise}. The official clients let go first.`, evidence);
+  }
+  const fix = "Keep connections for longer, or send `Keep-Alive: timeout=N` with the real limit.";
+  return warn(
+    `${closed}, ${promise}. Clients keep it longer, so a call sent at that moment races with the close and fails.`,
+    evidence,
+    fix,
+  );
+}
+
+/** Sessions that end this soon are lost while a user is still reading. */
+const SHORT_LIFE_MS = 5 * 60e3;
+
+/** Each session was left unused for its own time, and then tried. */
+export function judgeSessions(sessions: { idleMs: number; isAlive: boolean }[]): Judgement {
+  const expiredMs = Math.min(
+    ...sessions.filter(({ isAlive }) => !isAlive).map(({ idleMs }) => idleMs),
+  );
+  const survivedMs = Math.max(
+    0,
+    ...sessions.filter(({ isAlive }) => isAlive).map(({ idleMs }) => idleMs),
+  );
+  if (sessions.length === 0)
+    return notTested("No session could be tried again.", "Mend the other findings first.");
+  if (survivedMs > expiredMs * 1.1 || expiredMs === Infinity) {
+    const evidence = { survivedMs: Math.round(survivedMs) };
+    const summary = `An unused session survived ${formatMs(survivedMs)}; longer untested.`;
+    return expiredMs === Infinity
+      ? pass(summary, evidence)
+      : warn(`${summary} A younger one was lost, though not to its age.`, evidence);
+  }
+  const cutAfterMs = Math.round(survivedMs > 0 ? Math.sqrt(survivedMs * expiredMs) : expiredMs);
+  const between =
+    survivedMs > 0 ? `after about ${formatMs(cutAfterMs)}` : `within ${formatMs(cutAfterMs)}`;
+  const fix =
+    "Keep idle sessions for longer, or go stateless. Many clients report the 404 to the user and do not start a new session.";
+  return (cutAfterMs < SHORT_LIFE_MS ? fail : warn)(
+    `An unused session expired ${between}.`,
+    { cutAfterMs },
+    fix,
+  );
+}

@@ -1,0 +1,105 @@
+import type { NoticeKind } from "../core/notice.ts";
+import type { Secrets } from "../core/secrets.ts";
+import { until } from "../core/waiting.ts";
+import { Recording } from "../http/recording.ts";
+import { pathOf } from "../http/route.ts";
+import type { HttpRequest } from "../http/types.ts";
+import { Detector } from "../mcp/detect.ts";
+import { openEndpoint } from "../mcp/endpoint.ts";
+import { secretsOf, type Target } from "../mcp/target.ts";
+import type { CheckPlan } from "../scenario/check-plan.ts";
+
+const MAX_KEPT = 1000;
+const BRIEF_MS = 4000;
+
+/** How one probe differs from the user's own client. */
+export interface Variation {
+  target?: Target;
+  headers?: Record<string, string>;
+  cookies?: boolean;
+  freshConnections?: boolean;
+  /** For calls; the handshake keeps the usual limit. */
+  timeoutMs?: number;
+}
+
+/** A client that is watched: it speaks through the same path as load does, and all of it is recorded. */
+export interface Probe {
+  target: Target;
+  detector: Detector;
+  recordings: Recording[];
+  notices: { kind: NoticeKind; example: string | undefined }[];
+}
+
+/** Makes probes, and ends all of them when the check is over. */
+export class Lab {
+  readonly plan: CheckPlan;
+  readonly secrets: Secrets;
+  readonly probes: Probe[] = [];
+  readonly #ended = new AbortController();
+
+  constructor(plan: CheckPlan) {
+    this.plan = plan;
+    this.secrets = secretsOf(plan.target, plan.direct);
+  }
+
+  async probe(variation: Variation = {}): Promise<Probe> {
+    const { timeoutMs } = this.plan;
+    const { freshConnections } = variation;
+    const target = this.#vary(variation);
+    const recordings: Recording[] = [];
+    const notices: Probe["notices"] = [];
+    const endpoint = await openEndpoint(target, {
+      ...{
+        timeoutMs,
+        freshConnections,
+        secrets: this.secrets,
+        maxMessageBytes: this.plan.maxMessageBytes,
+      },
+      notify: (kind, example) => notices.length < MAX_KEPT && notices.push({ kind, example }),
+      tap: (recording) => recordings.length < MAX_KEPT && recordings.push(recording),
+    });
+    const probe = { target, detector: new Detector(endpoint), recordings, notices };
+    this.probes.push(probe);
+    if (this.#ended.signal.aborted) await probe.detector.close();
+    return probe;
+  }
+
+  /** One plain exchange, for what no MCP client would send. It waits briefly for the end. */
+  async fetch(
+    { target, detector }: Probe,
+    request: Omit<HttpRequest, "path"> & { path?: string },
+  ): Promise<Recording> {
+    const recording = new Recording({
+      path: "url" in target ? pathOf(new URL(target.url)) : "",
+      ...request,
+    });
+    const exchange = this.#ended.signal.aborted
+      ? undefined
+      : detector.link.agent?.send(recording.request, recording);
+    await this.until(
+      Math.min(this.plan.timeoutMs, BRIEF_MS),
+      () => recording.end || !recording.isWhole,
+    );
+    exchange?.abort();
+    return recording;
+  }
+
+  /** Gives up at once when the check is interrupted. */
+  until(limitMs: number, holds: () => unknown = () => false): Promise<boolean> {
+    return until(limitMs, holds, this.#ended.signal);
+  }
+
+  async close(): Promise<void> {
+    this.#ended.abort();
+    await Promise.all(this.probes.map(({ detector }) => detector.close()));
+  }
+
+  #vary({ target = this.plan.target, headers, cookies }: Variation): Target {
+    if (!("url" in target)) return target;
+    return {
+      ...target,
+      headers: { ...target.headers, ...headers },
+      cookies: cookies ?? target.cookies,
+    };
+  }
+}

@@ -1,0 +1,63 @@
+import type { Failure } from "../../core/failure.ts";
+import type { Recording } from "../../http/recording.ts";
+import type { ToolUse } from "../../scenario/check-plan.ts";
+import type { Hold } from "../judges/cuts.ts";
+import { BARE, type Subject, type Visitor, type Way } from "../subject.ts";
+import { endedOnPurpose, holdOf } from "./holds.ts";
+
+export interface LongCall {
+  /** Undefined where the call failed for a reason that says nothing about limits. */
+  hold?: Hold;
+  failure?: Failure | undefined;
+  visitor?: Visitor;
+  recording?: Recording | undefined;
+}
+
+/** A call is given until a little after the hold, whatever `--timeout` says. */
+export const patienceMs = (holdMs: number): number => holdMs * 1.1 + 3000;
+
+export async function longCall(
+  subject: Subject,
+  way: Way,
+  use: ToolUse,
+  tracksProgress: boolean,
+): Promise<LongCall> {
+  const headers = subject.isBuiltIn ? BARE : {};
+  const { value: visitor, failure } = await subject.visit(way, {
+    headers,
+    timeoutMs: patienceMs(subject.lab.plan.holdMs),
+  });
+  if (failure !== undefined) return { failure };
+  const attempt = () => subject.call(visitor, use, { tracksProgress });
+  const first = await attempt();
+  // A stream that is lost at once has met no time limit.
+  const isFluke =
+    first.call.failure?.kind === "stream-cut" && first.call.endMs - first.call.releasedMs < 200;
+  const { call, recording } = isFluke && !visitor.session.ended ? await attempt() : first;
+
+  const isOwnStream = way.protocol.transport === "streamable-http";
+  const startMs = isOwnStream ? recording?.startMs : (call.sentMs ?? call.releasedMs);
+  const held = (fate: Hold["fate"], atMs: number) => ({
+    hold: holdOf(recording, tracksProgress, fate, atMs, startMs),
+    visitor,
+    recording,
+  });
+  const { kind, status = 0 } = call.failure ?? {};
+  const wasResumed = visitor.notices.some((notice) => notice.kind === "resumed");
+  if (wasResumed && recording?.end && !endedOnPurpose(recording))
+    return held("cut", recording.end.atMs);
+  if (kind === undefined) return held("delivers", call.endMs);
+  if (kind === "timeout") return held("unproven", call.endMs);
+  if (kind === "stream-cut" || (kind === "http" && (status >= 500 || status === 408)))
+    return held("cut", call.endMs);
+  return { failure: call.failure };
+}
+
+const started = new WeakMap<Way, Promise<LongCall>>();
+
+/** The long call with progress. It is made once, and also shows `idle-stream` how a busy stream fares. */
+export function busyLongCall(subject: Subject, way: Way, use: ToolUse): Promise<LongCall> {
+  const call = started.get(way) ?? longCall(subject, way, use, true);
+  started.set(way, call);
+  return call;
+}

@@ -1,0 +1,45 @@
+import { valueAt } from "../../core/json.ts";
+import type { Outcome } from "../../mcp/handshake.ts";
+import type { ToolUse } from "../../scenario/check-plan.ts";
+import { countSplits, type Timing } from "../judges/arrivals.ts";
+import type { Variation } from "../lab.ts";
+import type { Subject, ToolCall, Visitor, Way } from "../subject.ts";
+
+export type TimedCall = ToolCall & { visitor: Visitor; timing: Timing };
+
+/** One call from a new client. A stream that is cut by chance gets a second try. */
+export async function timeCall(
+  subject: Subject,
+  way: Way,
+  use: ToolUse,
+  variation: Variation = {},
+): Promise<Outcome<TimedCall>> {
+  const { value: visitor, failure } = await subject.visit(way, variation);
+  if (failure !== undefined) return { failure };
+  const first = await subject.call(visitor, use);
+  const made = first.call.failure?.kind === "stream-cut" ? await subject.call(visitor, use) : first;
+  if (made.call.failure !== undefined) return { failure: made.call.failure };
+  return { value: { ...made, visitor, timing: timingOf(made, way) } };
+}
+
+const ISO_TIME = /\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3,}(Z|[+-]\d\d:\d\d)/;
+const stampIn = (text: unknown): number =>
+  Date.parse((typeof text === "string" && ISO_TIME.exec(text)?.[0]) || "");
+
+function timingOf({ call, progress, recording }: ToolCall, way: Way): Timing {
+  const sentMs = call.sentMs ?? call.releasedMs;
+  const stampsMs = progress.map(({ params }) => stampIn(params.message));
+  const endStampMs = stampIn(valueAt(call.result, ["content", 0, "text"]));
+  const hasOwnHeaders =
+    way.protocol.transport === "streamable-http" && call.headersMs !== undefined;
+  return {
+    headersMs: hasOwnHeaders ? (call.headersMs ?? 0) - sentMs : undefined,
+    eventsMs: progress.map(({ atMs }) => atMs - sentMs),
+    endMs: call.endMs - sentMs,
+    stampsMs:
+      stampsMs.length > 0 && !stampsMs.includes(Number.NaN)
+        ? [...stampsMs, endStampMs].filter(Number.isFinite)
+        : undefined,
+    splits: countSplits(recording?.reads.filter(({ atMs }) => atMs >= sentMs) ?? []),
+  };
+}

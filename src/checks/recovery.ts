@@ -1,0 +1,148 @@
+import { formatMs } from "../core/units.ts";
+import type { Recording } from "../http/recording.ts";
+import { untilRouted } from "../mcp/detect.ts";
+import { ping, wasAnswered } from "../mcp/listen.ts";
+import { CHECK_IDS } from "../scenario/check-plan.ts";
+import {
+  acrossWays,
+  type Check,
+  couldNotProbe,
+  fail,
+  gravest,
+  type Judgement,
+  notTested,
+  pass,
+  warn,
+} from "./check.ts";
+import { reproduction } from "./curl.ts";
+import { fixFor } from "./fixes.ts";
+import { openListener } from "./probes/listener.ts";
+import { type Subject, streamOf, type Way } from "./subject.ts";
+
+/** The official client tries to reopen its stream twice within this time, and then gives up. */
+const CLIENT_RETRIES_MS = 3000;
+const AFTERMATH_MS = 1200;
+
+export const recovery: Check = async (subject) => {
+  const { ways } = subject;
+  const early = await Promise.all(
+    ways.map((way) => Promise.all([unknownSession(subject, way), droppedStream(subject, way)])),
+  );
+  // This one may bring the server down, which would spoil every other check.
+  await subject.after(CHECK_IDS.filter((id) => id !== "recovery"));
+  const judged = ways.map(async (way, index) =>
+    gravest([...(early[index] ?? []), await callerLeaves(subject, way)]),
+  );
+  const inapplicable = notTested(
+    "There is no session to lose, and no slow tool was named.",
+    "Name one with --slow-tool, to leave it in mid-call.",
+  );
+  return acrossWays(ways, await Promise.all(judged), inapplicable);
+};
+
+async function unknownSession(subject: Subject, way: Way): Promise<Judgement | undefined> {
+  if (!way.hasSession) return undefined;
+  const { lab } = subject;
+  const { value: visitor, failure } = await subject.visit(way);
+  if (failure !== undefined) return couldNotProbe(subject, failure);
+  await untilRouted(() => ping(visitor));
+  const request = visitor.recordings.at(-1)?.request;
+  await visitor.detector.close();
+  if (request === undefined) return undefined;
+
+  // Where the server would not end the session, or may not have noticed yet, a changed id stands in.
+  const isLegacy = way.protocol.transport === "legacy-sse";
+  const wasEnded = !isLegacy && (visitor.recordings.at(-1)?.status ?? 500) < 300;
+  const changed = (id: string) =>
+    wasEnded ? id : id.replace(/[0-9a-z](?=[^0-9a-z]*$)/i, (last) => (last === "0" ? "1" : "0"));
+  const headers = request.headers.map((value, at) =>
+    request.headers[at - 1] === "mcp-session-id" ? changed(value) : value,
+  );
+  const { status } = await lab.fetch(await subject.probe(), {
+    ...request,
+    headers,
+    path: isLegacy ? changed(request.path) : request.path,
+  });
+  if (status === 404) return pass("An unknown session gets 404.");
+  const summary = `An unknown session gets ${status === undefined ? "no answer" : `HTTP ${status}`}, not 404.`;
+  const fix =
+    "Answer 404: it is the only sign on which a client starts a new session after a restart.";
+  // Legacy SSE has no rule for this, and a server that accepts any id locks nobody out.
+  return (isLegacy || (status ?? 500) < 300 ? warn : fail)(
+    summary,
+    { fault: "unknown-session", status },
+    fix,
+  );
+}
+
+async function droppedStream(subject: Subject, way: Way): Promise<Judgement | undefined> {
+  if (!way.hasSession || way.protocol.transport !== "streamable-http") return undefined;
+  const { lab } = subject;
+  const { value: listener } = await openListener(subject, way);
+  if (listener?.stream === undefined || listener.stream.end) return undefined;
+  const droppedMs = performance.now();
+  listener.stream.cut();
+
+  // A refusal is a whole response, which no proxy holds, so a quiet request counts as accepted.
+  const isAccepted = (get: Recording) =>
+    get.status === 200 || (!get.status && !get.end && performance.now() - get.startMs > 1000);
+  const latest = () => (streamOf(listener) === listener.stream ? undefined : streamOf(listener));
+  const isDecided = (get = latest()) =>
+    get && (isAccepted(get) || (get.end && get.status !== 409 && (get.status ?? 500) < 500));
+  await lab.until(Math.max(CLIENT_RETRIES_MS + 1000, Math.min(lab.plan.holdMs, 35_000)), () =>
+    isDecided(),
+  );
+  const gets = listener.recordings.filter(
+    (one) => one.request.method === "GET" && one !== listener.stream,
+  );
+  const [accepted, refused] = [
+    gets.find(isAccepted),
+    gets.findLast(({ end, status }) => end && status !== 200),
+  ];
+  await listener.detector.close();
+
+  const tookMs = (accepted?.startMs ?? performance.now()) - droppedMs;
+  if (accepted && (!refused || tookMs < CLIENT_RETRIES_MS))
+    return pass("A dropped GET stream can be opened again.");
+  if (refused === undefined) return undefined;
+  const summary = `After a drop, the GET stream was refused with HTTP ${refused.status} for ${formatMs(tookMs)}${accepted ? "" : " and counting"}. The official client gives up in about 3 s, and then misses notifications.`;
+  return (accepted ? warn : fail)(
+    summary,
+    { fault: "stream-not-reopened", status: refused.status },
+    fixFor(lab, "abort", reproduction(lab, listener, refused)),
+  );
+}
+
+async function callerLeaves(subject: Subject, way: Way): Promise<Judgement | undefined> {
+  const { lab, tools } = subject;
+  if (tools.slow === undefined) return undefined;
+  const { value: visitor, failure } = await subject.visit(way);
+  if (failure !== undefined) return couldNotProbe(subject, failure);
+  let stream: Recording | undefined;
+  void subject.call(visitor, tools.slow, {
+    onSent(recording) {
+      stream = recording;
+    },
+  });
+  await lab.until(300);
+  // On HTTP the caller vanishes, and the server is left to write to a closed connection.
+  if (stream === undefined) visitor.session.cancelCalls();
+  else stream.exchange?.abort();
+  await lab.until(AFTERMATH_MS);
+
+  const next = subject.isHttp
+    ? await subject.visit(way, { timeoutMs: 5000 })
+    : { value: visitor, failure: undefined };
+  const call = next.value && (await untilRouted(() => ping(next.value)));
+  const broken =
+    next.failure ??
+    (call && !wasAnswered(call) && call.failure?.kind !== "stream-cut" ? call.failure : undefined);
+  if (broken === undefined)
+    return pass("The server still works after a caller leaves in mid-call.");
+  const fix = "Catch errors from sending progress or a result to a caller that has gone.";
+  return fail(
+    `After a caller left in mid-call, the server stopped working: ${subject.describe(broken)}.`,
+    { fault: "breaks-on-leave" },
+    fix,
+  );
+}

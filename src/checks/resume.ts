@@ -1,0 +1,80 @@
+import { counted, formatMs } from "../core/units.ts";
+import { isModern } from "../mcp/protocol.ts";
+import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
+import { replayFaults } from "./judges/replay.ts";
+import { timeCall } from "./probes/slow-call.ts";
+import type { ToolCall } from "./subject.ts";
+
+const FIX =
+  "Store every event of a stream, and on Last-Event-ID replay exactly those after it. Instances must share that store.";
+const hasId = (text: string) => /^id: ?\S/m.test(text);
+const valuesOf = ({ progress }: ToolCall) => progress.map(({ params }) => params.progress);
+
+export const resume: Check = (subject) =>
+  inEveryWay(
+    subject,
+    async (way) => {
+      const { lab, tools } = subject;
+      if (isModern(way.protocol) || way.protocol.transport !== "streamable-http") return undefined;
+      if (!way.probe.recordings.some(({ text }) => hasId(text))) return undefined;
+      if (tools.slow === undefined)
+        return notTested(
+          "The server offers event ids, but no slow tool was named.",
+          "Name one with --slow-tool.",
+        );
+
+      const [one, other] = await Promise.all([
+        timeCall(subject, way, tools.slow),
+        timeCall(subject, way, tools.slow),
+      ]);
+      if (one.failure !== undefined) return couldNotProbe(subject, one.failure);
+      if (other.failure !== undefined) return couldNotProbe(subject, other.failure);
+      const { endMs, eventsMs } = one.value.timing;
+      const { value: visitor, failure } = await subject.visit(way, { timeoutMs: 2 * endMs + 5000 });
+      if (failure !== undefined) return couldNotProbe(subject, failure);
+
+      // The client stays away while events happen, so that there is something to replay.
+      const awayMs = (endMs - (eventsMs[0] ?? 0)) / 2;
+      let wasCut = false;
+      const dropped = await subject.call(visitor, tools.slow, {
+        onSent: async (recording) => {
+          await lab.until(
+            endMs,
+            () => recording?.end ?? recording?.text.includes("notifications/progress"),
+          );
+          if (recording?.status !== 200 || recording.end || !hasId(recording.text)) return;
+          wasCut = true;
+          recording.cut(awayMs);
+        },
+      });
+      if (!wasCut || eventsMs.length < 2)
+        return notTested(
+          "No progress arrived in time to drop the stream after it.",
+          "Name a slower tool, or mend `buffering` first.",
+        );
+
+      const away = `After a drop of ${formatMs(awayMs)} and Last-Event-ID`;
+      if (dropped.call.failure)
+        return fail(
+          `${away}, the result never came: ${subject.describe(dropped.call.failure)}.`,
+          {},
+          FIX,
+        );
+      const faults = replayFaults(valuesOf(dropped), [valuesOf(one.value), valuesOf(other.value)]);
+      const { lost, repeated } = faults;
+      const all = counted(eventsMs.length, "event");
+      if (lost || repeated)
+        return fail(
+          `${away}, of ${all} ${lost ?? 0} were lost and ${repeated} repeated.`,
+          faults,
+          FIX,
+        );
+      if (lost === undefined)
+        return notTested(
+          `${away}, the result came, but the tool's progress varies too much to show a loss.`,
+          "Name a tool with fixed steps.",
+        );
+      return pass(`${away}, each of ${all} and the result arrived once.`, faults);
+    },
+    notTested("The server offers no event ids, so its streams cannot be resumed."),
+  );

@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import {
+  type Flags,
+  flagAt,
+  given,
+  jsonFrom,
+  targetFrom,
+  withExample,
+  withOutputFlags,
+  withTargetFlags,
+} from "./flags.ts";
+
+const PLAIN_KEYS = [
+  "hold",
+  "slowTool",
+  "echoTool",
+  "notifyTool",
+  "tool",
+  "direct",
+  "origin",
+  "expectInstances",
+  "timeout",
+  "maxMessage",
+];
+const JSON_KEYS = ["slowArgs", "longArgs", "notifyArgs", "args"];
+
+export function addCheck(program: Command, stdioCommand: string[] | undefined): void {
+  const command = program
+    .command("check")
+    .description("find buffering, idle cuts and lost sessions, and print the fix")
+    .usage("[options] <url | -- command args...>")
+    .argument("[url]", "the server's MCP endpoint")
+    .optionsGroup("Which checks:")
+    .option("--only <ids>", "such as buffering,idle-stream", (ids, earlier: string[] = []) => [
+      ...earlier,
+      ...ids.split(/[\s,]+/).filter(Boolean),
+    ])
+    .option("--hold <duration>", "how long the idle checks wait (default: 70s)")
+    .option("--direct <url>", "the same server without the proxy; it gets the same headers")
+    .option("--origin <url>", "a web page's origin, for the cors check")
+    .option("--expect-instances <n>", "how many backends there should be")
+    .optionsGroup("Tools that it may call:")
+    .option("--slow-tool <name>", "reports progress for a few seconds")
+    .option("--slow-args <json>", "its arguments")
+    .option("--long-args <json>", "arguments that make it run about as long as --hold")
+    .option("--echo-tool <name>", "returns its string argument")
+    .option("--notify-tool <name>", "makes a change that listeners are told of")
+    .option("--notify-args <json>", "its arguments")
+    .option("--tool <name>", "is quick and safe to repeat, and may ask for input")
+    .option("--args <json>", "its arguments");
+  withExample(
+    command,
+    "mcp-soak check https://mcp.example.com/mcp \\",
+    `  --slow-tool build_report --slow-args '{"pages":3}'`,
+  );
+  withOutputFlags(withTargetFlags(command)).action(
+    async (url: string | undefined, flags: Flags) => {
+      const { toCheckPlan } = await import("../scenario/check-plan.ts");
+      const parsed = Object.fromEntries(
+        JSON_KEYS.map((key) => [key, jsonFrom(flagAt([key]), flags[key])]),
+      );
+      const options = {
+        target: targetFrom(url, stdioCommand, flags),
+        ...given(flags, ["only", ...PLAIN_KEYS]),
+        ...given(parsed, JSON_KEYS),
+      };
+      const plan = toCheckPlan(options, flagAt);
+      const { checkPlan } = await import("../commands/check.ts");
+      const { present } = await import("./present.ts");
+      await present(flags, (controls) => checkPlan(plan, controls));
+    },
+  );
+}

@@ -1,0 +1,26 @@
+import { valueAt } from "../core/json.ts";
+import type { Call } from "./call.ts";
+import type { Contact } from "./detect.ts";
+import { isModern } from "./protocol.ts";
+
+export const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
+
+/**
+ * Opens whatever long-lived stream the era has. Its messages go to `session.onNotification`.
+ * On 2026-07-28 the stream is a call, which is returned and ends with it.
+ */
+export function listen({ session, protocol, capabilities }: Contact): Promise<Call> | undefined {
+  if (!isModern(protocol)) return void session.transport.listen?.();
+  const offered = ["tools", "prompts", "resources"].filter((kind) =>
+    valueAt(capabilities, [kind, "listChanged"]),
+  );
+  const notifications = Object.fromEntries(offered.map((kind) => [`${kind}ListChanged`, true]));
+  return session.ask({ method: "subscriptions/listen", params: { notifications } });
+}
+
+/** A request that does nothing, in either era. */
+export const ping = ({ session, protocol }: Pick<Contact, "session" | "protocol">): Promise<Call> =>
+  session.ask({ method: isModern(protocol) ? "server/discover" : "ping" });
+
+/** Any response proves the path, even an error from a server that has no `ping`. */
+export const wasAnswered = ({ firstEventMs }: Call): boolean => firstEventMs !== undefined;

@@ -1,0 +1,38 @@
+import type { Finding } from "../core/finding.ts";
+import { formatMs } from "../core/units.ts";
+import type { CheckResult } from "../result/schema.ts";
+import type { Block } from "./blocks.ts";
+import { describeTarget } from "./run-blocks.ts";
+
+const ORDER: [Finding["status"], string][] = [
+  ["fail", "failed"],
+  ["warn", "warned"],
+  ["pass", "passed"],
+  ["not-tested", "not tested"],
+];
+
+export function checkBlocks({
+  verdict,
+  findings,
+  target,
+  durationMs,
+  notes,
+}: CheckResult): Block[] {
+  const groups = ORDER.map(([status, word]) => ({
+    word,
+    findings: findings.filter((one) => one.status === status),
+  }));
+  const counts = groups
+    .filter((group) => group.findings.length > 0)
+    .map((group) => `${group.findings.length} ${group.word}`);
+  return [
+    {
+      kind: "verdict",
+      verdict,
+      headline: `${counts.join(", ")}, in ${formatMs(durationMs)}`,
+      details: [target.address, describeTarget(target)],
+    },
+    ...groups.map(({ findings }): Block => ({ kind: "findings", findings })),
+    { kind: "notes", notes },
+  ];
+}
