@@ -19,7 +19,7 @@ const { output } = await build({
 });
 writeFileSync("dist/demo/THIRD-PARTY-NOTICES.txt", licenceNotices(output[0].moduleIds));
 
-const { resultSchema } = await import("../dist/result/schema.js");
+const { resultSchema } = await import("../dist/result/result.js");
 mkdirSync("dist/schemas");
 const schema = z.toJSONSchema(resultSchema, { io: "input", reused: "ref" });
 writeFileSync("dist/schemas/result.json", JSON.stringify(schema, null, 2));

@@ -4,6 +4,7 @@ export { type RunControls, run } from "./commands/run.ts";
 export type { FailureKind } from "./core/failure.ts";
 export type { Finding, Verdict } from "./core/finding.ts";
 export { StartError } from "./core/start-error.ts";
-export type { CheckResult, Result, RunResult } from "./result/schema.ts";
+export type { Result } from "./result/result.ts";
+export type { CheckResult, RunResult } from "./result/schema.ts";
 export type { CheckOptions } from "./scenario/check-plan.ts";
 export type { Scenario } from "./scenario/scenario.ts";

@@ -9,7 +9,8 @@ export class Live {
   #checking = "";
 
   readonly show = (progress: Progress): void => {
-    if (progress.kind === "opening") {
+    if (progress.kind === "contacting") this.#line(`Waiting for ${progress.address}`);
+    else if (progress.kind === "opening") {
       this.#nextPlainMs = 0;
       this.#line(
         `Opening ${counted(progress.load.clients, "client")} on ${progress.target.address}`,

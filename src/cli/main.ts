@@ -20,7 +20,10 @@ export async function main(argv: string[]): Promise<void> {
     .description("Load and soak tester for MCP servers")
     .version(VERSION)
     .addHelpText("before", "Example:\n  mcp-soak demo\n")
-    .configureOutput({ outputError: (text, write) => write(withoutValues(text)) })
+    .configureOutput({
+      outputError: (text, write) =>
+        write(withoutValues(text) + (text.includes("too many arguments") ? QUOTING_HINT : "")),
+    })
     .exitOverride();
   for (const add of [addRun, addCheck, addDemo, addServe]) add(program, stdioCommand);
 
@@ -30,6 +33,9 @@ export async function main(argv: string[]): Promise<void> {
     process.exitCode = exitCodeOf(error);
   }
 }
+
+const QUOTING_HINT =
+  "Put -- before a stdio server's command, and quotes around a header, JSON or a threshold.\n";
 
 /** A mistyped `--heder=secret` is quoted back by name only. */
 const withoutValues = (text: string): string =>

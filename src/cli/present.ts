@@ -3,7 +3,7 @@ import type { Controls } from "../commands/progress.ts";
 import { openOutput, renderJson } from "../report/formats.ts";
 import { blocksOf } from "../report/result-blocks.ts";
 import { type Paint, renderTerminal } from "../report/terminal.ts";
-import type { Result } from "../result/schema.ts";
+import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
 import type { Flags } from "./flags.ts";
 import { Live } from "./live.ts";

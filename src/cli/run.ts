@@ -1,8 +1,6 @@
 import type { Command } from "commander";
 import {
   type Flags,
-  flagAt,
-  scenarioFrom,
   withExample,
   withLoadFlags,
   withOutputFlags,
@@ -13,8 +11,8 @@ export function addRun(program: Command, stdioCommand: string[] | undefined): vo
   const command = program
     .command("run")
     .description("measure how fast and how correct a server is under load")
-    .usage("[options] <url | -- command args...>")
-    .argument("[url]", "the server's MCP endpoint");
+    .usage("[options] <url | scenario | -- command args...>")
+    .argument("[target]", "the server's URL, or a scenario file");
   withExample(
     command,
     `mcp-soak run https://mcp.example.com/mcp --tool search --args '{"q":"x"}' \\`,
@@ -23,9 +21,9 @@ export function addRun(program: Command, stdioCommand: string[] | undefined): vo
   );
   withOutputFlags(withTargetFlags(withLoadFlags(command)))
     .option("--trace <file>", "log the first exchanges and the failing ones")
-    .action(async (url: string | undefined, flags: Flags) => {
-      const { toPlan } = await import("../scenario/scenario.ts");
-      const plan = toPlan(scenarioFrom(url, stdioCommand, flags), flagAt);
+    .action(async (target: string | undefined, flags: Flags) => {
+      const { planFrom } = await import("./plan.ts");
+      const plan = await planFrom(target, stdioCommand, flags);
       const { runPlan } = await import("../commands/run.ts");
       const { present } = await import("./present.ts");
       await present(flags, (controls) =>

@@ -1,7 +1,7 @@
 import type { Verdict } from "../core/finding.ts";
 import { startServerProcess } from "../demo/process.ts";
 import { type Faults, startRelay } from "../demo/relay.ts";
-import type { Result } from "../result/schema.ts";
+import type { Result } from "../result/result.ts";
 import type { CheckId } from "../scenario/check-plan.ts";
 import { check } from "./check.ts";
 import type { Controls } from "./progress.ts";

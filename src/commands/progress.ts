@@ -4,6 +4,7 @@ import type { Load } from "../scenario/plan.ts";
 
 /** What a command reports while it works. */
 export type Progress =
+  | { kind: "contacting"; address: string }
   | { kind: "opening"; target: TargetInfo; load: Load }
   | { kind: "started"; load: Load }
   | { kind: "checking"; address: string; holdMs: number }

@@ -1,5 +1,6 @@
 import { open } from "node:fs/promises";
 import { finished } from "node:stream/promises";
+import type { Finding } from "../core/finding.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
 import { WHOLE } from "../load/schedule.ts";
@@ -8,12 +9,14 @@ import { Trace } from "../mcp/trace.ts";
 import { summariseSketch } from "../metrics/sketch.ts";
 import { TICK_MS } from "../metrics/timeline.ts";
 import { requireWritable } from "../result/files.ts";
-import { maskPlan } from "../result/masking.ts";
+import { addressOf, maskPlan } from "../result/masking.ts";
 import { runResult } from "../result/run-result.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { Plan } from "../scenario/plan.ts";
 import { type Scenario, toPlan } from "../scenario/scenario.ts";
 import type { Controls } from "./progress.ts";
+
+const SLOW_START_MS = 2000;
 
 export interface RunControls extends Controls {
   /** A file for the first exchanges and the failing ones, one JSON object to a line. */
@@ -29,7 +32,11 @@ export async function runPlan(plan: Plan, { signal, onProgress, trace: traceFile
   inFlightLimit(plan);
   const tracing = traceFile === undefined ? undefined : await openTrace(traceFile);
   try {
-    const found = await survey(plan, signal, tracing?.trace);
+    const slowStart = setTimeout(
+      () => onProgress?.({ kind: "contacting", address: addressOf(plan.target) }),
+      SLOW_START_MS,
+    );
+    const found = await survey(plan, signal, tracing?.trace).finally(() => clearTimeout(slowStart));
     onProgress?.({ kind: "opening", target: found.info, load: plan.load });
     const totals = { ok: 0, failed: 0 };
     const snapshot = await engine(plan, WHOLE, {
@@ -51,7 +58,8 @@ export async function runPlan(plan: Plan, { signal, onProgress, trace: traceFile
         });
       },
     });
-    return runResult(snapshot, maskPlan(plan), found.info, found.warnings);
+    const traceWarnings = (await tracing?.close()) ?? [];
+    return runResult(snapshot, maskPlan(plan), found.info, [...found.warnings, ...traceWarnings]);
   } finally {
     await tracing?.close();
   }
@@ -61,7 +69,17 @@ async function openTrace(file: string) {
   await requireWritable(file);
   const stream = (await open(file, "w")).createWriteStream();
   // A full disk must not cost the run its result.
-  const closed = finished(stream).catch(() => {});
+  const closed = finished(stream).then(
+    (): Finding[] => [],
+    ({ message }: Error): Finding[] => [
+      {
+        id: "trace",
+        status: "warn",
+        summary: `The trace is incomplete: ${message}.`,
+        evidence: {},
+      },
+    ],
+  );
   return {
     trace: new Trace((line) => stream.write(line)),
     close: () => stream.end() && closed,

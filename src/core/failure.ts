@@ -40,8 +40,11 @@ const OWN_LIMITS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL", "EAGAIN"]);
 /** A failure to reach the target, unless it was this machine that ran out of something. */
 export function systemFailure(kind: FailureKind, reason: string, error: Error): Failure {
   // Trying several addresses gives an AggregateError with no message of its own.
-  const { code, message }: NodeJS.ErrnoException =
+  const cause: NodeJS.ErrnoException & { reason?: string } =
     error instanceof AggregateError ? error.errors.at(-1) : error;
+  const { code } = cause;
+  // OpenSSL's message wraps its reason in addresses and file names.
+  const message = (cause.reason ?? cause.message).replace(/ - Local \(.*/, "");
   return code !== undefined && OWN_LIMITS.has(code)
     ? { kind: "not-sent", reason: "out of descriptors, ports or processes", detail: message, code }
     : { kind, reason, detail: message, code };

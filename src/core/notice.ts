@@ -6,6 +6,7 @@ export const NOTICE_KINDS = [
   "stream-left-open",
   "stream-dropped",
   "resumed",
+  "warm-up-failure",
   "bunched-events",
   "canned-answer",
 ] as const;

@@ -4,6 +4,8 @@ import { printable, shorten } from "./text.ts";
 export const MASK = "***";
 
 export const CREDENTIAL_NAME = /auth|token|key|secret|pass|pwd|cookie|session|credential|sig/i;
+/** A longer value is known by its beginning, which keeps the pattern within what the engine compiles. */
+const MATCHED_LENGTH = 2000;
 const EXCERPT_LENGTH = 300;
 /** Enough to hold an excerpt and the whole of any secret that starts inside it. */
 const SCANNED_LENGTH = 64 * 1024;
@@ -29,7 +31,7 @@ export class Secrets {
   }
 
   scrub(text: string): string {
-    const found = [...this.#holders.keys()].flatMap(spellings).filter((one) => text.includes(one));
+    const found = [...this.#holders.keys()].filter((one) => text.includes(longestRun(one)));
     if (found.length === 0) return text;
     found.sort((a, b) => b.length - a.length);
     return text.replace(new RegExp(found.map(pattern).join("|"), "g"), MASK);
@@ -46,18 +48,44 @@ export class Secrets {
   }
 }
 
-/** A server may echo a value inside JSON, a URL or a page. */
-function spellings(value: string): string[] {
-  if (/^[\w.-]+$/.test(value)) return [value];
-  const inJson = JSON.stringify(value).slice(1, -1);
-  const inForm = new URLSearchParams({ v: value }).toString().slice(2);
-  const inHtml = value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-  const inUrl = encodeURIComponent(Buffer.from(value).toString());
-  return [value, inJson, inJson.replaceAll("/", "\\/"), inForm, inUrl, inHtml];
+/** No escaping changes letters and digits, so a text without this run of them cannot hold the value. */
+const longestRun = (value: string): string =>
+  value.split(/[^A-Za-z0-9]/).reduce((a, b) => (b.length > a.length ? b : a));
+
+const ENTITIES: Record<string, string> = {
+  "&": "amp",
+  "<": "lt",
+  ">": "gt",
+  '"': "quot",
+  "'": "apos",
+};
+
+/** A server may echo a value inside JSON, a URL or a page, escaping any of its other characters. */
+function pattern(value: string): string {
+  const spelt = value.slice(0, MATCHED_LENGTH).replace(/[^A-Za-z0-9]/gu, (character) => {
+    const point = character.codePointAt(0) ?? 0;
+    const hex = (number: number, width = 0) =>
+      number
+        .toString(16)
+        .padStart(width, "0")
+        .replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`);
+    const spellings = [
+      literal(character),
+      literal(JSON.stringify(character).slice(1, -1).replace("/", "\\/")),
+      character
+        .split("")
+        .map((unit) => `\\\\u${hex(unit.charCodeAt(0), 4)}`)
+        .join(""),
+      [...Buffer.from(character)].map((byte) => `%${hex(byte, 2)}`).join(""),
+      `&#0*${point};|&#[xX]0*${hex(point)};`,
+      character === " " ? "\\+" : ENTITIES[character] && `&${ENTITIES[character]};`,
+    ];
+    // The longer spellings go first, as they begin with a character that may itself match.
+    return `(?:${[...new Set(spellings)].filter(Boolean).reverse().join("|")})`;
+  });
+  if (value.length > MATCHED_LENGTH) return `${spelt}[^\\s"]*`;
+  // A short value is hidden only as a whole word, so that longer words stay readable.
+  return value.length < 8 ? `(?<![A-Za-z0-9])${spelt}(?![A-Za-z0-9])` : spelt;
 }
 
-/** A short value is hidden only as a whole word, so that longer words stay readable. */
-function pattern(value: string): string {
-  const literal = value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  return value.length < 8 ? `(?<![A-Za-z0-9])${literal}(?![A-Za-z0-9])` : literal;
-}
+const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

@@ -7,6 +7,8 @@ import { Recording } from "./recording.ts";
 import type { Route } from "./route.ts";
 import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
 
+const MAX_DRAINING = 4;
+
 /** One client's side of HTTP: its cookies, and as many connections as it has exchanges at once. */
 export class HttpAgent {
   readonly route: Route;
@@ -14,6 +16,7 @@ export class HttpAgent {
   readonly #connector: buildConnector.connector;
   readonly #connections = new Set<Connection>();
   readonly #idle: Connection[] = [];
+  #draining: Http1Exchange[] = [];
   readonly #merged = new WeakMap<readonly string[], { cookie: string; headers: string[] }>();
 
   constructor(route: Route) {
@@ -53,6 +56,12 @@ export class HttpAgent {
     const connection = new Connection(this.route, this.#connector);
     this.#connections.add(connection);
     return connection;
+  }
+
+  /** A server that never ends its streams must not use up our descriptors. */
+  limitDraining(latest: Http1Exchange): void {
+    this.#draining = [...this.#draining.filter((one) => one.holdsConnection), latest];
+    if (this.#draining.length > MAX_DRAINING) this.#draining.shift()?.expire();
   }
 
   release(connection: Connection): void {

@@ -32,12 +32,17 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
   #decoder: Transform | undefined;
   #redirected: Exchange | undefined;
   #wasSent = false;
+  #hasHeaders = false;
 
   constructor(agent: HttpAgent, request: HttpRequest, handler: HttpHandler, redirects = 0) {
     this.#agent = agent;
     this.#request = request;
     this.#handler = handler;
     this.#redirects = redirects;
+  }
+
+  get holdsConnection(): boolean {
+    return this.#connection !== undefined;
   }
 
   start(): this {
@@ -59,6 +64,7 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
 
   abort(): void {
     this.#redirected?.abort();
+    if (this.deadlineMs > 0) this.#agent.route.draining.delete(this);
     this.#stopListening();
     this.#discardConnection();
   }
@@ -69,6 +75,7 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
     if (this.#connection === undefined || this.deadlineMs > 0) return;
     this.deadlineMs = performance.now() + DRAIN_MS;
     this.#agent.route.draining.add(this);
+    if (this.#hasHeaders) this.#agent.limitDraining(this);
   }
 
   expire(): void {
@@ -84,6 +91,7 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
   onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
     const handler = this.#handler;
     if (status < 200 || handler === undefined) return true;
+    this.#hasHeaders = true;
     const { atMs } = lastRead;
     const headers = new RawHeaders(raw);
     this.#agent.cookies?.store(this.#request.path, headers);

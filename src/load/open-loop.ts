@@ -27,7 +27,8 @@ export const openLoop: Loop = ({ load, part, clients, startMs, startFlow }, onDo
       next = schedule.next();
     }
     const waitMs = startMs + (next.done ? next.value : next.value.dueMs) - performance.now();
-    if (next.done && waitMs <= 0) onDone();
+    // With -n at a very low rate, the rest of the last interval is not worth waiting for.
+    if (next.done && (waitMs <= 0 || (load.durationMs === undefined && waitMs > 1000))) onDone();
     else timer = setTimeout(release, Math.max(1, Math.min(MAX_SLEEP_MS, Math.ceil(waitMs))));
   };
   release();

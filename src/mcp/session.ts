@@ -152,8 +152,9 @@ export class Session implements Inbox, CallHolder {
       for (const part of message) this.receive(part, text, atMs, via);
       return;
     }
-    const call =
-      via ?? (isObject(message) && !message.method ? this.#pending.withId(message.id) : undefined);
+    // A log line in JSON may well have an id too.
+    const isAnswer = isObject(message) && ("result" in message || "error" in message);
+    const call = via ?? (isAnswer ? this.#pending.withId(message.id) : undefined);
     if (call !== undefined) call.settle(malformed("the reply is not JSON-RPC", text), atMs);
     else this.endpoint.notify("stray-output", text);
   }

@@ -57,10 +57,11 @@ function observe(threshold: Threshold, measured: Measured): Observation {
     }
     case "throughput": {
       const value = perSecond(calls, snapshot);
+      const late = calls.ok - calls.okInside;
       const isOurs = value <= threshold.value && !holds(threshold, value) && generator.isSaturated;
       return {
         value,
-        words: `Measured ${formatRate(value)}`,
+        words: `Measured ${formatRate(value)}${late > calls.ok / 20 ? `; ${counted(late, "call")} ended after the interval, which --warmup makes up for` : ""}`,
         doubt: isOurs && "the generator was the limit",
       };
     }
@@ -112,7 +113,8 @@ function observeTime(
 
   // Failures cannot flatter: the quick ones stay out, and the slow ones count.
   const before = durations.count;
-  const failed = Histogram.of(isOfCalls && isCeiling ? calls.failedFigures[figure] : null);
+  const ofFailures = isOfCalls ? calls.failedFigures[figure] : snapshot.handshakes.failedDurations;
+  const failed = Histogram.of(isCeiling ? ofFailures : null);
   for (const [ms, count] of failed.values()) if (!holds(threshold, ms)) durations.record(ms, count);
   if (durations.count === 0)
     return { value: undefined, words: "There is no sample of this figure" };

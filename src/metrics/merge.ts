@@ -60,6 +60,7 @@ export function mergeSnapshots(parts: Snapshot[]): Snapshot {
       ok: sum(all((part) => part.handshakes.ok)),
       failures: mergeTallies(all((part) => part.handshakes.failures)),
       durations: mergeEncoded(all((part) => part.handshakes.durations)),
+      failedDurations: mergeEncoded(all((part) => part.handshakes.failedDurations)),
     },
     clients: sum(all((part) => part.clients)),
     lockedOutMs: sum(all((part) => part.lockedOutMs)),

@@ -26,6 +26,7 @@ export class Recorder {
   readonly #steps = new Map<string, StepRecorder>();
   readonly #instances = new Map<string, StepRecorder>();
   readonly #handshakes = new Histogram();
+  readonly #failedHandshakes = new Histogram();
   readonly #handshakeFailures: Failures = {};
   readonly #notices: Snapshot["notices"] = {};
   readonly #outages = new Outages();
@@ -60,7 +61,12 @@ export class Recorder {
       if (endMs <= this.endMs && instance) instance.okInside++;
       this.#outages.succeeded(endMs - this.startMs);
     }
-    if (dueMs < this.startMs) return;
+    if (dueMs < this.startMs) {
+      if (failure === undefined || endMs < this.startMs) return;
+      this.notify("warm-up-failure", failure.kind);
+      this.#noteOutage(failure, this.startMs, endMs);
+      return;
+    }
     this.lag.record(releasedMs - dueMs);
     step.record(call);
     instance?.record(call);
@@ -79,6 +85,7 @@ export class Recorder {
   onHandshake(startMs: number, endMs: number, failure: Failure | undefined): void {
     if (failure === undefined) this.#handshakes.record(endMs - startMs);
     else {
+      this.#failedHandshakes.record(endMs - startMs);
       tally(this.#handshakeFailures, failure, this.#secrets);
       if (endMs >= this.startMs) this.#noteOutage(failure, startMs, endMs);
     }
@@ -124,9 +131,10 @@ export class Recorder {
         ok: this.#handshakes.count,
         failures: structuredClone(this.#handshakeFailures),
         durations: this.#handshakes.encode(),
+        failedDurations: this.#failedHandshakes.encode(),
       },
       lockedOutMs: this.#lockout.totalMs,
-      outages: this.#outages.list(),
+      outages: this.#outages.list(this.endMs - this.startMs),
       timeline: structuredClone(this.#timeline),
       notices: structuredClone(this.#notices),
     } satisfies Partial<Snapshot>;
@@ -143,7 +151,7 @@ export class Recorder {
 
   #noteOutage(failure: Failure, sinceMs: number, atMs: number): void {
     if (failure.kind !== "not-sent")
-      this.#outages.failed(sinceMs - this.startMs, atMs - this.startMs);
+      this.#outages.failed(Math.max(0, sinceMs - this.startMs), atMs - this.startMs);
   }
 
   #closeTick(): Window {

@@ -52,7 +52,12 @@ export const snapshotSchema = z.object({
   unfinished: z.number().describe("Calls still in flight when the run was interrupted"),
   steps: z.array(stepSchema),
   instances: z.array(stepSchema).describe("The same calls by the backend that answered"),
-  handshakes: z.object({ ok: z.number(), failures: failuresSchema, durations: encodedSchema }),
+  handshakes: z.object({
+    ok: z.number(),
+    failures: failuresSchema,
+    durations: encodedSchema,
+    failedDurations: encodedSchema,
+  }),
   clients: z.number(),
   lockedOutMs: z.number(),
   outages: z.array(stretchSchema),

@@ -16,6 +16,7 @@ export interface Timed {
   sentMs?: number | undefined;
   headersMs?: number | undefined;
   firstEventMs?: number | undefined;
+  lastEventMs?: number | undefined;
   endMs: number;
   instance?: string | undefined;
   failure: Failure | undefined;
@@ -80,9 +81,11 @@ export class StepRecorder {
   }
 
   /** An instant that the call never reached took at least until its end. */
-  #recordFailed({ releasedMs, sentMs, headersMs, firstEventMs, endMs, failure }: Timed): void {
+  #recordFailed(call: Timed): void {
+    const { releasedMs, sentMs, headersMs, firstEventMs, lastEventMs, endMs, failure } = call;
     this.#failedFigures ??= byFigure(() => new Histogram());
     const failed = this.#failedFigures;
+    if (lastEventMs !== undefined) failed.eventGapMs.record(endMs - lastEventMs);
     const isLeftOut = failure?.kind !== "timeout";
     if (isLeftOut) failed.latencyMs.record(endMs - releasedMs);
     if (isLeftOut && sentMs !== undefined) failed.serviceMs.record(endMs - sentMs);

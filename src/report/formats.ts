@@ -2,7 +2,7 @@ import { extname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { StartError } from "../core/start-error.ts";
 import { requireWritable } from "../result/files.ts";
-import type { Result } from "../result/schema.ts";
+import type { Result } from "../result/result.ts";
 
 type Render = (result: Result) => string | Promise<string>;
 

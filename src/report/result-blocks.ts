@@ -1,4 +1,4 @@
-import type { Result } from "../result/schema.ts";
+import type { Result } from "../result/result.ts";
 import type { Block } from "./blocks.ts";
 import { checkBlocks } from "./check-blocks.ts";
 import { runBlocks } from "./run-blocks.ts";

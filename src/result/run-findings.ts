@@ -122,6 +122,10 @@ const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: str
     `${counted(count, "call")} had to resume a stream, and their latency includes the wait`,
     "This is normal for a server that asks to be polled. Otherwise something cuts its streams.",
   ],
+  "warm-up-failure": (count) => [
+    `${counted(count, "warm-up call")} failed after the measured interval had begun, and no figure counts them`,
+    "In a closed loop, a client that waits on such a call sends nothing else. Use --rate, or a shorter --timeout.",
+  ],
   "bunched-events": (count) => [
     `The progress events of ${counted(count, "slow call")} arrived together at the end`,
     "Something may be buffering the stream. `mcp-soak check --slow-tool NAME` names the cause.",
@@ -132,9 +136,11 @@ const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: str
   ],
 };
 
-function noticed(kind: NoticeKind, { notices }: Snapshot): Finding[] {
+function noticed(kind: NoticeKind, { notices, steps }: Snapshot): Finding[] {
   const notice = notices[kind];
   if (notice === undefined) return [];
+  // After a stall, a few streams of a sound server also end late.
+  if (kind === "stream-left-open" && notice.count < sum(steps.map(({ ok }) => ok)) / 20) return [];
   const [summary, fix] = WARNINGS[kind](notice.count);
   const examples = notice.examples.join(" | ");
   return [

@@ -9,7 +9,7 @@ export const SCHEMA_VERSION = 1;
 
 const figure = summarySchema.nullable();
 
-const headSchema = z.object({
+export const headSchema = z.object({
   schemaVersion: z.literal(SCHEMA_VERSION),
   verdict: verdictSchema,
   complete: z.boolean(),
@@ -22,7 +22,7 @@ const headSchema = z.object({
   durationMs: z.number(),
 });
 
-const targetSchema = z.object({
+export const targetSchema = z.object({
   address: z.string().describe("The URL or command, with its secrets masked"),
   transport: z.enum(TRANSPORTS),
   protocolVersion: z.string(),
@@ -105,6 +105,3 @@ export const checkResultSchema = z.object({
   holdMs: z.number(),
 });
 export type CheckResult = z.infer<typeof checkResultSchema>;
-
-export const resultSchema = z.discriminatedUnion("kind", [runResultSchema, checkResultSchema]);
-export type Result = z.infer<typeof resultSchema>;

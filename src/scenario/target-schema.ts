@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { z } from "zod";
 import { HEADER_NAME } from "../http/headers.ts";
@@ -51,6 +52,15 @@ const fields = keys({
   command: z
     .array(z.coerce.string(), "must be a list, such as [node, server.js]")
     .refine(([file]) => file, "must name a program")
+    // Neither is quoted back, since both are common places for a secret.
+    .refine(
+      ([file = ""]) => !/^\w+=/.test(file),
+      "starts with NAME=value; set the variable before mcp-soak, which passes it on",
+    )
+    .refine(
+      ([file = ""]) => !/\s/.test(file) || ["", ".exe"].some((end) => existsSync(file + end)),
+      "is one word with spaces in it; give the program and each argument separately",
+    )
     .optional()
     .describe("A stdio server and its arguments"),
   protocol: oneOf(PROTOCOL_VERSIONS).optional().describe("Detected unless given"),

@@ -150,6 +150,8 @@ describe("exits 2 with one message", () => {
     [["--transport", "grpc"], /must be one of/],
     [["-o", "result.txt"], /Cannot tell the format/],
     [["-o", "missing/result.json"], /no folder missing/],
+    [["--", "KEY=private", "node"], /^The command after --: starts with NAME=value[^=]*$/],
+    [["--", "node server.js private"], /one word with spaces/],
     [["--heder=private"], /unknown option '--heder'/],
   ])("for %j", (flags, message) =>
     refused(cli("run", "http://127.0.0.1:9/mcp", ...flags), message),

@@ -13,6 +13,11 @@ test.each([
 });
 
 test.each([
+  [
+    { "X-Key": "AbCd1234+IjKl/5678==" },
+    "AbCd1234\\u002BIjKl\\/5678== AbCd1234&#43;IjKl&#x2F;5678%3d%3D",
+    "*** ***",
+  ],
   [{ "X-Debug": "1" }, "error 1 of 10", "error 1 of 10"],
   [{ "X-Env": "test" }, "the test failed", "the test failed"],
   [{ "X-Key": "open" }, "bad key open, reopened", "bad key ***, reopened"],

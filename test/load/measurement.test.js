@@ -4,7 +4,7 @@ import { run } from "../../src/index.ts";
 import { engine } from "../../src/load/engine.ts";
 import { survey } from "../../src/load/survey.ts";
 import { mergeSnapshots } from "../../src/metrics/merge.ts";
-import { resultSchema } from "../../src/result/schema.ts";
+import { resultSchema } from "../../src/result/result.ts";
 import { toPlan } from "../../src/scenario/scenario.ts";
 import { failureCounts, findingOf, freePort } from "../support/context.js";
 import { cli, LAUNCHER, startProgram } from "../support/programs.js";

@@ -74,18 +74,20 @@ test("windows double in width past 512, and lose nothing when merged", () => {
   expect([windows[0].ok, windows[25].ok, windows[0].latency.sumMs]).toEqual([16, 8, 168]);
 });
 
-test("an outage runs from the last success to the last failure", () => {
+// biome-ignore format: a table
+test.each([
+  ["quick failures, from the first to the last", [[1000], [2000, 2001], [8000, 8001], [20_000]], [[2000, 8001]]],
+  ["a black hole whose timeouts come after the recovery", [[1000], [4000], [4100], [1050, 5050]], [[1050, 4000], [5050, 5050]]],
+  ["one lost reply among successes", [[1000], [1050], [9990], [1010, 61_010]], [[61_010, 61_010]]],
+  ["the very last call lost", [[9980], [9990, 69_990]], [[9990, 10_000]]],
+  ["a server that hangs and never returns", [[2000], [2001, 62_001]], [[2001, 62_001]]],
+])("outages: %s", (_name, events, expected) => {
   const outages = new Outages();
-  outages.succeeded(1000);
-  outages.failed(500, 4000);
-  outages.failed(8000, 8001);
-  outages.succeeded(20_000);
-  outages.failed(80_000, 80_002);
-  expect(outages.list()).toEqual([
-    { startMs: 1000, endMs: 8001 },
-    { startMs: 80_000, endMs: 80_002 },
-  ]);
-  expect(commonStretches([outages.list(), [{ startMs: 3000, endMs: 9000 }]])).toEqual([
-    { startMs: 3000, endMs: 8001 },
-  ]);
+  for (const [first, second] of events) second ? outages.failed(first, second) : outages.succeeded(first);
+  expect(outages.list(10_000).map(({ startMs, endMs }) => [startMs, endMs])).toEqual(expected);
+});
+
+test("an outage of a split run is the time that all parts share", () => {
+  const parts = [[{ startMs: 1000, endMs: 8000 }], [{ startMs: 3000, endMs: 9000 }]];
+  expect(commonStretches(parts)).toEqual([{ startMs: 3000, endMs: 8000 }]);
 });

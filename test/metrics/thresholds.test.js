@@ -61,9 +61,11 @@ function judged(
     const call = {
       releasedMs: 0,
       endMs: ms,
+      lastEventMs: 0,
       firstEventMs: kind ? undefined : ms,
       failure: kind && { kind, reason: "" },
     };
+    recorder.onHandshake(0, ms, call.failure);
     for (let n = 0; n < count; n++) recorder.record(recorder.step("a"), call, 0);
   }
   const loopDelay = new Histogram();
@@ -96,6 +98,8 @@ test.each([
   ["timer slack explains nothing", "p99 < 0.1ms", [[100, 0.4]], { loop: [[1000, 1.1]] }, "fail"],
   ["a busy loop explains a small miss", "p99 < 10ms", [[100, 15]], { loop: [[1000, 8]], busyShare: 1 }, "not-tested"],
   ["but not a large one", "p99 < 10ms", [[100, 500]], { loop: [[1000, 8]], busyShare: 1 }, "fail"],
+  ["silence after progress is a gap", "eventGap.max < 1s", [[1, 5000, "timeout"]], {}, "fail"],
+  ["a slow failed handshake counts", "handshake.max < 1s", [[1, 5], [1, 5000, "timeout"]], {}, "fail"],
   ["the mean", "mean < 10ms", [[1, 5], [1, 25]], {}, "fail"],
   ["the least", "min < 4ms", [[1, 5], [1, 25]], {}, "fail"],
   ["exactly 1% is not under 1%", "errors < 1%", [[99, 5], [1, 5, "http"]], {}, "fail"],
@@ -103,8 +107,8 @@ test.each([
   ["throughput", "throughput > 2", [[100, 5]], {}, "fail"],
   ["throughput that we limited", "throughput > 2", [[100, 5]], { busyShare: 1 }, "not-tested"],
   ["an interrupted run proves no pass", "p99 < 1s", [[100, 5]], { complete: false }, "not-tested"],
-  ["a long outage", "availability", [[1, 5], [1, 31_000, "timeout"]], {}, "fail"],
-  ["a short one", "availability", [[1, 5], [1, 20_000, "timeout"]], {}, "pass"],
+  ["a long outage", "availability", [[1, 0], [1, 31_000, "timeout"]], {}, "fail"],
+  ["a short one", "availability", [[1, 0], [1, 20_000, "timeout"]], {}, "pass"],
   ["clients locked out for 2%", "availability", [[1, 5]], { lockedOutMs: 20_000 }, "fail"],
   ["no success at all", "availability", [[1, 5, "http"]], {}, "fail"],
 ])("%s: %s", (_name, threshold, groups, conditions, status) => {

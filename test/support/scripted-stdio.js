@@ -29,6 +29,7 @@ for await (const line of createInterface(process.stdin)) {
   else if (method === "tools/list") reply(id, { tools: [{ name: "work" }] });
   else if (method === "tools/call") {
     calls++;
+    if (fault === "logs-json") console.log(JSON.stringify({ level: "info", id }));
     if (fault === "crashes" && calls === 3) throw new Error("out of cheese");
     if (fault === "noisy-stderr") process.stderr.write("x".repeat(500_000), () => reply(id, DONE));
     else if (fault === "tells")

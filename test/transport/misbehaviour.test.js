@@ -134,6 +134,29 @@ test("a stream left open after its response succeeds at once, and is closed", as
   await expect.poll(() => open).toBe(0);
 });
 
+test("streams left open hold only a few connections", async () => {
+  let [open, most] = [0, 0];
+  const { target } = await startScripted(({ id }, out) => {
+    most = Math.max(most, ++open);
+    out.on("close", () => open--);
+    openStream(out).write(event(response(id)));
+  });
+  expect((await twice(target, { count: 200, timeout: "10s" })).calls.ok).toBe(200);
+  expect(most).toBeLessThan(10);
+});
+
+test("a warm-up call that hangs into the measured interval is reported", async () => {
+  let calls = 0;
+  const { target } = await startScripted(
+    ({ id }, out) => calls++ > 0 && sendJson(out, response(id)),
+  );
+  const result = await twice(target, { clients: 2, warmup: "200ms" });
+  expect(findingOf(result, "warm-up-failure").evidence).toEqual({
+    count: 1,
+    examples: ["timeout"],
+  });
+});
+
 test("a list is followed through every page, an empty cursor included", async () => {
   const pages = {
     undefined: { tools: [{ name: "a" }], nextCursor: "" },
@@ -204,7 +227,7 @@ describe("on stdio", () => {
     });
   });
 
-  test.each(["noisy-stderr", "exits-on-probe", "ignores-probe"])(
+  test.each(["logs-json", "noisy-stderr", "exits-on-probe", "ignores-probe"])(
     "a server that is %s still runs",
     async (fault) => {
       expect(await calls(faulty(fault))).toMatchObject({
