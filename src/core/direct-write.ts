@@ -18,20 +18,25 @@ const usualWrite: (this: Socket, chunk: Buffer | string, encoding: BufferEncodin
  */
 export function writeDirectly(stream: Writable): void {
   if (stream instanceof Socket && !(stream instanceof TLSSocket)) {
-    Object.assign(stream, { cork, write, uncork });
+    Object.assign(stream, { cork, write, uncork, directBytes: 0 });
   }
 }
+
+type Direct = Socket & { directBytes: number };
+
+export const bytesWrittenTo = (socket: Socket): number =>
+  (socket.bytesWritten ?? 0) + ((socket as Partial<Direct>).directBytes ?? 0);
 
 function cork(): void {
   isCorked = true;
 }
 
-function uncork(this: Socket): void {
+function uncork(this: Direct): void {
   isCorked = false;
   flush(this);
 }
 
-function write(this: Socket, chunk: Buffer | string, encoding: BufferEncoding = "utf8"): boolean {
+function write(this: Direct, chunk: Buffer | string, encoding: BufferEncoding = "utf8"): boolean {
   if (joinedBytes + 3 * chunk.length > joined.length) {
     flush(this);
     return usualWrite.call(this, chunk, encoding);
@@ -44,10 +49,11 @@ function write(this: Socket, chunk: Buffer | string, encoding: BufferEncoding = 
   return isCorked || flush(this);
 }
 
-function flush(socket: Socket): boolean {
+function flush(socket: Direct): boolean {
   const length = joinedBytes;
   joinedBytes = 0;
   const written = length > 0 && socket.writableLength === 0 ? tryWrite(socket, length) : 0;
+  socket.directBytes += written;
   return (
     written === length ||
     usualWrite.call(socket, Buffer.from(joined.subarray(written, length)), "binary")

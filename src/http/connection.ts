@@ -41,7 +41,7 @@ export class Connection {
     this.#opening?.destroy();
   }
 
-  #open(options: buildConnector.Options, done: buildConnector.Callback): void {
+  #open(options: buildConnector.Options, done: buildConnector.Callback, isCounted = true): void {
     const port = Number(options.port) || (options.protocol === "https:" ? 443 : 80);
     const pinned = this.#route.target.resolve.find(
       (entry) => entry.host === options.hostname && entry.port === port,
@@ -51,6 +51,8 @@ export class Connection {
     const socket = this.#connect({ ...options, hostname }, done) as unknown as Socket;
     readDirectly(socket);
     writeDirectly(socket);
+    // A tunnel is counted once, by the socket inside it.
+    if (isCounted) this.#route.meter?.watch(socket);
     this.#opening = socket;
   }
 
@@ -58,7 +60,8 @@ export class Connection {
     const authority = `${this.#route.url.hostname}:${this.#route.url.port || 443}`;
     const toProxy = new Client(proxy.origin, {
       ...NO_TIMEOUTS,
-      connect: (proxyOptions, opened) => this.#open({ ...proxyOptions, servername: "" }, opened),
+      connect: (proxyOptions, opened) =>
+        this.#open({ ...proxyOptions, servername: "" }, opened, false),
     });
     const headers = { host: authority, ...proxyHeaders(proxy) };
     toProxy.connect({ path: authority, headers }).then(

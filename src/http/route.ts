@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { Deadlines } from "../core/deadlines.ts";
+import type { Meter } from "../core/meter.ts";
 import type { Notify } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { StartError } from "../core/start-error.ts";
@@ -13,6 +14,7 @@ import type { HttpTarget } from "./types.ts";
 export interface RouteOptions {
   secrets: Secrets;
   notify: Notify;
+  meter?: Meter | undefined;
   /** Sees every exchange. Connections are then never closed or kept alive from our side. */
   tap?: ((recording: Recording) => void) | undefined;
   /** Each request gets a connection of its own. */

@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import { Meter } from "../core/meter.ts";
 import { inLanes, unlessAborted, within } from "../core/waiting.ts";
 import { Client } from "../mcp/client.ts";
 import { openEndpoint } from "../mcp/endpoint.ts";
@@ -43,11 +44,13 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   recorder.byInstance = "url" in target && target.instanceHeader !== undefined;
   const flows = new Flows(plan, survey, recorder, shareOf(inFlightLimit(plan), part));
   const { timeoutMs, maxMessageBytes } = load;
+  const meter = new Meter();
   const endpoint = await openEndpoint(target, {
     timeoutMs,
     maxMessageBytes,
     secrets,
     trace,
+    meter,
     notify: recorder.notify,
   });
   const clients = Array.from(
@@ -67,7 +70,10 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     const startMs = performance.now() + load.warmupMs;
     recorder.startMs = startMs;
     recorder.endMs = startMs + (load.durationMs ?? Infinity);
-    watch = new LoopWatch(startMs, (nowMs) => recorder.advance(nowMs));
+    watch = new LoopWatch(startMs, {
+      onStart: () => meter.restart(),
+      onSample: (nowMs) => recorder.advance(nowMs),
+    });
 
     const loop = load.rate === undefined ? closedLoop : openLoop;
     const released = new Promise<void>((onDone) => {
@@ -92,6 +98,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
       complete,
       unfinished: flows.inFlight,
       clients: clients.length,
+      traffic: meter.read(),
       generator: { ...generator, lag: recorder.lag.encode(), peakInFlight: flows.peakInFlight },
     };
   } finally {

@@ -9,14 +9,21 @@ export class LoopWatch {
   #since: ReturnType<typeof usage> | undefined;
   #until: ReturnType<typeof usage> | undefined;
 
-  /** `onSample` lets others share this timer. */
-  constructor(startMs: number, onSample: (nowMs: number) => void) {
+  /** The listeners share this timer. */
+  constructor(
+    startMs: number,
+    { onStart, onSample }: { onStart(): void; onSample(nowMs: number): void },
+  ) {
+    const begin = () => {
+      onStart();
+      this.#since = usage();
+    };
     let expectedMs = performance.now() + SAMPLE_MS;
-    if (startMs < expectedMs) this.#since = usage();
+    if (startMs < expectedMs) begin();
     this.#timer = setInterval(() => {
       const nowMs = performance.now();
       if (nowMs >= startMs) {
-        this.#since ??= usage();
+        if (this.#since === undefined) begin();
         // A stall also swallowed the samples that were due during it.
         let lateMs = nowMs - Math.max(expectedMs, startMs);
         do {

@@ -63,6 +63,11 @@ export function mergeSnapshots(parts: Snapshot[]): Snapshot {
       failedDurations: mergeEncoded(all((part) => part.handshakes.failedDurations)),
     },
     clients: sum(all((part) => part.clients)),
+    traffic: {
+      peakConnections: sum(all((part) => part.traffic.peakConnections)),
+      bytesSent: sum(all((part) => part.traffic.bytesSent)),
+      bytesReceived: sum(all((part) => part.traffic.bytesReceived)),
+    },
     lockedOutMs: sum(all((part) => part.lockedOutMs)),
     outages: commonStretches(all((part) => part.outages)),
     timeline: mergeTimelines(all((part) => part.timeline)),

@@ -45,6 +45,12 @@ const stepSchema = z.object({
 });
 export type StepSnapshot = z.infer<typeof stepSchema>;
 
+export const trafficSchema = z
+  .object({ peakConnections: z.number(), bytesSent: z.number(), bytesReceived: z.number() })
+  .describe(
+    "From the start of the measured interval. Bytes are counted inside TLS; on stdio a process is a connection",
+  );
+
 export const snapshotSchema = z.object({
   startedAt: z.string(),
   durationMs: z.number(),
@@ -59,6 +65,7 @@ export const snapshotSchema = z.object({
     failedDurations: encodedSchema,
   }),
   clients: z.number(),
+  traffic: trafficSchema,
   lockedOutMs: z.number(),
   outages: z.array(stretchSchema),
   timeline: timelineSchema,

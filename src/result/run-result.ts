@@ -52,6 +52,7 @@ export function runResult(
       cpuMs,
       peakInFlight,
     },
+    traffic: snapshot.traffic,
     steps: snapshot.steps.map((step) => ({ name: step.name, ...callFigures(step, snapshot) })),
     instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),
     windows: windows.map(({ ok, failed, latency, firstEvent }, index) => ({

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { findingSchema, verdictSchema } from "../core/finding.ts";
 import { summarySchema } from "../metrics/histogram.ts";
-import { byFigure, failuresSchema, snapshotSchema } from "../metrics/snapshot.ts";
+import { byFigure, failuresSchema, snapshotSchema, trafficSchema } from "../metrics/snapshot.ts";
 import { loadSchema } from "../scenario/plan.ts";
 import { TRANSPORTS } from "../transport/types.ts";
 
@@ -69,6 +69,7 @@ export const runResultSchema = z.object({
     cpuMs: z.number(),
     peakInFlight: z.number(),
   }),
+  traffic: trafficSchema,
   steps: namedFiguresSchema,
   instances: namedFiguresSchema.describe("By backend, with --instance-header"),
   windows: z.array(

@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { writeDirectly } from "../core/direct-write.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { parseJson } from "../core/json.ts";
@@ -50,6 +51,7 @@ export class Stdio implements Transport {
       this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARS);
     });
     if (stdin) writeDirectly(stdin);
+    this.#context.meter?.watch(stdout as Socket, stdin as Socket);
     stdin?.on("drain", () => this.#flush());
     child.process.once("exit", () =>
       setTimeout(() => this.#reportExit(child), TRAILING_MS).unref(),

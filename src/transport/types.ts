@@ -1,4 +1,5 @@
 import type { Failure } from "../core/failure.ts";
+import type { Meter } from "../core/meter.ts";
 import type { Notify } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
 
@@ -40,6 +41,7 @@ export interface TransportContext {
   maxMessageBytes: number;
   secrets: Secrets;
   notify: Notify;
+  meter?: Meter | undefined;
 }
 
 /** Carries the messages of one session. */

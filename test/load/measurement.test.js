@@ -179,3 +179,16 @@ test("a rate that we cannot keep up is owned up to", async () => {
   });
   expect(code).toBe(3);
 });
+
+test("bytes and connections agree with the server's own count", async () => {
+  const sockets = new Map();
+  const { target } = await startScripted(({ id }, out, { socket }) => {
+    sockets.set(socket, sockets.get(socket) ?? socket.bytesWritten);
+    sendJson(out, response(id));
+  });
+  const { traffic } = await run({ target, tool: "work", load: { clients: 3, count: 300 } });
+  const total = (pick) => [...sockets].reduce((sum, entry) => sum + pick(...entry), 0);
+  expect(traffic.peakConnections).toBe(3);
+  expect(traffic.bytesReceived).toBe(total((socket, before) => socket.bytesWritten - before));
+  expect(traffic.bytesSent / total((socket) => socket.bytesRead)).toBeCloseTo(0.99, 1);
+});
