@@ -1,4 +1,5 @@
 export { check } from "./commands/check.ts";
+export { init, type Starter } from "./commands/init.ts";
 export type { Controls, Progress, Tick } from "./commands/progress.ts";
 export { type RunControls, run } from "./commands/run.ts";
 export type { FailureKind } from "./core/failure.ts";
@@ -8,3 +9,4 @@ export type { Result } from "./result/result.ts";
 export type { CheckResult, RunResult } from "./result/schema.ts";
 export type { CheckOptions } from "./scenario/check-plan.ts";
 export type { Scenario } from "./scenario/scenario.ts";
+export type { Channel, Connect, Peer } from "./transport/custom.ts";

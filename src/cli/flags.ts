@@ -13,6 +13,11 @@ export const withTargetFlags = (command: Command): Command =>
   command
     .optionsGroup("Reaching the target:")
     .option("-H, --header <line>", 'send "Name: value" with every request; repeatable', repeated)
+    .option(
+      "--token-command <command>",
+      "a shell command that prints a bearer token; run again before it expires",
+    )
+    .option("--url <url>", "in place of a scenario's")
     .option("--transport <name>", "streamable-http or legacy-sse (default: detected)")
     .option(
       "--protocol <date>",
@@ -20,6 +25,8 @@ export const withTargetFlags = (command: Command): Command =>
     )
     .option("--cookies", "give each client a cookie jar")
     .option("--cacert <file>", "trust the certificates in this PEM file")
+    .option("--cert <file>", "a client certificate, in PEM")
+    .option("--key <file>", "its key, if that is in another file")
     .option("-k, --insecure", "do not check the server's certificate")
     .option("--proxy <url>", "go through a forward proxy")
     .option(
@@ -51,6 +58,12 @@ export const withLoadFlags = (command: Command): Command =>
     .option("--warmup <duration>", "load that comes first and is not counted")
     .option("--max-in-flight <n>", "calls waiting at once (default: up to 10,000)")
     .option("--seed <n>", "repeat the same random choices")
+    .optionsGroup("How clients behave:")
+    .option("--session-flows <n>", "a client leaves after this many flows, and a new one comes")
+    .option("--abandon <share>", "such as 50%: clients that leave without ending their session")
+    .option("--new-connections", "open a connection for each request")
+    .option("--cancel <share>", "such as 5%: calls to cancel")
+    .option("--cancel-after <duration>", "how long those run first (default: 10ms)")
     .optionsGroup("Judging:")
     .option(
       "--assert <threshold>",
@@ -71,6 +84,8 @@ export function given(flags: Flags, names: string[]): Flags {
   );
 }
 
+const SHELL = process.platform === "win32" ? ["cmd", "/c"] : ["sh", "-c"];
+
 export function targetFrom(
   url: string | undefined,
   command: string[] | undefined,
@@ -78,12 +93,21 @@ export function targetFrom(
 ): Flags {
   const lines = flags.header as string[] | undefined;
   return {
-    ...given({ url, command, headers: lines && headersFrom(lines) }, ["url", "command", "headers"]),
+    ...given({ url: url ?? flags.url, command, headers: lines && headersFrom(lines) }, [
+      "url",
+      "command",
+      "headers",
+    ]),
+    ...(typeof flags.tokenCommand === "string" && {
+      auth: { command: [...SHELL, flags.tokenCommand] },
+    }),
     ...given(flags, [
       "transport",
       "protocol",
       "cookies",
       "cacert",
+      "cert",
+      "key",
       "insecure",
       "proxy",
       "resolve",
@@ -131,6 +155,11 @@ const LOAD_KEYS = [
   "timeout",
   "maxMessage",
   "progress",
+  "sessionFlows",
+  "abandon",
+  "newConnections",
+  "cancel",
+  "cancelAfter",
 ];
 
 export function scenarioFrom(
@@ -155,6 +184,7 @@ const FLAG_NAMES: Record<string, string> = {
   command: "The command after --",
   load: "The load",
   headers: "--header",
+  auth: "--token-command",
   stages: "--stage",
 };
 

@@ -1,12 +1,97 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { isObject, type JsonObject, valueAt } from "../core/json.ts";
+import { parseThreshold } from "../metrics/threshold.ts";
+import { literally } from "../scenario/placeholders.ts";
 import type { Plan } from "../scenario/plan.ts";
+import type { Locate } from "../scenario/problems.ts";
 import { toPlan } from "../scenario/scenario.ts";
 import { type Flags, flagAt, scenarioFrom } from "./flags.ts";
 
-/** The plan for a command line's TARGET and flags. */
+export const isFileName = (target: string): boolean =>
+  !/^\w+:\/\//.test(target) && (/\.(ya?ml|json)$/i.test(target) || existsSync(target));
+
+/** The plan for a command line's TARGET and flags. Flags override a scenario file. */
 export async function planFrom(
   target: string | undefined,
   command: string[] | undefined,
   flags: Flags,
 ): Promise<Plan> {
-  return toPlan(scenarioFrom(target, command, flags), flagAt);
+  const file = target !== undefined && isFileName(target) ? target : undefined;
+  const typed = scenarioFrom(file === undefined ? target : undefined, command, flags);
+  // Only --args is a template: a shell has already had its turn at the rest.
+  const given: JsonObject = { ...typed, target: literally(typed.target) };
+  if (file === undefined) return toPlan(given, flagAt);
+
+  const { readScenarioFile } = await import("../scenario/scenario-file.ts");
+  const { scenario, locate, folder } = readScenarioFile(file);
+  const merged = override(scenario, given);
+  const fromFile = listOf(merged.assert).length - listOf(given.assert).length;
+  const locateEither: Locate = (path) => {
+    const [section, key] = path;
+    if (section === "assert" && typeof key === "number") {
+      return key < fromFile
+        ? locate([section, listOf(scenario.assert).indexOf(listOf(merged.assert)[key])])
+        : flagAt(path);
+    }
+    const depth = key === "headers" ? 3 : section === "target" || section === "load" ? 2 : 1;
+    const isFlag = path.length >= depth && valueAt(given, path.slice(0, depth)) !== undefined;
+    return isFlag ? flagAt(path) : locate(path);
+  };
+  return toPlan(merged, locateEither, folder);
+}
+
+const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+const mapOf = (value: unknown): JsonObject => (isObject(value) ? value : {});
+
+function override(scenario: JsonObject, given: JsonObject): JsonObject {
+  const merged = { ...scenario };
+  const [target, load] = [mapOf(given.target), mapOf(given.load)];
+  if (Object.keys(target).length > 0) merged.target = overrideTarget(scenario.target, target);
+  if (Object.keys(load).length > 0) {
+    // Stages and a duration both set the length, so either flag displaces the other.
+    const length = ("duration" in load || "stages" in load) && {
+      duration: undefined,
+      stages: undefined,
+    };
+    merged.load = { ...mapOf(scenario.load), ...length, ...load };
+  }
+  if (given.tool !== undefined)
+    Object.assign(merged, { flows: undefined, args: undefined, tool: given.tool });
+  if (given.args !== undefined) merged.args = given.args;
+  if (given.assert !== undefined) {
+    const replaced = listOf(given.assert).map(subjectOf);
+    merged.assert = [
+      ...listOf(scenario.assert).filter((one) => !replaced.includes(subjectOf(one))),
+      ...listOf(given.assert),
+    ];
+  }
+  return merged;
+}
+
+function overrideTarget(inFile: unknown, given: JsonObject): JsonObject {
+  const base = typeof inFile === "string" ? { url: inFile } : mapOf(inFile);
+  if ("command" in given) return { env: base.env, ...given };
+  const headers = mapOf(given.headers);
+  const kept = Object.entries(mapOf(base.headers)).filter(
+    ([name]) => !(name.toLowerCase() in headers),
+  );
+  // A file named by a flag is found from here, not from the scenario's folder.
+  const files = ["cacert", "cert", "key"].flatMap((key) =>
+    typeof given[key] === "string" ? [[key, resolve(given[key])]] : [],
+  );
+  return {
+    ...base,
+    ...("url" in given && { command: undefined, env: undefined }),
+    ...("authorization" in headers && { auth: undefined }),
+    ...given,
+    ...Object.fromEntries(files),
+    ...("headers" in given && { headers: { ...Object.fromEntries(kept), ...headers } }),
+  };
+}
+
+/** What a threshold is about: all of it but its value. */
+function subjectOf(text: unknown): unknown {
+  const read = parseThreshold(String(text));
+  return typeof read === "string" ? text : read.id.replace(/([<>])=? [^<>]*$/, "$1");
 }

@@ -13,7 +13,8 @@ import { addressOf, maskPlan } from "../result/masking.ts";
 import { runResult } from "../result/run-result.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { Plan } from "../scenario/plan.ts";
-import { type Scenario, toPlan } from "../scenario/scenario.ts";
+import type { Scenario } from "../scenario/scenario.ts";
+import { planOf } from "./plan.ts";
 import type { Controls } from "./progress.ts";
 
 const SLOW_START_MS = 2000;
@@ -24,8 +25,11 @@ export interface RunControls extends Controls {
 }
 
 /** Puts load on a target and judges what it measured. Throws a `StartError` if it cannot begin. */
-export async function run(scenario: Scenario, controls: RunControls = {}): Promise<RunResult> {
-  return runPlan(toPlan(scenario), controls);
+export async function run(
+  scenario: Scenario | string,
+  controls: RunControls = {},
+): Promise<RunResult> {
+  return runPlan(await planOf(scenario), controls);
 }
 
 export async function runPlan(plan: Plan, { signal, onProgress, trace: traceFile }: RunControls) {
@@ -37,6 +41,7 @@ export async function runPlan(plan: Plan, { signal, onProgress, trace: traceFile
       SLOW_START_MS,
     );
     const found = await survey(plan, signal, tracing?.trace).finally(() => clearTimeout(slowStart));
+    for (const finding of found.warnings) onProgress?.({ kind: "finding", finding });
     onProgress?.({ kind: "opening", target: found.info, load: plan.load });
     const totals = { ok: 0, failed: 0 };
     const snapshot = await engine(plan, WHOLE, {

@@ -13,7 +13,7 @@ const SCANNED_LENGTH = 64 * 1024;
 /** Values that must reach no output, and the one way to quote text that might echo them. */
 export class Secrets {
   /** Counted, since two clients can hold the same value. */
-  readonly #holders = new Map<string, number>();
+  readonly #held = new Map<string, { holders: number; run: string }>();
 
   /**
    * Hides a value until the returned function is called. A value too short or too plain to tell
@@ -22,16 +22,17 @@ export class Secrets {
   hold(name: string, value: string): () => void {
     const isPlain = value.length < 8 && /^([A-Za-z]?[a-z]*|[\d.]*)$/.test(value);
     if (value.length < 4 || (isPlain && !CREDENTIAL_NAME.test(name))) return () => {};
-    this.#holders.set(value, (this.#holders.get(value) ?? 0) + 1);
+    const entry = this.#held.get(value) ?? { holders: 0, run: longestRun(value) };
+    this.#held.set(value, entry);
+    entry.holders++;
     return () => {
-      const left = (this.#holders.get(value) ?? 1) - 1;
-      if (left > 0) this.#holders.set(value, left);
-      else this.#holders.delete(value);
+      if (--entry.holders === 0) this.#held.delete(value);
     };
   }
 
   scrub(text: string): string {
-    const found = [...this.#holders.keys()].filter((one) => text.includes(longestRun(one)));
+    const found: string[] = [];
+    for (const [value, { run }] of this.#held) if (text.includes(run)) found.push(value);
     if (found.length === 0) return text;
     found.sort((a, b) => b.length - a.length);
     return text.replace(new RegExp(found.map(pattern).join("|"), "g"), MASK);

@@ -2,7 +2,7 @@ import { unescape as percentDecode } from "node:querystring";
 import { MASK } from "./secrets.ts";
 
 /** Long, and not made of ordinary words such as `streamable-http-v2`. */
-function isTokenLike(segment: string): boolean {
+export function isTokenLike(segment: string): boolean {
   const isWords = segment.split(/[-_.]/).every((part) => /^[a-z]{0,14}\d{0,2}$/.test(part));
   return segment.length >= 28 || (segment.length >= 12 && !isWords);
 }

@@ -17,7 +17,10 @@ export class HttpAgent {
   readonly #connections = new Set<Connection>();
   readonly #idle: Connection[] = [];
   #draining: Http1Exchange[] = [];
-  readonly #merged = new WeakMap<readonly string[], { cookie: string; headers: string[] }>();
+  readonly #merged = new WeakMap<
+    readonly string[],
+    { cookie: string; token: string | undefined; headers: string[] }
+  >();
 
   constructor(route: Route) {
     this.route = route;
@@ -38,15 +41,17 @@ export class HttpAgent {
     return exchange;
   }
 
-  /** The request's own headers, with the user's and the cookies. */
+  /** The request's own headers, with the user's, the token and the cookies. */
   headersFor({ headers: own, path }: HttpRequest): string[] {
     const cookie = this.cookies?.header(path) ?? "";
+    const token = this.route.tokens?.header;
     const cached = this.#merged.get(own);
-    if (cached?.cookie === cookie) return cached.headers;
+    if (cached?.cookie === cookie && cached.token === token) return cached.headers;
     const all = new Map([...pairs(own), ...this.route.headers]);
     if (cookie !== "") all.set("cookie", [all.get("cookie"), cookie].filter(Boolean).join("; "));
+    if (token !== undefined) all.set("authorization", token);
     const headers = [...all].flat();
-    this.#merged.set(own, { cookie, headers });
+    this.#merged.set(own, { cookie, token, headers });
     return headers;
   }
 

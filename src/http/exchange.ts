@@ -95,6 +95,7 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
     const { atMs } = lastRead;
     const headers = new RawHeaders(raw);
     this.#agent.cookies?.store(this.#request.path, headers);
+    if (status === 401) this.#agent.route.tokens?.noteRefusal();
     const location = REDIRECTS.has(status) ? headers.get("location") : undefined;
     if (location !== undefined) {
       this.#follow(status, location, handler);

@@ -9,6 +9,7 @@ import { basicCredentials } from "../core/urls.ts";
 import { VERSION } from "../core/version.ts";
 import { Cookies } from "./cookies.ts";
 import type { Recording } from "./recording.ts";
+import type { TokenSource } from "./tokens.ts";
 import type { HttpTarget } from "./types.ts";
 
 export interface RouteOptions {
@@ -33,6 +34,7 @@ export interface Route extends RouteOptions {
   secureContext: SecureContext | undefined;
   newCookies: (() => Cookies) | undefined;
   draining: Deadlines;
+  tokens?: TokenSource | undefined;
 }
 
 export async function createRoute(target: HttpTarget, options: RouteOptions): Promise<Route> {
@@ -61,7 +63,7 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
     proxy,
     pathPrefix: forwardsByUrl ? url.origin : "",
     headers,
-    secureContext: usesTls ? await trustStore(target.cacert) : undefined,
+    secureContext: usesTls ? await secureContextFor(target) : undefined,
     newCookies: jars && (() => new Cookies(new jars.CookieJar(), url.origin, options.secrets)),
     draining: new Deadlines(),
   };
@@ -72,13 +74,30 @@ export function proxyHeaders(proxy: URL): Record<string, string> {
   return credentials === undefined ? {} : { "proxy-authorization": `Basic ${credentials}` };
 }
 
-async function trustStore(file: string | undefined): Promise<SecureContext> {
-  if (file === undefined) return createSecureContext();
-  const ca = await readFile(file, "utf8").catch((error: Error) => {
-    throw new StartError(`Cannot read the --cacert file: ${error.message}`);
+async function secureContextFor({ cacert, cert, key = cert }: HttpTarget): Promise<SecureContext> {
+  const options = {
+    ca: cacert && (await readPem(cacert, "--cacert")),
+    cert: cert && (await readPem(cert, "--cert")),
+    key: key && (await readPem(key, "--key")),
+  };
+  try {
+    return createSecureContext(options);
+  } catch (error) {
+    const { reason, message } = error as Error & { reason?: string };
+    throw new StartError(
+      `Cannot use the client certificate: ${reason ?? message}. Give --cert and its unencrypted --key.`,
+    );
+  }
+}
+
+/** PEM text, which is given whole or as a file. */
+export async function readPem(given: string, what: string): Promise<string> {
+  if (given.includes("-----BEGIN")) return given;
+  const text = await readFile(given, "utf8").catch((error: Error) => {
+    throw new StartError(`Cannot read the ${what} file: ${error.message}`);
   });
-  if (!ca.includes("-----BEGIN")) throw new StartError(`${file} holds no PEM certificate.`);
-  return createSecureContext({ ca });
+  if (!text.includes("-----BEGIN")) throw new StartError(`The ${what} file ${given} holds no PEM.`);
+  return text;
 }
 
 export const pathOf = (url: URL): string => url.pathname + url.search;

@@ -1,7 +1,8 @@
 import { valueAt } from "../core/json.ts";
+import { sum } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { counted, formatCount } from "../core/units.ts";
-import type { Plan } from "../scenario/plan.ts";
+import { type Plan, targetsOf } from "../scenario/plan.ts";
 
 /** For Node itself, detection and output files. */
 const RESERVED = 48;
@@ -16,16 +17,18 @@ function descriptorLimit(): number {
 }
 
 /** Refuses a plan that cannot fit, and returns how many calls may be in flight. */
-export function inFlightLimit({ target, load }: Plan, limit = descriptorLimit()): number {
+export function inFlightLimit(plan: Plan, limit = descriptorLimit()): number {
+  const { load } = plan;
   // A process has three pipes. An HTTP client has a stream and a connection for its calls.
-  const isStdio = "command" in target;
-  const needed = RESERVED + load.clients * (isStdio ? 3 : 2);
+  const targets = targetsOf(plan);
+  const needed =
+    RESERVED + load.clients * sum(targets.map((target) => ("command" in target ? 3 : 2)));
   if (needed > limit) {
     throw new StartError(
       `There are too few file descriptors for ${counted(load.clients, "client")}: about ${formatCount(needed)} ` +
         `are needed and the limit is ${formatCount(limit)}. Raise it with \`ulimit -n ${2 * needed}\`, or use fewer clients.`,
     );
   }
-  const room = isStdio ? Infinity : limit - needed + load.clients;
+  const room = targets.some((target) => "url" in target) ? limit - needed + load.clients : Infinity;
   return load.maxInFlight ?? Math.min(room, Math.max(MOST_IN_FLIGHT, load.clients));
 }

@@ -1,13 +1,13 @@
-import type { Client } from "../mcp/client.ts";
 import type { Loop } from "./driver.ts";
 import { arrivals } from "./schedule.ts";
+import type { Seat } from "./seat.ts";
 
 /** Catching up must leave room to read replies, or their latency would be our own. */
 const MAX_BATCH = 256;
 const MAX_SLEEP_MS = 60_000;
 
 /** Starts each flow when it is due, however slow the target is. */
-export const openLoop: Loop = ({ load, part, clients, startMs, startFlow }, onDone) => {
+export const openLoop: Loop = ({ load, part, seats, startMs, startFlow }, onDone) => {
   const schedule = arrivals(load, part);
   let next = schedule.next();
   let turn = 0;
@@ -22,8 +22,8 @@ export const openLoop: Loop = ({ load, part, clients, startMs, startFlow }, onDo
         setImmediate(release);
         return;
       }
-      const client = clients[turn++ % clients.length] as Client;
-      startFlow(next.value.flowNumber, client, startMs + next.value.dueMs);
+      const seat = seats[turn++ % seats.length] as Seat;
+      startFlow(next.value.flowNumber, seat, startMs + next.value.dueMs);
       next = schedule.next();
     }
     const waitMs = startMs + (next.done ? next.value : next.value.dueMs) - performance.now();

@@ -10,6 +10,8 @@ import { Transcript } from "./trace.ts";
 export interface CallListener {
   /** A message for this call, progress or a response. `call.lastEventMs` is still the one before. */
   onEvent?(call: Call, message: JsonObject, atMs: number): void;
+  /** May overrule the outcome, as an expectation does. */
+  review?(call: Call, failure: Failure | undefined): Failure | undefined;
   onSettled(call: Call): void;
 }
 
@@ -95,6 +97,7 @@ export class Call implements Outgoing, Expiring {
     this.failure = failure;
     this.endMs = atMs;
     this.abandon();
+    if (this.#listener.review) this.failure = this.#listener.review(this, failure);
     if (this.#transcript) this.#endpoint.trace?.add(this, this.#transcript, this.#endpoint.secrets);
     this.#listener.onSettled(this);
   }

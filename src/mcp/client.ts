@@ -76,9 +76,11 @@ export class Client implements CallHolder {
     for (const session of this.#sessions.keys()) session.abandonCalls();
   }
 
-  async close(): Promise<void> {
+  /** Without `politely`, it just goes away, as the official clients do. */
+  async close(politely = true): Promise<void> {
     this.stop();
-    await Promise.all([...this.#sessions.keys()].map((session) => this.#close(session)));
+    this.#setLockedOut(false, performance.now());
+    await Promise.all([...this.#sessions.keys()].map((session) => this.#close(session, politely)));
     this.#link.close();
   }
 
@@ -88,8 +90,12 @@ export class Client implements CallHolder {
     session.transport.listen?.();
     const waiting = [...this.#waiting];
     this.#waiting.clear();
+    const tokens = this.#link.agent?.route.tokens;
+    const openedWith = tokens?.header ?? "";
     session.watch((lostAtMs) => {
-      if (this.#ready === session && !this.#isStopped) this.#reopenLater(session, lostAtMs);
+      if (this.#ready !== session || this.#isStopped) return;
+      tokens?.noteLostSession(openedWith);
+      this.#reopenLater(session, lostAtMs);
     });
     for (const [call, request] of waiting) {
       if (call.deadlineMs > atMs) session.send(call, request);
@@ -105,11 +111,11 @@ export class Client implements CallHolder {
     void failed.idle().then(() => this.#close(failed));
   }
 
-  #close(session: Session): Promise<void> | undefined {
+  #close(session: Session, politely = true): Promise<void> | undefined {
     if (!this.#sessions.has(session)) return undefined;
     const closing =
       this.#sessions.get(session) ??
-      session.close(true).then(() => void this.#sessions.delete(session));
+      session.close(politely).then(() => void this.#sessions.delete(session));
     this.#sessions.set(session, closing);
     return closing;
   }

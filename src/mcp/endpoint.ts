@@ -1,10 +1,14 @@
 import { Deadlines } from "../core/deadlines.ts";
+import { StartError } from "../core/start-error.ts";
 import { HttpAgent } from "../http/agent.ts";
+import { tokenSourceFor } from "../http/credentials.ts";
 import { createRoute, type RouteOptions } from "../http/route.ts";
+import { type Connect, Custom, importTransport } from "../transport/custom.ts";
 import { LegacySse } from "../transport/legacy-sse.ts";
 import { Stdio } from "../transport/stdio.ts";
 import { StreamableHttp } from "../transport/streamable-http.ts";
 import type { Inbox, Transport, TransportContext, TransportName } from "../transport/types.ts";
+import type { Answers } from "./answers.ts";
 import type { Target } from "./target.ts";
 import type { Trace } from "./trace.ts";
 
@@ -15,6 +19,9 @@ export interface Limits {
 
 export interface EndpointOptions extends Limits, RouteOptions {
   trace?: Trace | undefined;
+  answers?: Answers | undefined;
+  /** To share one timer with other endpoints that have the same timeout. */
+  deadlines?: Deadlines;
 }
 
 /** What all clients of one target share. */
@@ -22,6 +29,8 @@ export interface Endpoint extends EndpointOptions, TransportContext {
   target: Target;
   deadlines: Deadlines;
   newLink(): Link;
+  /** Stops renewing its token. */
+  close(): void;
 }
 
 /** One client's way to the target. On HTTP its connections and cookies outlive a session. */
@@ -32,23 +41,33 @@ export interface Link {
 }
 
 export async function openEndpoint(target: Target, options: EndpointOptions): Promise<Endpoint> {
-  const shared = { ...options, target, deadlines: new Deadlines() };
-  if ("command" in target) {
-    const link: Link = {
-      newTransport: (_, inbox) => new Stdio(target, inbox, options),
-      close() {},
-    };
-    return { ...shared, newLink: () => link };
-  }
-  const route = await createRoute(target, options);
-  const newLink = (): Link => {
-    const agent = new HttpAgent(route);
+  const shared = { ...options, target, deadlines: options.deadlines ?? new Deadlines() };
+  if ("url" in target) {
+    const route = await createRoute(target, options);
+    route.tokens = target.auth && tokenSourceFor(target, target.auth);
+    const close = await route.tokens?.use(options).catch(({ message }: Error) => {
+      throw new StartError(`Cannot get a token: ${options.secrets.excerpt(message)}`);
+    });
     return {
-      agent,
-      newTransport: (name, inbox) =>
-        new (name === "legacy-sse" ? LegacySse : StreamableHttp)(agent, inbox, options),
-      close: () => agent.close(),
+      ...shared,
+      newLink: () => httpLink(new HttpAgent(route), options),
+      close: close ?? (() => {}),
     };
+  }
+  const connect = "module" in target ? await importTransport(target) : undefined;
+  const link: Link = {
+    newTransport: (_, inbox) =>
+      "command" in target
+        ? new Stdio(target, inbox, options)
+        : new Custom(connect as Connect, target, inbox, options),
+    close() {},
   };
-  return { ...shared, newLink };
+  return { ...shared, newLink: () => link, close() {} };
 }
+
+const httpLink = (agent: HttpAgent, context: TransportContext): Link => ({
+  agent,
+  newTransport: (name, inbox) =>
+    new (name === "legacy-sse" ? LegacySse : StreamableHttp)(agent, inbox, context),
+  close: () => agent.close(),
+});

@@ -4,7 +4,7 @@ import type { Outcome } from "./handshake.ts";
 import { malformed } from "./judge.ts";
 import type { Session } from "./session.ts";
 
-const MAX_PAGES = 1000;
+export const MAX_PAGES = 1000;
 const MAX_ITEMS = 100_000;
 
 export type Tool = JsonObject & { name: string };

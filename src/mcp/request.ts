@@ -6,7 +6,7 @@ export interface RequestSpec {
   method: string;
   params?: JsonObject | undefined;
   /** Each call will carry a progress token. */
-  tracksProgress?: boolean;
+  tracksProgress?: boolean | undefined;
   headerParams?: HeaderParam[] | undefined;
 }
 
@@ -15,24 +15,33 @@ export class Request {
   readonly spec: RequestSpec;
   readonly routingHeaders: readonly string[] | undefined;
   readonly #protocol: Protocol;
+  /** The text before the params, and from `_meta` to where the token goes, or to the end. */
+  readonly #head: string;
+  readonly #meta: string;
   readonly #middle: string;
 
-  constructor(protocol: Protocol, spec: RequestSpec) {
+  /** What does not depend on the params is taken from `like`. */
+  constructor(protocol: Protocol, spec: RequestSpec, like?: Request) {
     this.spec = spec;
     this.#protocol = protocol;
     const { method, params = {}, tracksProgress, headerParams = [] } = spec;
-    const { _meta: given, ...rest } = params;
-    const { progressToken: _ours, ...kept } = isObject(given) ? given : {};
-    const meta: JsonObject = { ...(isModern(protocol) && MODERN_META), ...kept };
-    // The token is the last value in the text, so that a call only has to append its own.
-    if (tracksProgress) meta.progressToken = 0;
-    if (Object.keys(meta).length > 0) rest._meta = meta;
-    const text = JSON.stringify({ method, params: rest });
-    this.#middle = text.slice(1, tracksProgress ? -"0}}}".length : undefined);
-    this.routingHeaders =
-      isModern(protocol) && protocol.transport !== "stdio"
-        ? routingHeaders(method, params, headerParams)
-        : undefined;
+    const hasOwnMeta = "_meta" in params;
+    this.#head = like ? like.#head : `"method":${JSON.stringify(method)},"params":{`;
+    this.#meta =
+      like && !hasOwnMeta ? like.#meta : metaText(protocol, params._meta, tracksProgress);
+    const members = JSON.stringify(hasOwnMeta ? { ...params, _meta: undefined } : params).slice(
+      1,
+      -1,
+    );
+    this.#middle =
+      this.#head + members + (members !== "" && this.#meta[0] === '"' ? "," : "") + this.#meta;
+
+    const earlier = like?.spec.params;
+    const routesAlike =
+      headerParams.length === 0 && earlier?.name === params.name && earlier?.uri === params.uri;
+    if (like && routesAlike) this.routingHeaders = like.routingHeaders;
+    else if (isModern(protocol) && protocol.transport !== "stdio")
+      this.routingHeaders = routingHeaders(method, params, headerParams);
   }
 
   body(id: number, progressToken: number): string {
@@ -41,11 +50,18 @@ export class Request {
       : `{"jsonrpc":"2.0","id":${id},${this.#middle}`;
   }
 
-  /** The same request with some params replaced. */
+  /** The same request with other params. */
   with(params: JsonObject): Request {
-    return new Request(this.#protocol, {
-      ...this.spec,
-      params: { ...this.spec.params, ...params },
-    });
+    const { method, tracksProgress, headerParams } = this.spec;
+    return new Request(this.#protocol, { method, params, tracksProgress, headerParams }, this);
   }
+}
+
+function metaText(protocol: Protocol, given: unknown, tracksProgress = false): string {
+  const { progressToken: _ours, ...kept } = isObject(given) ? given : {};
+  const meta = { ...(isModern(protocol) && MODERN_META), ...kept };
+  // The token is the last value in the text, so that a call only has to append its own.
+  if (tracksProgress)
+    return `"_meta":${JSON.stringify({ ...meta, progressToken: 0 }).slice(0, -"0}".length)}`;
+  return Object.keys(meta).length > 0 ? `"_meta":${JSON.stringify(meta)}}}` : "}}";
 }

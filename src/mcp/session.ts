@@ -2,7 +2,7 @@ import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { within } from "../core/waiting.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/types.ts";
-import { ANSWERS, changesTheWork } from "./answers.ts";
+import { answerTo, isMakeshift } from "./answers.ts";
 import { Call, type CallHolder, type CallListener } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { judge, malformed } from "./judge.ts";
@@ -138,9 +138,9 @@ export class Session implements Inbox, CallHolder {
     });
   }
 
-  /** With `politely`, cancellations are delivered first and the server is told of the end. */
+  /** Cancellations are delivered first. With `politely`, the server is told of the end. */
   async close(politely: boolean): Promise<void> {
-    if (politely && this.#notes.size > 0) await within(FLUSH_MS, Promise.all(this.#notes.values()));
+    if (this.#notes.size > 0) await within(FLUSH_MS, Promise.all(this.#notes.values()));
     this.#onLost = undefined;
     this.lose(CLOSED, performance.now());
     await this.transport.close(politely);
@@ -189,7 +189,7 @@ export class Session implements Inbox, CallHolder {
   #supplyInput(call: Call, request: Request, result: JsonObject, atMs: number): void {
     const { inputRequests, requestState } = result;
     const asked = Object.entries(isObject(inputRequests) ? inputRequests : {});
-    const answers = asked.map(([key, one]) => [key, isObject(one) && this.#answerTo(one.method)]);
+    const answers = asked.map(([key, one]) => [key, isObject(one) && this.#answerTo(one)]);
     if (++call.rounds > MAX_INPUT_ROUNDS) {
       call.settle(malformed(`the server asked for input over ${MAX_INPUT_ROUNDS} times`), atMs);
     } else if (answers.some(([, answer]) => !answer)) {
@@ -199,19 +199,21 @@ export class Session implements Inbox, CallHolder {
     } else {
       this.#pending.delete(call);
       const inputResponses = asked.length > 0 ? Object.fromEntries(answers) : undefined;
-      this.send(call, request.with({ inputResponses, requestState }));
+      this.send(call, request.with({ ...request.spec.params, inputResponses, requestState }));
     }
   }
 
-  #answerTo(method: unknown): JsonObject | undefined {
-    if (changesTheWork(method)) this.endpoint.notify("canned-answer", method);
-    return ANSWERS.get(method);
+  #answerTo(request: JsonObject): JsonObject | undefined {
+    const { answers = {}, notify } = this.endpoint;
+    if (isMakeshift(request.method, answers)) notify("canned-answer", request.method);
+    return answerTo(request, answers);
   }
 
-  #answer({ id, method }: JsonObject): void {
+  #answer(request: JsonObject): void {
+    const { id } = request;
     if (this.#notes.size >= MAX_OPEN_NOTES) return;
     if (typeof id !== "string" && typeof id !== "number") return;
-    const result = this.#answerTo(method);
+    const result = this.#answerTo(request);
     void this.note(result ? { id, result } : { id, error: { code: -32601, message: "Not found" } });
   }
 

@@ -1,12 +1,17 @@
 import { Secrets } from "../core/secrets.ts";
 import { secretsInUrl } from "../core/urls.ts";
-import type { HttpTarget } from "../http/types.ts";
+import type { Auth, HttpTarget } from "../http/types.ts";
+import type { ModuleTarget } from "../transport/custom.ts";
 import type { StdioTarget } from "../transport/stdio.ts";
 
 /** A server, and what the user has already said about how to speak to it. Plain data. */
-export type Target = (HttpTarget | StdioTarget) & {
+export type Target = (HttpTarget | StdioTarget | ModuleTarget) & {
   transport?: "streamable-http" | "legacy-sse" | undefined;
   protocol?: string | undefined;
+  /** What its placeholders were filled with, by name. */
+  hidden?: [string, string][] | undefined;
+  /** Where it reads a data file: the target as each client has it, in turn. */
+  perClient?: Target[] | undefined;
 };
 
 /** These describe the machine, and hiding them would blank out the paths in an error. */
@@ -15,10 +20,24 @@ const PUBLIC_VARIABLE =
 /** Their values say what kind of message it is, and a server's complaint about one must be legible. */
 const PUBLIC_HEADER = /^(accept(-encoding)?|content-type)$/i;
 
-export function secretsOf(target: Target, otherUrl?: string): Secrets {
-  const secrets = new Secrets();
-  if (otherUrl) for (const inner of secretsInUrl(new URL(otherUrl))) secrets.hold(...inner);
-  for (const [name, value] of "url" in target ? httpSecrets(target) : stdioSecrets(target)) {
+/** Adds a target's secrets, and those in another URL, to `secrets`. */
+export function secretsOf(target: Target, otherUrl?: string, secrets = new Secrets()): Secrets {
+  const variants = target.perClient ?? [target];
+  const found = [
+    ...(otherUrl ? secretsInUrl(new URL(otherUrl)) : []),
+    ...("command" in target ? variablesOf(process.env) : []),
+    ...variants.flatMap((one) =>
+      "url" in one ? httpSecrets(one) : "command" in one ? stdioSecrets(one) : textsIn(one.options),
+    ),
+    // A variable that names the host is no secret, and hiding it would garble every network error.
+    ...variants.flatMap(
+      (one) =>
+        one.hidden?.filter(
+          ([, value]) => !("url" in one && new URL(one.url).origin.includes(value)),
+        ) ?? [],
+    ),
+  ];
+  for (const [name, value] of found) {
     secrets.hold(name, value);
     // A server that echoes `Bearer abc` or `a=1; b=2` may echo only a part.
     const parts = value.split(/[\s;,]+/).filter((part) => !/^(bearer|basic|token)$/i.test(part));
@@ -32,7 +51,7 @@ export function secretsOf(target: Target, otherUrl?: string): Secrets {
   return secrets;
 }
 
-function httpSecrets({ url, proxy, headers }: HttpTarget): [string, string][] {
+function httpSecrets({ url, proxy, headers, auth }: HttpTarget): [string, string][] {
   const given = Object.entries(headers).filter(([name]) => !PUBLIC_HEADER.test(name));
   const logins = given.flatMap(([name, value]) => {
     const encoded = /^basic (\S+)$/i.exec(value)?.[1] ?? "";
@@ -40,18 +59,43 @@ function httpSecrets({ url, proxy, headers }: HttpTarget): [string, string][] {
     return [[name, login.slice(login.indexOf(":") + 1)]] satisfies [string, string][];
   });
   const urls = proxy === undefined ? [url] : [url, proxy];
-  return [...given, ...logins, ...urls.flatMap((address) => secretsInUrl(new URL(address)))];
+  return [
+    ...given,
+    ...logins,
+    ...authSecrets(auth),
+    ...urls.flatMap((address) => secretsInUrl(new URL(address))),
+  ];
 }
 
-/** The child inherits our environment, so it can echo any of it. */
-function stdioSecrets({ command, env }: StdioTarget): [string, string][] {
-  const args = command.slice(1).flatMap((arg, index): [string, string][] => {
+function authSecrets(auth: Auth | undefined): [string, string][] {
+  if (auth === undefined) return [];
+  if ("command" in auth) return argumentsOf(auth.command);
+  const { clientId, clientSecret = "", refreshToken = "" } = auth;
+  return [
+    clientSecret,
+    refreshToken,
+    Buffer.from(`${clientId}:${clientSecret}`).toString("base64"),
+  ].map((value) => ["secret", value]);
+}
+
+const stdioSecrets = ({ command, env = {} }: StdioTarget): [string, string][] => [
+  ...argumentsOf(command),
+  ...variablesOf(env),
+];
+
+/** Each argument, named by its flag. */
+const argumentsOf = (command: string[]): [string, string][] =>
+  command.slice(1).map((arg, index) => {
     const [, flag = command[index] ?? "", value = arg] =
       /^(--?[a-z-]+)(?:=|$)(.*)/s.exec(arg) ?? [];
-    return [[flag, value]];
+    return [flag, value];
   });
-  const variables = Object.entries({ ...process.env, ...env }).filter(
-    ([name]) => !PUBLIC_VARIABLE.test(name),
+
+/** A child inherits our environment, so it can echo any of it. */
+const variablesOf = (env: NodeJS.ProcessEnv): [string, string][] =>
+  textsIn(env).filter(([name]) => !PUBLIC_VARIABLE.test(name));
+
+const textsIn = (map: object): [string, string][] =>
+  Object.entries(map).flatMap(([name, value]): [string, string][] =>
+    typeof value === "string" ? [[name, value]] : textsIn(Object(value ?? {})),
   );
-  return [...args, ...variables.map(([name, value = ""]): [string, string] => [name, value])];
-}

@@ -5,17 +5,26 @@ import type { Tool } from "./lists.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { type HeaderParam, headerParams } from "./routing-headers.ts";
 
-const MAX_SCHEMA_DEPTH = 100;
+export const MAX_SCHEMA_DEPTH = 100;
 const NAMES_SHOWN = 12;
 
 /** Why a call cannot work, and what looks odd about it. The words may quote the server. */
-export function callProblems(name: string, args: unknown, tools: Tool[], protocol: Protocol) {
+export function callProblems(
+  name: string,
+  args: unknown,
+  tools: Tool[],
+  protocol: Protocol,
+  standIn?: string,
+) {
   const tool = findTool(name, tools, protocol);
   if (typeof tool === "string") return { problems: [tool], warnings: [] };
   const misspelt = isObject(args) ? unnamedArguments(tool, args) : [];
-  const broken = schemaProblems(tool.inputSchema, args).map(
-    (one) => `The arguments do not fit "${name}": ${one}`,
-  );
+  // The round trip drops arguments that an empty cell left out.
+  const found =
+    args === undefined
+      ? []
+      : schemaChecker(tool.inputSchema)(JSON.parse(JSON.stringify(args)), standIn);
+  const broken = (found ?? []).map((one) => `The arguments do not fit "${name}": ${one}`);
   return { tool, problems: broken.length > 0 ? [...broken, ...misspelt] : [], warnings: misspelt };
 }
 
@@ -41,21 +50,38 @@ function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | strin
 
 export const headerParamsOf = (tool: Tool): HeaderParam[] => headerParams(tool.inputSchema).params;
 
-/** How a value breaks a schema. A schema that we cannot read is left for the server to apply. */
-export function schemaProblems(schema: unknown, value: unknown): string[] {
-  if (!isObject(schema)) return [];
-  try {
-    const draft = String(schema.$schema).includes("draft-04") ? "4" : "2020-12";
-    const { errors } = new Validator(withoutFormats(schema), draft, false).validate(value);
-    // Each error is also reported by every keyword around it; the innermost says most.
-    const innermost = errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
-    return innermost.map(({ instanceLocation, error }) => {
-      const place = decodeURI(instanceLocation).slice(2).replaceAll("/", ".");
-      return place === "" ? error : `${place}: ${error}`;
-    });
-  } catch {
-    return [];
-  }
+/**
+ * Says how values break a schema, passing over any part that holds `standIn`. The answer is
+ * undefined for a schema that we cannot read, which is then left for the server to apply.
+ */
+export function schemaChecker(
+  schema: unknown,
+): (value: unknown, standIn?: string) => string[] | undefined {
+  let validator: Validator | undefined;
+  return (value, standIn) => {
+    if (!isObject(schema)) return undefined;
+    try {
+      validator ??= new Validator(
+        withoutFormats(schema),
+        String(schema.$schema).includes("draft-04") ? "4" : "2020-12",
+        false,
+      );
+      // Each error is also reported by every keyword around it; the innermost says most.
+      const innermost = validator
+        .validate(value)
+        .errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
+      return innermost.flatMap(({ instanceLocation, keyword, error }) => {
+        const path = decodeURI(instanceLocation).split("/").slice(1);
+        const isUnknown =
+          standIn !== undefined &&
+          keyword !== "required" &&
+          JSON.stringify(valueAt(value, path))?.includes(standIn);
+        return isUnknown ? [] : path.length === 0 ? error : `${path.join(".")}: ${error}`;
+      });
+    } catch {
+      return undefined;
+    }
+  };
 }
 
 const WRAPPERS = new Set(["properties", "items", "prefixItems", "$ref", "allOf", "false"]);

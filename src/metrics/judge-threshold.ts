@@ -88,7 +88,7 @@ function observeErrors(
   const share = failed > 0 ? ` (${formatShare(failed / total)})` : "";
   return {
     value,
-    words: `${formatCount(failed)} of ${counted(total, "call")} failed${of ? ` as ${of}` : ""}${share}`,
+    words: `${formatCount(failed)} of ${counted(total, threshold.scope?.kind === "flow" ? "flow" : "call")} failed${of ? ` as ${of}` : ""}${share}`,
     doubt:
       !holds(threshold, value) &&
       holds(threshold, withoutOurs) &&

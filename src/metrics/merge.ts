@@ -30,6 +30,7 @@ function mergeEncoded(parts: Encoded[]): Encoded {
 export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot => ({
   name,
   ok: sum(steps.map((step) => step.ok)),
+  cancelled: sum(steps.map((step) => step.cancelled)),
   okInside: sum(steps.map((step) => step.okInside)),
   failures: mergeTallies(steps.map((step) => step.failures)),
   figures: byFigure((figure) => mergeEncoded(steps.map((step) => step.figures[figure]))),
@@ -55,6 +56,7 @@ export function mergeSnapshots(parts: Snapshot[]): Snapshot {
     complete: parts.every((part) => part.complete),
     unfinished: sum(all((part) => part.unfinished)),
     steps: mergeByName(parts.flatMap((part) => part.steps)),
+    flows: mergeByName(parts.flatMap((part) => part.flows)),
     instances: mergeByName(parts.flatMap((part) => part.instances)),
     handshakes: {
       ok: sum(all((part) => part.handshakes.ok)),

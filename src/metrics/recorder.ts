@@ -24,6 +24,7 @@ export class Recorder {
   readonly #secrets: Secrets;
   readonly #onTick: TickListener | undefined;
   readonly #steps = new Map<string, StepRecorder>();
+  readonly #flows: StepRecorder[] = [];
   readonly #instances = new Map<string, StepRecorder>();
   readonly #handshakes = new Histogram();
   readonly #failedHandshakes = new Histogram();
@@ -49,6 +50,18 @@ export class Recorder {
     const step = this.#steps.get(name) ?? new StepRecorder(name, this.#secrets);
     this.#steps.set(name, step);
     return step;
+  }
+
+  flow(name: string): StepRecorder {
+    const flow = new StepRecorder(name, this.#secrets);
+    this.#flows.push(flow);
+    return flow;
+  }
+
+  recordFlow(flow: StepRecorder, whole: Timed, dueMs: number): void {
+    const { failure, endMs } = whole;
+    if (failure === undefined && endMs >= this.startMs && endMs <= this.endMs) flow.okInside++;
+    if (dueMs >= this.startMs) flow.record(whole);
   }
 
   /** A warm-up call counts for nothing, except as throughput if it ends inside the interval. */
@@ -126,6 +139,7 @@ export class Recorder {
     return {
       durationMs: Math.max(0, Math.min(nowMs, this.endMs) - this.startMs),
       steps: [...this.#steps.values()].map((step) => step.snapshot()),
+      flows: this.#flows.map((flow) => flow.snapshot()),
       instances: [...this.#instances.values()].map((instance) => instance.snapshot()),
       handshakes: {
         ok: this.#handshakes.count,

@@ -36,6 +36,7 @@ export type Failures = z.infer<typeof failuresSchema>;
 const stepSchema = z.object({
   name: z.string(),
   ok: z.number(),
+  cancelled: z.number(),
   okInside: z.number().describe("Successes that ended inside the measured interval"),
   failures: failuresSchema,
   figures: z.object(byFigure(() => encodedSchema)),
@@ -57,6 +58,9 @@ export const snapshotSchema = z.object({
   complete: z.boolean(),
   unfinished: z.number().describe("Calls still in flight when the run was interrupted"),
   steps: z.array(stepSchema),
+  flows: z
+    .array(stepSchema)
+    .describe("Whole flows, without their pauses. Empty where the plan is one call"),
   instances: z.array(stepSchema).describe("The same calls by the backend that answered"),
   handshakes: z.object({
     ok: z.number(),

@@ -41,6 +41,7 @@ export function tally(failures: Failures, failure: Failure, secrets: Secrets, re
 /** The figures of one step. */
 export class StepRecorder {
   okInside = 0;
+  cancelled = 0;
   readonly figures = byFigure(() => new Histogram());
   readonly #name: string;
   readonly #secrets: Secrets;
@@ -73,6 +74,7 @@ export class StepRecorder {
     return {
       name: this.#name,
       ok: this.#ok,
+      cancelled: this.cancelled,
       okInside: this.okInside,
       failures: structuredClone(this.#failures),
       figures: byFigure((figure) => this.figures[figure].encode()),

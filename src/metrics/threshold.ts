@@ -13,18 +13,18 @@ export interface Threshold {
   /** Its normal spelling. */
   id: string;
   metric: Metric;
-  step: string | undefined;
+  scope: { kind: "step" | "flow"; name: string } | undefined;
   operator: "<" | "<=" | ">" | ">=";
   /** Milliseconds, a share of one, a count or calls per second. */
   value: number;
 }
 
 /*
- * threshold = metric [ "{step:" NAME "}" ] ( "<" | "<=" | ">" | ">=" ) value
+ * threshold = metric [ "{step:" NAME "}" | "{flow:" NAME "}" ] ( "<" | "<=" | ">" | ">=" ) value
  * metric    = [ figure "." ] statistic | "errors" [ "." kind ] | "throughput" | "outage"
  * statistic = "p99" | "p99.9" | "p999" | "p(99)" | "min" | "mean" | "avg" | "med" | "max"
  */
-const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*step\s*:([^}]+)\})?\s*([<>]=?)\s*(\S.*)$/;
+const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*(step|flow)\s*:([^}]+)\})?\s*([<>]=?)\s*(\S.*)$/;
 const NUMBER = /^(\d+(\.\d+)?|\.\d+)$/;
 const FIGURES = [...CALL_FIGURES, "handshakeMs"] as const;
 const NAMED_PERCENTS = new Map<string, number | "mean">([
@@ -39,19 +39,22 @@ type Reading = { name: string; metric: Metric; value: number; shown: string } | 
 
 /** The threshold, or what is wrong with its text. */
 export function parseThreshold(text: string): Threshold | string {
-  const [, name = "", scope, operator, value = ""] = GRAMMAR.exec(text.trim()) ?? [];
+  const [, name = "", kind, scopeName = "", operator, value = ""] = GRAMMAR.exec(text.trim()) ?? [];
   if (operator === undefined) return 'write a metric, < or >, and a value, as in "p99 < 500ms"';
   const reading = read(name, value.replaceAll(" ", ""));
   if (typeof reading === "string") return reading;
   const { metric } = reading;
-  const step = scope?.trim();
+  const scope: Threshold["scope"] =
+    kind === "step" || kind === "flow" ? { kind, name: scopeName.trim() } : undefined;
   const isOfWholeRun =
     metric.kind === "outage" || (metric.kind === "time" && metric.figure === "handshakeMs");
-  if (step !== undefined && isOfWholeRun) return `${name} belongs to the whole run, not to a step`;
+  if (scope && isOfWholeRun) return `${name} belongs to the whole run, not to a ${scope.kind}`;
+  if (kind === "flow" && metric.kind === "time" && metric.figure !== "latencyMs")
+    return "a flow has only latency, errors and throughput";
   return {
-    id: `${reading.name}${step === undefined ? "" : `{step:${step}}`} ${operator} ${reading.shown}`,
+    id: `${reading.name}${scope ? `{${scope.kind}:${scope.name}}` : ""} ${operator} ${reading.shown}`,
     metric,
-    step,
+    scope,
     operator: operator as Threshold["operator"],
     value: reading.value,
   };
@@ -119,7 +122,7 @@ function readDuration(name: string, metric: Metric, shown: string): Reading {
 export function withDefaults(given: Threshold[], stepNames: string[]): Threshold[] {
   const limited = given
     .filter(({ metric, operator }) => metric.kind === "errors" && !metric.of && operator[0] === "<")
-    .map(({ step }) => step);
+    .flatMap(({ scope }) => (scope?.kind === "flow" ? [] : [scope?.name]));
   const scopes = [undefined, ...(stepNames.length > 1 ? stepNames : [])];
   const defaults = scopes
     .filter((step) => !limited.includes(step))
@@ -127,7 +130,7 @@ export function withDefaults(given: Threshold[], stepNames: string[]): Threshold
       (step): Threshold => ({
         id: `errors${step === undefined ? "" : `{step:${step}}`} < 1%`,
         metric: { kind: "errors", of: undefined, isShare: true },
-        step,
+        scope: step === undefined ? undefined : { kind: "step", name: step },
         operator: "<",
         value: 0.01,
       }),

@@ -1,4 +1,6 @@
-import { MASK } from "../core/secrets.ts";
+import { basename } from "node:path";
+import type { JsonObject } from "../core/json.ts";
+import { MASK, Secrets } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
 import type { Plan } from "../scenario/plan.ts";
@@ -7,18 +9,48 @@ import type { SavedPlan } from "./schema.ts";
 const maskCommand = (command: string[]): string[] =>
   command.map((word, index) => (index === 0 ? word : MASK));
 
-export const addressOf = (target: Target): string =>
-  "url" in target ? maskUrl(target.url) : maskCommand(target.command).join(" ");
+const maskValues = (map: object | undefined): JsonObject | undefined =>
+  map && Object.fromEntries(Object.entries(map).map(([name, value]) => [name, value && MASK]));
 
-function maskTarget(target: Target): SavedPlan["target"] {
-  if ("command" in target) return { ...target, command: maskCommand(target.command) };
+export function addressOf(target: Target): string {
+  if (!("url" in target))
+    return "module" in target ? basename(target.module) : maskCommand(target.command).join(" ");
+  // A path segment that came from a variable or a data file is hidden even if it reads like a word.
+  const inserted = new Secrets();
+  for (const [name, value] of target.hidden ?? []) inserted.hold(name, value);
+  const url = new URL(target.url);
+  return maskUrl(Object.assign(url, { pathname: inserted.scrub(url.pathname) }));
+}
+
+function maskTarget({ hidden, perClient: _, ...target }: Target): SavedPlan["target"] {
+  if ("command" in target)
+    return { ...target, command: maskCommand(target.command), env: maskValues(target.env) };
+  if ("module" in target) return { ...target, options: maskValues(target.options) };
+  const maskPem = (given: string | undefined) => (given?.includes("-----BEGIN") ? MASK : given);
   return {
     ...target,
-    url: maskUrl(target.url),
+    url: addressOf({ ...target, hidden }),
     proxy: target.proxy && maskUrl(target.proxy),
-    headers: Object.fromEntries(Object.keys(target.headers).map((name) => [name, MASK])),
+    headers: maskValues(target.headers),
+    auth: maskValues(target.auth),
+    cert: maskPem(target.cert),
+    key: maskPem(target.key),
   };
 }
 
-export const maskPlan = ({ target, load, flows, thresholds }: Plan): SavedPlan =>
-  JSON.parse(JSON.stringify({ target: maskTarget(target), load, flows, thresholds }));
+/** The plan as a result keeps it: templates unexpanded, no rows of data, and no secrets. */
+export function maskPlan({ target, load, flows, data, thresholds }: Plan): SavedPlan {
+  const saved = {
+    target: maskTarget(target),
+    load,
+    flows: flows.map((flow) => ({ ...flow, target: flow.target && maskTarget(flow.target) })),
+    data: Object.fromEntries(
+      Object.entries(data).map(([name, { file, lines, order }]) => [
+        name,
+        { file: basename(file), rows: lines.length, order },
+      ]),
+    ),
+    thresholds,
+  };
+  return JSON.parse(JSON.stringify(saved));
+}

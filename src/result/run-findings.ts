@@ -15,7 +15,10 @@ export function runFindings(thresholdIds: string[], overall: Measured): Finding[
   const { snapshot, generator } = overall;
   const thresholds = thresholdIds.map(parseThreshold).filter((one) => typeof one !== "string");
   const judged = thresholds.map((threshold) => {
-    const calls = snapshot.steps.find(({ name }) => name === threshold.step) ?? overall.calls;
+    const { scope } = threshold;
+    // A plan of one call keeps no figures by flow, since they would be that call's.
+    const named = scope && snapshot[`${scope.kind}s`].find(({ name }) => name === scope.name);
+    const calls = named ?? overall.calls;
     return judgeThreshold(threshold, { ...overall, calls });
   });
   return [
@@ -97,7 +100,17 @@ function lostSessions({ calls, snapshot }: Measured): Finding | undefined {
   };
 }
 
-const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: string]> = {
+const WARNINGS: Partial<
+  Record<NoticeKind, (count: number, all: Snapshot["notices"]) => [summary: string, fix: string]>
+> = {
+  "token-failure": (count) => [
+    `Renewing the token failed ${counted(count, "time")}`,
+    "Calls fail as `auth` once the last token has expired.",
+  ],
+  "lost-at-renewal": (count, all) => [
+    `Sessions were lost after ${count} of ${counted(all["token-renewed"]?.count ?? count, "token renewal")}`,
+    "Bind a session to the token's subject, not to the token itself, and do not balance on the Authorization header.",
+  ],
   redirect: (count) => [
     `${counted(count, "request")} followed a redirect, and the figures include the extra round trip`,
     "Use the final URL. Not every client follows a redirect.",
@@ -138,10 +151,11 @@ const WARNINGS: Record<NoticeKind, (count: number) => [summary: string, fix: str
 
 function noticed(kind: NoticeKind, { notices, steps }: Snapshot): Finding[] {
   const notice = notices[kind];
-  if (notice === undefined) return [];
+  const words = WARNINGS[kind];
+  if (notice === undefined || words === undefined) return [];
   // After a stall, a few streams of a sound server also end late.
   if (kind === "stream-left-open" && notice.count < sum(steps.map(({ ok }) => ok)) / 20) return [];
-  const [summary, fix] = WARNINGS[kind](notice.count);
+  const [summary, fix] = words(notice.count, notices);
   const examples = notice.examples.join(" | ");
   return [
     {

@@ -54,6 +54,7 @@ export function runResult(
     },
     traffic: snapshot.traffic,
     steps: snapshot.steps.map((step) => ({ name: step.name, ...callFigures(step, snapshot) })),
+    flows: snapshot.flows.map((flow) => ({ name: flow.name, ...callFigures(flow, snapshot) })),
     instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),
     windows: windows.map(({ ok, failed, latency, firstEvent }, index) => ({
       ...{ startMs: index * widthMs, widthMs, ok, failed },
@@ -66,7 +67,7 @@ export function runResult(
 }
 
 function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {
-  const { ok, failures, figures } = step;
+  const { ok, failures, figures, cancelled } = step;
   const failed = countFailures(failures);
   return {
     calls: {
@@ -74,6 +75,7 @@ function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {
       ok,
       failed,
       perSecond: Number(perSecond(step, snapshot).toFixed(3)),
+      cancelled,
     },
     failures,
     ...byFigure((figure) => Histogram.of(figures[figure]).summary()),

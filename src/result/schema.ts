@@ -32,7 +32,13 @@ export const targetSchema = z.object({
 export type TargetInfo = z.infer<typeof targetSchema>;
 
 const callFiguresSchema = z.object({
-  calls: z.object({ total: z.number(), ok: z.number(), failed: z.number(), perSecond: z.number() }),
+  calls: z.object({
+    total: z.number(),
+    ok: z.number(),
+    failed: z.number(),
+    perSecond: z.number(),
+    cancelled: z.number().describe("By us, on purpose. They are not part of the total"),
+  }),
   failures: failuresSchema,
   ...byFigure(() => figure),
 });
@@ -46,6 +52,7 @@ const savedPlanSchema = z.object({
   target: z.record(z.string(), z.unknown()),
   load: loadSchema,
   flows: z.array(z.unknown()),
+  data: z.record(z.string(), z.object({ file: z.string(), rows: z.number(), order: z.string() })),
   thresholds: z.array(z.string()),
 });
 export type SavedPlan = z.infer<typeof savedPlanSchema>;
@@ -71,6 +78,7 @@ export const runResultSchema = z.object({
   }),
   traffic: trafficSchema,
   steps: namedFiguresSchema,
+  flows: namedFiguresSchema.describe("Here `calls` counts whole flows"),
   instances: namedFiguresSchema.describe("By backend, with --instance-header"),
   windows: z.array(
     z.object({

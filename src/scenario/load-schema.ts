@@ -11,7 +11,9 @@ import {
   parsed,
   readDurationMs,
   readNumber,
+  share,
   size,
+  span,
   wholeNumber,
 } from "./values.ts";
 
@@ -56,6 +58,15 @@ const fields = keys({
   maxInFlight: wholeNumber(1, 1_000_000).optional(),
   progress: z.boolean().default(true).describe("Whether calls carry a progress token"),
   seed: wholeNumber(0, 2 ** 32 - 1).optional(),
+  sessionFlows: wholeNumber(1, 1e12)
+    .optional()
+    .describe("A client leaves after this many flows, and a new one comes"),
+  abandon: share
+    .optional()
+    .describe("The share of clients that leave without ending their session"),
+  newConnections: z.boolean().optional().describe("Opens a connection for each request"),
+  cancel: share.optional().describe("The share of calls to cancel"),
+  cancelAfter: span.prefault("10ms").describe("How long such a call runs first"),
   ...limitFields,
 });
 
@@ -102,6 +113,10 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
       maxInFlight,
       progress,
     },
+    sessionFlows: given.sessionFlows,
+    abandonShare: given.abandon,
+    newConnections: given.newConnections,
+    cancel: given.cancel ? { share: given.cancel, afterMs: given.cancelAfter } : undefined,
     warmupMs: given.warmup,
     timeoutMs: given.timeout,
     maxMessageBytes: given.maxMessage,

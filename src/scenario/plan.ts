@@ -1,6 +1,11 @@
 import { z } from "zod";
 import type { JsonObject } from "../core/json.ts";
+import type { Answers } from "../mcp/answers.ts";
 import type { Target } from "../mcp/target.ts";
+
+const spanSchema = z.tuple([z.number(), z.number()]);
+/** The least and the most of a random time. */
+export type Span = z.infer<typeof spanSchema>;
 
 export const loadSchema = z.object({
   clients: z.number(),
@@ -18,18 +23,60 @@ export const loadSchema = z.object({
   maxMessageBytes: z.number(),
   progress: z.boolean(),
   seed: z.number(),
+  sessionFlows: z
+    .number()
+    .optional()
+    .describe("A client leaves after this many flows, and a new one comes"),
+  abandonShare: z
+    .number()
+    .optional()
+    .describe("Of the clients that leave, those that do not end their session"),
+  newConnections: z.boolean().optional(),
+  cancel: z.object({ share: z.number(), afterMs: spanSchema }).optional(),
 });
 export type Load = z.infer<typeof loadSchema>;
 
-export interface Step {
+export interface Expectations {
+  /** Each must occur in some text of the result. */
+  contains?: unknown[] | undefined;
+  /** By path into the result. */
+  equals?: JsonObject | undefined;
+  matches?: string | undefined;
+  /** Any error, one with this code, or one whose message holds this text. */
+  error?: true | number | string | undefined;
+  outputSchema?: boolean | undefined;
+}
+
+/** Its `params` and expectations still hold their templates. */
+export interface CallStep {
   name: string;
   method: string;
   params: JsonObject;
+  /** Asks for the next page, as another call, until there is none. */
+  paged?: boolean | undefined;
+  /** Variable names, and the paths in the result that fill them. */
+  capture?: Record<string, string> | undefined;
+  expect?: Expectations | undefined;
 }
+
+export type Step = CallStep | { thinkMs: Span } | { parallel: CallStep[] };
 
 export interface Flow {
   name: string;
+  weight: number;
+  target?: Target | undefined;
   steps: Step[];
+}
+
+/** The columns that a scenario uses from one data file. */
+export interface Table {
+  file: string;
+  order: "sequential" | "random" | "per-client";
+  /** The line that each row starts on or, in a JSON array, its number. */
+  lines: number[];
+  columns: Record<string, unknown[]>;
+  /** Present where cells are text that takes its type from a tool's schema. */
+  csv?: { delimiter: string; decimal: "." | "," | undefined } | undefined;
 }
 
 /** All that a run is to do, checked and with defaults filled in. Plain data, so it can cross to a thread. */
@@ -37,6 +84,16 @@ export interface Plan {
   target: Target;
   load: Load;
   flows: Flow[];
+  data: Record<string, Table>;
+  answers: Answers;
   /** In their normal spelling, the defaults included. */
   thresholds: string[];
 }
+
+export const callsOf = ({ steps }: Pick<Flow, "steps">): CallStep[] =>
+  steps.flatMap((step) => ("parallel" in step ? step.parallel : "method" in step ? [step] : []));
+
+/** The targets that some flow calls, each once. */
+export const targetsOf = ({ target, flows }: Plan): Target[] => [
+  ...new Set(flows.map((flow) => flow.target ?? target)),
+];

@@ -1,60 +1,213 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { StartError } from "../core/start-error.ts";
+import { isObject, type JsonObject, nestsDeeperThan, valueAt } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
-import { parseThreshold, withDefaults } from "../metrics/threshold.ts";
+import { parseThreshold, type Threshold, withDefaults } from "../metrics/threshold.ts";
+import { answersSchema } from "./answers-schema.ts";
+import { argumentsSchema, flowFields, nameOfStep, variableName } from "./flow-schema.ts";
 import { loadInputSchema } from "./load-schema.ts";
-import type { Plan, Step } from "./plan.ts";
+import type { Flow, Plan, Table } from "./plan.ts";
+import { dotted, type Locate, Problems, refuse } from "./problems.ts";
+import { callsIn, checkReferences, listAt } from "./references.ts";
+import { readTable, sourceFields } from "./tables.ts";
 import { targetSchema } from "./target-schema.ts";
-import { jsonObject, keys, Mistake, parsed } from "./values.ts";
+import { beside, type Context, expand, resolveTarget } from "./targets.ts";
+import { keys, MAX_NESTING, Mistake } from "./values.ts";
 
-const threshold = parsed(z.string(), (text) => {
-  const read = parseThreshold(text);
-  return typeof read === "string" ? new Mistake(`"${text}": ${read}`) : read;
+export { check, dotted, type Locate, refuse } from "./problems.ts";
+
+const MAX_STEP_NAMES = 200;
+
+const anyTarget = z.union([z.string(), targetSchema]);
+
+/** The whole form, for editors and types. `toPlan` checks it part by part. */
+export const scenarioSchema = keys({
+  target: anyTarget.optional().describe("The server: its URL, or a map"),
+  load: loadInputSchema.optional(),
+  flows: z
+    .array(
+      keys({
+        ...flowFields,
+        target: anyTarget
+          .optional()
+          .describe("In place of the scenario's; a path such as /sse keeps its settings"),
+      }),
+    )
+    .optional(),
+  data: z
+    .record(variableName, z.union([z.string(), sourceFields]))
+    .optional()
+    .describe("Files whose columns placeholders can read"),
+  assert: z.array(z.string()).optional().describe("Thresholds, such as p99 < 500ms"),
+  answers: answersSchema.optional().describe("What to say when the server asks"),
+  tool: z.string().optional().describe("Short for one flow of one call"),
+  args: argumentsSchema.optional(),
+  $schema: z.string().optional(),
 });
 
-const scenarioSchema = keys({
-  target: targetSchema,
-  load: loadInputSchema.prefault({}),
-  tool: z.string().min(1, "must name a tool").optional(),
-  args: jsonObject.optional(),
-  assert: z.array(threshold).default([]),
-});
-
-/** What a user asks for, in the words of the flags. */
+/** What a user asks for: a scenario file's content, or the flags in the same words. */
 export type Scenario = z.input<typeof scenarioSchema>;
 
-/** Says where a value came from, such as the flag that gave it. */
-export type Locate = (path: PropertyKey[]) => string;
+const outline = keys(
+  Object.fromEntries(Object.keys(scenarioSchema.shape).map((key) => [key, z.unknown().optional()])),
+);
+const flowsSchema = z
+  .array(keys({ ...flowFields, target: z.unknown().optional() }), "must be a list of flows")
+  .min(1, "needs a flow");
 
-export const dotted: Locate = (path) => path.join(".");
-
-export const refuse = (problems: string[]): StartError => new StartError(problems.join("\n"));
-
-/** The checked value, or a refusal that lists every mistake. */
-export function check<Schema extends z.ZodType>(schema: Schema, input: unknown, locate: Locate) {
-  const { data, error } = schema.safeParse(input);
-  if (error === undefined) return data as z.output<Schema>;
-  throw refuse(
-    error.issues.map(({ path, message }) => [locate(path), message].filter(Boolean).join(": ")),
+/** Checks a scenario and reads its data, or refuses it with all of its mistakes. Relative paths start at `folder`. */
+export function toPlan(given: unknown, locate: Locate = dotted, folder = "."): Plan {
+  if (!isObject(given))
+    throw refuse(["A scenario is a map with keys such as target, load and flows."]);
+  if (nestsDeeperThan(MAX_NESTING + 8, given))
+    throw refuse([`The scenario nests deeper than ${MAX_NESTING} levels.`]);
+  const problems = new Problems(locate);
+  // In YAML, a key with nothing after it is null.
+  const scenario = Object.fromEntries(
+    Object.entries(given).filter(([, value]) => (value ?? undefined) !== undefined),
   );
+  problems.parse(outline, scenario);
+  const context = { problems, folder, tables: readTables(scenario, problems, folder) };
+  const load = problems.parse(loadInputSchema, expand(scenario.load ?? {}), ["load"]);
+  const clients = load?.clients ?? 1;
+
+  const ownTargets = listAt(scenario, "flows").map((flow) => valueAt(flow, ["target"]));
+  const needsMain =
+    scenario.target !== undefined || ownTargets.length === 0 || ownTargets.includes(undefined);
+  const main = needsMain
+    ? resolveTarget(scenario.target ?? {}, ["target"], clients, context)
+    : undefined;
+  const targets = ownTargets.map((one, index) =>
+    one === undefined
+      ? undefined
+      : resolveTarget(one, ["flows", index, "target"], clients, context, main),
+  );
+  // Flows that name the same server share their clients.
+  const shared = targets.map(
+    (one) => one && [main, ...targets].find((other) => isDeepStrictEqual(other, one)),
+  );
+
+  const { flows, ...rest } = problems.settle({
+    target: main ?? targets[0],
+    load,
+    flows: readFlows(scenario, context),
+    answers: problems.parse(answersSchema, expand(scenario.answers ?? {}), ["answers"]),
+    thresholds: readThresholds(scenario, problems),
+  });
+  return {
+    ...rest,
+    data: context.tables,
+    flows: flows.map((flow, index) => ({
+      ...flow,
+      target: shared[index] === main ? undefined : shared[index],
+    })),
+  };
 }
 
-export function toPlan(scenario: unknown, locate: Locate = dotted): Plan {
-  const { target, load, tool, args, assert } = check(scenarioSchema, scenario, locate);
-  const step: Step =
-    tool === undefined
-      ? { name: "tools/list", method: "tools/list", params: {} }
-      : { name: tool, method: "tools/call", params: { name: tool, arguments: args ?? {} } };
-
-  const problems = assert.flatMap(({ id, step: name = step.name }, index) =>
-    name === step.name
-      ? []
-      : `${locate(["assert", index])}: "${id}": there is no step "${name}".${didYouMean(name, [step.name])}`,
+function readTables(
+  scenario: JsonObject,
+  problems: Problems,
+  folder: string,
+): Record<string, Table> {
+  const uses = checkReferences(scenario, problems);
+  const sources = problems.parse(
+    z.record(z.string(), z.unknown(), "must map names to files"),
+    expand(scenario.data ?? {}),
+    ["data"],
   );
-  if (tool === undefined && args !== undefined)
-    problems.push(`${locate(["args"])}: name the tool that takes them`);
-  if (problems.length > 0) throw refuse(problems);
+  const tables = Object.entries(sources ?? {}).flatMap(([name, given]): [string, Table][] => {
+    const path = ["data", name];
+    const source =
+      problems.parse(variableName, name, path) &&
+      problems.parse(sourceFields, typeof given === "string" ? { file: given } : given, path);
+    const use = uses.get(name);
+    if (!source || !use) return [];
+    const table = readTable({ ...source, file: beside(folder, source.file) }, [...use.columns]);
+    if (table instanceof Mistake) return problems.add(path, table.message) ?? [];
+    return [[name, use.isPerClient ? { ...table, order: "per-client" } : table]];
+  });
+  return Object.fromEntries(tables);
+}
 
-  const thresholds = [...new Set(withDefaults(assert, [step.name]).map(({ id }) => id))];
-  return { target, load, flows: [{ name: step.name, steps: [step] }], thresholds };
+/** A flow with no name of its own goes by its first step's. */
+function flowNames(scenario: JsonObject): string[] {
+  const flows = listAt(scenario, "flows");
+  const firsts = flows.map((flow) => stepNamesOf(flow)[0] ?? "flow");
+  return flows.map((flow, index) => {
+    const name = valueAt(flow, ["name"]);
+    const first = firsts[index] ?? "";
+    return typeof name === "string"
+      ? name.trim()
+      : firsts.indexOf(first) === index
+        ? first
+        : `${first}-${index + 1}`;
+  });
+}
+
+const stepNamesOf = (flow: unknown): string[] =>
+  listAt(flow, "steps").flatMap((step) =>
+    callsIn(step, []).flatMap(([call]) => nameOfStep(call) ?? []),
+  );
+
+function readFlows(scenario: JsonObject, { problems }: Context): Flow[] | undefined {
+  if (scenario.args !== undefined && scenario.tool === undefined)
+    problems.add(["args"], "name the tool that takes them");
+  if (scenario.flows === undefined) {
+    const tool = problems.parse(
+      z.string("must name a tool").min(1, "must name a tool").optional(),
+      scenario.tool,
+      ["tool"],
+    );
+    const args = problems.parse(argumentsSchema, scenario.args ?? {}, ["args"]);
+    const name = tool ?? "tools/list";
+    const step =
+      tool === undefined
+        ? { name, method: name, params: {} }
+        : { name, method: "tools/call", params: { name, arguments: args } };
+    return [{ name, weight: 1, steps: [step] }];
+  }
+  if (scenario.tool !== undefined)
+    problems.add(["tool"], "is short for one flow, so it cannot stand beside flows");
+  const names = flowNames(scenario);
+  for (const [index, name] of names.entries()) {
+    if (names.indexOf(name) < index)
+      problems.add(["flows", index, "name"], `another flow is already called "${name}"`);
+  }
+  const flows = problems.parse(flowsSchema, scenario.flows, ["flows"]);
+  if (flows?.every(({ weight }) => weight === 0))
+    problems.add(["flows"], "every weight is 0, so nothing would run");
+  return flows?.map(({ weight, steps }, index) => ({ name: names[index] ?? "", weight, steps }));
+}
+
+function readThresholds(scenario: JsonObject, problems: Problems): string[] {
+  const only = [typeof scenario.tool === "string" ? scenario.tool : "tools/list"];
+  const flows = listAt(scenario, "flows");
+  const known = {
+    step: flows.length > 0 ? [...new Set(flows.flatMap(stepNamesOf))] : only,
+    flow: flows.length > 0 ? flowNames(scenario) : only,
+  };
+  if (known.step.length + known.flow.length > MAX_STEP_NAMES)
+    problems.add(["flows"], `has over ${MAX_STEP_NAMES} names of steps and flows`);
+  const list = z.array(
+    z.unknown(),
+    "must be a list of thresholds, each on a line that starts with -",
+  );
+  const thresholds = (
+    problems.parse(list, expand(scenario.assert ?? []), ["assert"]) ?? []
+  ).flatMap((text, index): Threshold[] => {
+    const read =
+      typeof text === "string"
+        ? parseThreshold(text)
+        : 'write it as text, with no space after a colon, as in "p99{step:search} < 1s"';
+    const mistake = (words: string) =>
+      problems.add(["assert", index], typeof text === "string" ? `"${text}": ${words}` : words) ??
+      [];
+    if (typeof read === "string") return mistake(read);
+    const { scope } = read;
+    if (scope === undefined || known[scope.kind].includes(scope.name)) return [read];
+    return mistake(
+      `there is no ${scope.kind} "${scope.name}".${didYouMean(scope.name, known[scope.kind]) || ` There are: ${known[scope.kind].join(", ")}.`}`,
+    );
+  });
+  return [...new Set(withDefaults(thresholds, known.step).map(({ id }) => id))];
 }

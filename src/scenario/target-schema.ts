@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { z } from "zod";
 import { HEADER_NAME } from "../http/headers.ts";
+import type { Auth } from "../http/types.ts";
 import { MODERN_VERSION, PROTOCOL_VERSIONS } from "../mcp/protocol.ts";
 import type { Target } from "../mcp/target.ts";
-import { keys, Mistake, oneOf, parsed } from "./values.ts";
+import { jsonObject, keys, Mistake, oneOf, parsed } from "./values.ts";
 
 // No message here quotes a URL or a header value, since either can hold a secret.
 
@@ -47,29 +48,76 @@ const TRANSPORT_NAMES = {
   sse: "legacy-sse",
 } as const;
 
+const command = z
+  .array(
+    z.union([z.string(), z.number().transform(String)]),
+    "must be a list, such as [node, server.js]",
+  )
+  .refine(([file]) => file, "must name a program")
+  // Neither is quoted back, since both are common places for a secret.
+  .refine(
+    ([file = ""]) => !/^\w+=/.test(file),
+    "starts with NAME=value; set the variable before mcp-soak, which passes it on",
+  )
+  .refine(
+    ([file = ""]) => !/\s/.test(file) || ["", ".exe"].some((end) => existsSync(file + end)),
+    "is one word with spaces in it; give the program and each argument separately",
+  );
+
+const text = z.union(
+  [z.string().trim().min(1, "is empty"), z.number().transform(String)],
+  "must be text",
+);
+
+const authFields = keys({
+  bearer: text.optional().describe("A fixed token"),
+  command: command.optional().describe("Prints a token, and is run again before that expires"),
+  clientId: text.optional().describe("For OAuth"),
+  clientSecret: text.optional(),
+  privateKey: text.optional().describe("A PEM file, to sign with in place of a secret"),
+  refreshToken: text.optional().describe("Used in place of client credentials"),
+  tokenUrl: httpUrl.optional().describe("Found from the server's 401 unless given"),
+  scope: text.optional(),
+  audience: text.optional(),
+});
+
+const auth = parsed(
+  authFields,
+  ({ bearer, command, clientId, ...oauth }): Auth | { bearer: string } | Mistake => {
+    const isOAuth = clientId !== undefined || Object.keys(oauth).length > 0;
+    if ([bearer, command, isOAuth].filter(Boolean).length !== 1)
+      return new Mistake("needs just one of bearer, command, or clientId with its OAuth settings");
+    if (command) return { command };
+    if (bearer)
+      return /^(Bearer )?[!-~]+$/i.test(bearer)
+        ? { bearer: bearer.replace(/^Bearer /i, "") }
+        : new Mistake("the bearer token must be one word of ASCII");
+    const hasProof = oauth.clientSecret ?? oauth.privateKey ?? oauth.refreshToken;
+    return clientId && hasProof
+      ? { clientId, ...oauth }
+      : new Mistake("OAuth needs a clientId, and a clientSecret, privateKey or refreshToken");
+  },
+);
+
 const fields = keys({
   url: httpUrl.optional().describe("The server's MCP endpoint"),
-  command: z
-    .array(z.coerce.string(), "must be a list, such as [node, server.js]")
-    .refine(([file]) => file, "must name a program")
-    // Neither is quoted back, since both are common places for a secret.
-    .refine(
-      ([file = ""]) => !/^\w+=/.test(file),
-      "starts with NAME=value; set the variable before mcp-soak, which passes it on",
-    )
-    .refine(
-      ([file = ""]) => !/\s/.test(file) || ["", ".exe"].some((end) => existsSync(file + end)),
-      "is one word with spaces in it; give the program and each argument separately",
-    )
+  command: command.optional().describe("A stdio server and its arguments"),
+  env: z
+    .record(z.string(), z.coerce.string())
     .optional()
-    .describe("A stdio server and its arguments"),
+    .describe("More variables for the command"),
+  module: z.string().optional().describe("A transport of your own"),
+  options: jsonObject.optional().describe("For that module"),
   protocol: oneOf(PROTOCOL_VERSIONS).optional().describe("Detected unless given"),
   transport: oneOf(["streamable-http", "legacy-sse", "http", "sse"])
     .optional()
     .describe("Detected unless given"),
   headers: headers.optional(),
+  auth: auth.optional(),
   cookies: z.boolean().optional().describe("Gives each client a cookie jar"),
   cacert: z.string().optional().describe("A file of PEM certificates to trust"),
+  cert: z.string().optional().describe("A client certificate's PEM file"),
+  key: z.string().optional().describe("Its key, if that is in another file"),
   insecure: z.boolean().optional().describe("Skips the certificate check"),
   proxy: httpUrl.optional().describe("A forward proxy"),
   instanceHeader: z
@@ -81,24 +129,58 @@ const fields = keys({
   resolve: z.array(pinnedAddress).optional().describe("HOST:PORT:ADDRESS entries that replace DNS"),
 });
 
+/** The target, unless keys were given that belong to another kind. */
+function only(target: Target, kind: string, others: object): Target | Mistake {
+  const misplaced = Object.entries(others).filter(([, value]) => value !== undefined);
+  return misplaced.length === 0
+    ? target
+    : new Mistake(`${kind} takes no ${misplaced.map(([key]) => key).join(" or ")}`);
+}
+
 export const targetSchema = parsed(
   fields,
-  ({ url, command, protocol, ...http }): Target | Mistake => {
-    if (command !== undefined) {
-      const misplaced = Object.entries({ url, ...http }).filter(([, value]) => value !== undefined);
-      if (misplaced.length === 0) return { command, protocol };
-      return new Mistake(
-        `a command is spoken to over stdio, so it takes no ${misplaced.map(([key]) => key).join(" or ")}`,
+  ({ command, env, module, options, protocol, ...http }): Target | Mistake => {
+    if (command !== undefined)
+      return only({ command, env, protocol }, "a command is spoken to over stdio, so it", {
+        ...http,
+        module,
+        options,
+      });
+    if (module !== undefined)
+      return only(
+        { module, options: options ?? {}, protocol },
+        "a module gets its settings as options, so it",
+        { ...http, env },
       );
-    }
+    const {
+      url,
+      headers = {},
+      cookies = false,
+      insecure = false,
+      resolve = [],
+      auth,
+      ...rest
+    } = http;
     if (url === undefined) return new Mistake("needs a URL or a command");
-    const { headers = {}, cookies = false, insecure = false, resolve = [], ...rest } = http;
     const transport = rest.transport && TRANSPORT_NAMES[rest.transport];
     if (transport === "legacy-sse" && protocol === MODERN_VERSION) {
       return new Mistake(
         `legacy SSE cannot carry ${MODERN_VERSION}; leave out the transport or the protocol`,
       );
     }
-    return { ...rest, url, protocol, transport, headers, cookies, insecure, resolve };
+    if (auth && Object.keys(headers).some((name) => name.toLowerCase() === "authorization")) {
+      return new Mistake("has both an Authorization header and a way to get a token; keep one");
+    }
+    if (rest.key && !rest.cert) return new Mistake("has a key and no cert");
+    const credentials =
+      auth &&
+      ("bearer" in auth
+        ? { headers: { ...headers, authorization: `Bearer ${auth.bearer}` } }
+        : { auth });
+    return only(
+      { ...rest, url, protocol, transport, headers, cookies, insecure, resolve, ...credentials },
+      "a URL",
+      { env, options },
+    );
   },
 );

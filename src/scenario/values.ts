@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isObject, nestsDeeperThan } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { formatBytes, formatCount, formatMs, parseBytes, parseDurationMs } from "../core/units.ts";
+import type { Span } from "./plan.ts";
 
 export const MAX_NESTING = 64;
 
@@ -74,18 +75,16 @@ export const oneOf = <const Words extends readonly [string, ...string[]]>(words:
       `"${input}" must be one of ${words.join(", ")}.${didYouMean(String(input), words)}`,
   });
 
-/** An object that takes no other keys, and names the nearest one to a misspelling. */
+/** An object that takes no other keys. Its message lists them, for `Problems` to pick the nearest. */
 export const keys = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? issue.keys
-            .map((key) => `unknown key "${key}".${didYouMean(key, Object.keys(shape))}`)
-            .join(" ")
+        ? Object.keys(shape).join(", ")
         : `must be a map with keys such as ${Object.keys(shape).slice(0, 3).join(", ")}`,
   });
 
-function hasInexactInteger(value: unknown): boolean {
+export function hasInexactInteger(value: unknown): boolean {
   if (typeof value === "number")
     return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21;
   return (
@@ -101,3 +100,31 @@ export const jsonObject = parsed(z.unknown(), (value) => {
     ? new Mistake("holds an integer too large to send exactly; quote it")
     : value;
 });
+
+/** `200ms`, or `200ms..1s` for a random time between the two. */
+export const span = parsed(
+  scalar("a duration such as 1s, or a range such as 200ms..1s"),
+  (given): Span | Mistake => {
+    const ends = String(given)
+      .split("..")
+      .map((end) => readDurationMs(end.trim(), 0, 86400e3));
+    const [leastMs = 0, mostMs = leastMs] = ends;
+    if (leastMs instanceof Mistake) return leastMs;
+    if (mostMs instanceof Mistake) return mostMs;
+    return ends.length <= 2 && leastMs <= mostMs
+      ? [leastMs, mostMs]
+      : new Mistake(`"${given}" must go from less to more, as in 200ms..1s`);
+  },
+);
+
+export const share = parsed(scalar("a share such as 5%"), (given) => {
+  const percent =
+    given === 0 || given === "0" ? 0 : Number(/^([\d.]+) ?%$/.exec(String(given))?.[1]);
+  return percent <= 100
+    ? percent / 100
+    : new Mistake(`"${given}" must be a share from 0% to 100%, with the sign`);
+});
+
+/** One value, or a list of them. */
+export const oneOrMore = <T extends z.ZodType>(item: T) =>
+  z.union([z.array(item), item.transform((one) => [one])]);

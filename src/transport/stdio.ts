@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
+import { Child } from "../core/child.ts";
 import { writeDirectly } from "../core/direct-write.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { parseJson } from "../core/json.ts";
-import { Child } from "./child.ts";
 import { tooLarge } from "./failures.ts";
 import { Lines } from "./lines.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";

@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import spawn from "cross-spawn";
-import { within } from "../core/waiting.ts";
+import { within } from "./waiting.ts";
 
 const GRACE_MS = 1000;
 /** Windows has no process groups, so there only the child itself can be ended. */

@@ -1,0 +1,69 @@
+import { valueAt } from "../core/json.ts";
+import { withContact } from "../load/survey.ts";
+import { serverName } from "../mcp/handshake.ts";
+import { listAll } from "../mcp/lists.ts";
+import { secretsOf } from "../mcp/target.ts";
+import { LISTS } from "../scenario/flow-schema.ts";
+import type { Plan } from "../scenario/plan.ts";
+import type { Scenario } from "../scenario/scenario.ts";
+import { type Offer, starter } from "../scenario/starter.ts";
+import { planOf } from "./plan.ts";
+import type { Controls } from "./progress.ts";
+
+export interface Starter {
+  server: string | undefined;
+  /** What the server lists, by kind. */
+  offered: Record<string, { name: string; description: string }[]>;
+  /** The text of a scenario file. */
+  scenario: string;
+  /** The environment variables that it reads in place of secrets. */
+  variables: string[];
+}
+
+/** Lists what a server offers, and drafts a scenario for it. It writes no file and calls no tool. */
+export async function init(
+  target: NonNullable<Scenario["target"]>,
+  controls: Controls = {},
+): Promise<Starter> {
+  return initPlan(await planOf({ target }), controls);
+}
+
+export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<Starter> {
+  const secrets = secretsOf(target);
+  const options = {
+    timeoutMs: load.timeoutMs,
+    maxMessageBytes: load.maxMessageBytes,
+    secrets,
+    notify() {},
+  };
+  return withContact(target, options, signal, async ({ contact, refusal }) => {
+    const offer: Offer = {};
+    for (const kind of ["tools", "prompts", "resources", "templates"] as const) {
+      const isAdvertised =
+        valueAt(contact.capabilities, [kind === "templates" ? "resources" : kind]) !== undefined;
+      if (!isAdvertised && kind !== "tools") continue;
+      const { value, failure } = await listAll(
+        contact.session,
+        LISTS[kind],
+        kind === "templates" ? "resourceTemplates" : kind,
+      );
+      if (value !== undefined) offer[kind] = value;
+      else if (failure.kind !== "rpc-error") throw refusal(`Cannot list the ${kind} of`, failure);
+    }
+    const words = (value: unknown) => secrets.excerpt(typeof value === "string" ? value : "");
+    const offered = Object.entries(offer).map(([kind, items]) => [
+      kind,
+      items.map(({ name, description }) => ({
+        name: words(name),
+        description: words(description),
+      })),
+    ]);
+    const { text, variables } = await starter(target, offer, secrets);
+    return {
+      server: serverName(contact, secrets),
+      offered: Object.fromEntries(offered),
+      scenario: text,
+      variables,
+    };
+  });
+}

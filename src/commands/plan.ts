@@ -1,0 +1,10 @@
+import type { Plan } from "../scenario/plan.ts";
+import { type Scenario, toPlan } from "../scenario/scenario.ts";
+
+/** The plan of a scenario, or of the file that holds one. */
+export async function planOf(given: Scenario | string): Promise<Plan> {
+  if (typeof given !== "string") return toPlan(given);
+  const { readScenarioFile } = await import("../scenario/scenario-file.ts");
+  const { scenario, locate, folder } = readScenarioFile(given);
+  return toPlan(scenario, locate, folder);
+}

@@ -1,0 +1,144 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Failure } from "../core/failure.ts";
+import { type JsonObject, nestsDeeperThan } from "../core/json.ts";
+import type { Tool } from "../mcp/lists.ts";
+import { schemaChecker } from "../mcp/tools.ts";
+import { asText } from "../scenario/placeholders.ts";
+import type { CallStep, Expectations } from "../scenario/plan.ts";
+import { pathOf, resultAt, type Scope, type Templates } from "../scenario/templates.ts";
+
+/** Has the last word on a call's outcome, and fills the scope with what the step captures. */
+export type Review = (
+  result: JsonObject | undefined,
+  failure: Failure | undefined,
+  scope: Scope,
+) => Failure | undefined;
+
+type Test = (result: JsonObject, scope: Scope) => Failure | undefined;
+
+const MAX_DEPTH = 200;
+/** These belong to the protocol, so finding "text" or "complete" in them proves nothing. */
+const ENVELOPE = new Set(["_meta", "resultType", "cacheScope", "ttlMs"]);
+
+const unmet = (reason: string, detail?: string): Failure => ({
+  kind: "expectation",
+  reason,
+  detail,
+});
+const shown = (value: unknown): string =>
+  nestsDeeperThan(MAX_DEPTH, value) ? "a very deep value" : (JSON.stringify(value) ?? "nothing");
+
+export function reviewFor(
+  { expect = {}, capture = {} }: CallStep,
+  templates: Templates,
+  tool: Tool | undefined,
+): Review | undefined {
+  const tests = [
+    ...testsFor(expect, templates, tool),
+    ...Object.entries(capture).map(([name, path]) => capturing(name, path)),
+  ];
+  const { error } = expect;
+  if (tests.length === 0 && error === undefined) return undefined;
+  return (result = {}, failure, scope) => {
+    const outcome = error === undefined ? failure : withExpectedError(error, failure);
+    if (outcome !== undefined) return outcome;
+    for (const test of tests) {
+      const missed = test(result, scope);
+      if (missed !== undefined) return missed;
+    }
+    return undefined;
+  };
+}
+
+/** Only an error that the server means can be expected. A timeout or a 502 is still a failure. */
+function withExpectedError(
+  expected: NonNullable<Expectations["error"]>,
+  failure: Failure | undefined,
+): Failure | undefined {
+  if (failure === undefined) return unmet("the call succeeded, but an error was expected");
+  if (failure.kind !== "rpc-error" && failure.kind !== "tool-error") return failure;
+  const fits =
+    expected === true ||
+    (typeof expected === "number" ? failure.code === expected : failure.detail?.includes(expected));
+  return fits
+    ? undefined
+    : unmet(`another error was expected than ${failure.reason}`, failure.detail);
+}
+
+function testsFor(
+  { contains = [], equals = {}, matches, outputSchema }: Expectations,
+  templates: Templates,
+  tool: Tool | undefined,
+): Test[] {
+  const tests = contains.map((template): Test => {
+    const { render } = templates.compile(template);
+    return (result, scope) => {
+      const wanted = asText(render(scope));
+      return someText(result, (text) => text.includes(wanted))
+        ? undefined
+        : unmet(
+            "the result lacks the expected text",
+            `${shown(wanted)} is not in ${shown(result)}`,
+          );
+    };
+  });
+  for (const [place, template] of Object.entries(equals)) {
+    const path = pathOf(place);
+    const { render } = templates.compile(template);
+    // A CSV cell or a variable is text whatever it stands for, while a literal means its own type.
+    const mayBeText = typeof template === "string" && template.includes("${");
+    tests.push((result, scope) => {
+      const [found, wanted] = [resultAt(result, path), render(scope)];
+      const isSame =
+        found === wanted ||
+        (mayBeText && typeof found !== "object" && `${found}` === wanted) ||
+        (typeof found === "object" && isDeepStrictEqual(found, wanted));
+      return isSame && found !== undefined
+        ? undefined
+        : unmet(`${place} has another value`, `${shown(found)}, not ${shown(wanted)}`);
+    });
+  }
+  if (matches !== undefined) {
+    const pattern = new RegExp(matches);
+    tests.push((result) =>
+      someText(result, (text) => pattern.test(text))
+        ? undefined
+        : unmet(`no text of the result matches ${pattern}`, shown(result)),
+    );
+  }
+  if (outputSchema) {
+    const problemsWith = schemaChecker(tool?.outputSchema);
+    tests.push(({ structuredContent }) => {
+      const problem =
+        structuredContent === undefined ? "there is none" : problemsWith(structuredContent)?.[0];
+      return problem === undefined
+        ? undefined
+        : unmet("structuredContent does not fit the outputSchema", problem);
+    });
+  }
+  return tests;
+}
+
+function capturing(name: string, place: string): Test {
+  const path = pathOf(place);
+  return (result, scope) => {
+    const value = resultAt(result, path);
+    if (value === undefined || nestsDeeperThan(MAX_DEPTH, value))
+      return unmet(`there is nothing to capture at ${place}`, shown(result));
+    scope.captured ??= new Map();
+    scope.captured.set(name, value);
+    return undefined;
+  };
+}
+
+/** Whether any string or number in a result passes. */
+function someText(value: unknown, passes: (text: string) => boolean, depth = 0): boolean {
+  if (typeof value !== "object" || value === null) return passes(`${value}`);
+  if (depth > MAX_DEPTH) return false;
+  for (const key in value) {
+    const inner = (value as JsonObject)[key];
+    const isEnvelope = depth === 0 ? ENVELOPE.has(key) : key === "type" && inner === "text";
+    if (!isEnvelope && someText(inner, passes, depth + 1)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,121 @@
+import type { JsonObject } from "../core/json.ts";
+import { sum } from "../core/numbers.ts";
+import type { Secrets } from "../core/secrets.ts";
+import type { Tool } from "../mcp/lists.ts";
+import type { Protocol } from "../mcp/protocol.ts";
+import { Request } from "../mcp/request.ts";
+import { headerParamsOf } from "../mcp/tools.ts";
+import { SchemaPlace } from "../scenario/cells.ts";
+import { type CallStep, type Flow, type Plan, type Span, targetsOf } from "../scenario/plan.ts";
+import { type Scope, Templates } from "../scenario/templates.ts";
+import { type Review, reviewFor } from "./expectations.ts";
+
+/** What is known of one of a plan's targets. */
+export interface Server {
+  protocol: Protocol;
+  /** The tools that the plan calls there. */
+  tools: Tool[];
+}
+
+export interface ReadyCall {
+  step: CallStep;
+  /** Its place among all the plan's calls. */
+  index: number;
+  request(scope: Scope): Request;
+  review: Review | undefined;
+  /** When to cancel it, in the flows where it is to be cancelled. */
+  cancelAfterMs: ((flowNumber: number) => number | undefined) | undefined;
+}
+
+export interface ReadyStep {
+  calls: ReadyCall[];
+  pauseMs?: (flowNumber: number) => number;
+}
+
+export interface ReadyFlow {
+  name: string;
+  /** Which of `targetsOf(plan)` it calls. */
+  targetIndex: number;
+  steps: ReadyStep[];
+}
+
+const pick = ([least, most]: Span, fraction: number) => least + (most - least) * fraction;
+
+/** A plan's flows, compiled: given a flow's number, it says what that flow sends. */
+export class Script {
+  readonly flows: ReadyFlow[];
+  readonly calls: ReadyCall[] = [];
+  readonly templates: Templates;
+  readonly #plan: Plan;
+  /** Where each flow's share of [0, 1) ends. */
+  readonly #edges: number[];
+  readonly #dice: (flowNumber: number) => number;
+
+  constructor(plan: Plan, servers: Server[], secrets: Secrets) {
+    this.#plan = plan;
+    this.templates = new Templates(plan, secrets);
+    this.#dice = this.templates.dice();
+    const weights = plan.flows.map(({ weight }) => weight);
+    this.#edges = weights.map((_, index) => sum(weights.slice(0, index + 1)) / sum(weights));
+    const targets = targetsOf(plan);
+    this.flows = plan.flows.map((flow) => {
+      const targetIndex = targets.indexOf(flow.target ?? plan.target);
+      return {
+        name: flow.name,
+        targetIndex,
+        steps: this.#compileSteps(flow, servers[targetIndex] as Server),
+      };
+    });
+  }
+
+  indexOfFlow(flowNumber: number): number {
+    if (this.flows.length === 1) return 0;
+    const fraction = this.#dice(flowNumber);
+    return this.#edges.findIndex((edge) => fraction < edge);
+  }
+
+  #compileSteps({ steps }: Flow, server: Server): ReadyStep[] {
+    return steps.map((step) => {
+      if (!("thinkMs" in step))
+        return {
+          calls: ("parallel" in step ? step.parallel : [step]).map((call) =>
+            this.#compileCall(call, server),
+          ),
+        };
+      const dice = this.templates.dice();
+      return { calls: [], pauseMs: (flowNumber) => pick(step.thinkMs, dice(flowNumber)) };
+    });
+  }
+
+  #compileCall(step: CallStep, { protocol, tools }: Server): ReadyCall {
+    const { progress, cancel } = this.#plan.load;
+    const { method } = step;
+    const tool =
+      method === "tools/call" ? tools.find(({ name }) => name === step.params.name) : undefined;
+    // A prompt's arguments are always text.
+    const schema =
+      method === "prompts/get" ? { additionalProperties: { type: "string" } } : tool?.inputSchema;
+    const place = new SchemaPlace(schema, [{ properties: { arguments: schema } }]);
+    const { render, isConstant } = this.templates.compile(step.params, place);
+    const params = render({ flowNumber: 0, clientNumber: 0, captured: undefined }) as JsonObject;
+    const first = new Request(protocol, {
+      method,
+      params,
+      tracksProgress: progress,
+      headerParams: tool && headerParamsOf(tool),
+    });
+    const dice = this.templates.dice();
+    const call: ReadyCall = {
+      step,
+      index: this.calls.length,
+      request: isConstant ? () => first : (scope) => first.with(render(scope) as JsonObject),
+      review: reviewFor(step, this.templates, tool),
+      cancelAfterMs:
+        cancel &&
+        ((flowNumber) =>
+          dice(flowNumber) < cancel.share ? pick(cancel.afterMs, dice(flowNumber, 1)) : undefined),
+    };
+    this.calls.push(call);
+    return call;
+  }
+}

@@ -1,0 +1,133 @@
+import { isObject, parseJson, valueAt } from "../core/json.ts";
+import { shorten } from "../core/text.ts";
+import type { Table } from "./plan.ts";
+import { Mistake } from "./values.ts";
+
+const MAX_ALTERNATIVES = 256;
+
+/** A place in a tool's input schema, with references and alternatives followed. */
+export class SchemaPlace {
+  readonly isRequired: boolean;
+  readonly #root: unknown;
+  readonly #options: unknown[];
+
+  constructor(root: unknown, schemas: unknown[] = [root], isRequired = true) {
+    this.#root = root;
+    this.isRequired = isRequired;
+    const options = new Set(schemas);
+    for (const schema of options) {
+      if (!isObject(schema) || options.size > MAX_ALTERNATIVES) continue;
+      const referred =
+        typeof schema.$ref === "string" ? [valueAt(root, schema.$ref.split("/").slice(1))] : [];
+      for (const inner of [referred, schema.anyOf, schema.oneOf, schema.allOf].flat())
+        options.add(inner);
+    }
+    this.#options = [...options].filter(isObject);
+  }
+
+  at(key: string | number): SchemaPlace {
+    const paths =
+      typeof key === "number"
+        ? [["prefixItems", key], ["items"]]
+        : [["properties", key], ["additionalProperties"]];
+    const inner = this.#options.map((one) =>
+      paths.map((path) => valueAt(one, path)).find(isObject),
+    );
+    const isRequired =
+      typeof key === "number" ||
+      this.#options.some((one) => [valueAt(one, ["required"])].flat().includes(key));
+    return new SchemaPlace(this.#root, inner, isRequired);
+  }
+
+  get types(): unknown[] {
+    return this.#options.flatMap((one) => {
+      const listed = [valueAt(one, ["enum"]), valueAt(one, ["const"])]
+        .flat()
+        .filter((value) => value !== undefined);
+      return valueAt(one, ["type"]) ?? listed.map((value) => typeof value);
+    });
+  }
+}
+
+const BOOLEANS = new Map([
+  ...["true", "yes", "1"].map((word) => [word, true] as const),
+  ...["false", "no", "0"].map((word) => [word, false] as const),
+]);
+
+/** Texts as the type that a schema asks for. They stay text wherever text is allowed, so `00123` keeps its zeros. */
+export function typed(
+  texts: string[],
+  place: SchemaPlace,
+  csv: Table["csv"],
+  where: (row: number) => string,
+): unknown[] | Mistake {
+  const { types } = place;
+  const type = ["string", "number", "integer", "boolean", "array", "object"].find((one) =>
+    types.includes(one),
+  );
+  if (type === undefined || type === "string") return texts;
+  const mark = type === "number" || type === "integer" ? decimalMark(texts, type, csv, where) : ".";
+  if (mark instanceof Mistake) return mark;
+
+  const values: unknown[] = [];
+  for (const [row, text] of texts.entries()) {
+    const isBlank = text.trim() === "";
+    const value = isBlank ? undefined : read(text.trim(), type, mark);
+    if (value !== undefined || (isBlank && !place.isRequired)) values.push(value);
+    else if (isBlank && types.includes("null")) values.push(null);
+    else
+      return new Mistake(
+        `${where(row)}: the tool wants ${/^[aio]/.test(type) ? "an" : "a"} ${type}, not "${shorten(text, 40)}"`,
+      );
+  }
+  return values;
+}
+
+function read(text: string, type: string, mark: "." | ","): unknown {
+  if (type === "boolean") return BOOLEANS.get(text.toLowerCase());
+  if (type === "array" || type === "object") {
+    const value = parseJson(text);
+    return (type === "array" ? Array.isArray(value) : isObject(value)) ? value : undefined;
+  }
+  const value = readNumber(text, mark);
+  return type === "integer" && !Number.isSafeInteger(value) ? undefined : value;
+}
+
+const NUMBERS = {
+  ".": /^[+-]?(\d*|[1-9]\d{0,2}([,\s'’]\d{3})+)(\.\d+)?(e[+-]?\d+)?$/i,
+  ",": /^[+-]?(\d*|[1-9]\d{0,2}([.\s'’]\d{3})+)(,\d+)?(e[+-]?\d+)?$/i,
+};
+
+function readNumber(given: string, mark: "." | ","): number | undefined {
+  const text = given.replace("−", "-");
+  if (!NUMBERS[mark].test(text)) return undefined;
+  const value = Number(text.replace(mark === "." ? /[,\s'’]/g : /[.\s'’]/g, "").replace(",", "."));
+  return Number.isFinite(value) ? value : undefined;
+}
+
+/** Settled by any value that can be read only one way. `1,234` alone could be either. */
+function decimalMark(
+  texts: string[],
+  type: string,
+  csv: Table["csv"],
+  where: (row: number) => string,
+): "." | "," | Mistake {
+  if (csv?.decimal !== undefined) return csv.decimal;
+  let open: number | undefined;
+  for (const [row, text] of texts.entries()) {
+    if (!/[.,]/.test(text)) continue;
+    const [withPoint, withComma] = ([".", ","] as const).map((mark) =>
+      read(text.trim(), type, mark),
+    );
+    if ((withPoint === undefined) !== (withComma === undefined)) {
+      // In a file that has no reason to group with points, 1.500 is no integer rather than 1500.
+      return withPoint === undefined && (text.includes(",") || csv?.delimiter === ";") ? "," : ".";
+    }
+    // Semicolons are the sign of a country that groups thousands with points.
+    if (withPoint !== withComma && (text.includes(",") || csv?.delimiter === ";")) open ??= row;
+  }
+  if (open === undefined) return ".";
+  return new Mistake(
+    `${where(open)}: "${texts[open]}" may hold a decimal mark or a thousands mark. Give the data source decimal: "," or decimal: "."`,
+  );
+}

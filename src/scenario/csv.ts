@@ -1,0 +1,134 @@
+import { parse } from "csv-parse/sync";
+import { didYouMean } from "../core/suggest.ts";
+import { shorten } from "../core/text.ts";
+import { Mistake } from "./values.ts";
+
+const DELIMITERS = [",", ";", "\t", "|"];
+/** Text has no such character, so it keeps each line of a one-column file whole. */
+const NO_DELIMITER = "\0";
+const MAX_LINES_ABOVE_HEADER = 50;
+
+/** Letter case and the ways of writing a space do not tell columns apart. */
+export const normalName = (name: string): string =>
+  name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s_-]/g, "");
+
+function eachRow(
+  text: string,
+  delimiter: string,
+  take: (cells: string[], line: number) => void,
+  isSample = false,
+): void {
+  let line = 1;
+  parse(text, {
+    delimiter,
+    record_delimiter: ["\r\n", "\n", "\r"],
+    trim: true,
+    relax_quotes: true,
+    relax_column_count: true,
+    skip_records_with_error: isSample,
+    on_record(record) {
+      const cells = record.map((cell) => cell.replace(/\r\n?/g, "\n"));
+      if (cells.some((cell) => cell.trim() !== "")) take(cells, line);
+      line += cells.join().split("\n").length;
+      return null;
+    },
+  });
+}
+
+interface Header {
+  delimiter: string;
+  names: string[];
+  line: number;
+  /** How many of the wanted columns it has. */
+  matches: number;
+}
+
+/** The scenario says which columns it wants, so the header is the row that has them, however it is split. */
+function findHeader(text: string, wanted: string[]): Header | undefined {
+  const top = text
+    .slice(0, 2 ** 20)
+    .split(/\r\n|\r|\n/, MAX_LINES_ABOVE_HEADER)
+    .join("\n");
+  const candidates: Header[] = [];
+  for (const delimiter of DELIMITERS) {
+    const note = (names: string[], line: number) => {
+      const matches = wanted.filter((name) =>
+        names.map(normalName).includes(normalName(name)),
+      ).length;
+      candidates.push({
+        delimiter: names.length > 1 ? delimiter : NO_DELIMITER,
+        names,
+        line,
+        matches,
+      });
+    };
+    eachRow(top, delimiter, note, true);
+  }
+  const width = ({ names }: Header) => names.filter(Boolean).length;
+  return candidates.sort(
+    (a, b) => b.matches - a.matches || width(b) - width(a) || a.line - b.line,
+  )[0];
+}
+
+function indexOfColumn(name: string, { names, line }: Header): number | Mistake {
+  const indexes = (same: (one: string) => boolean) =>
+    names.flatMap((one, index) => (same(one) ? index : []));
+  const exact = indexes((one) => one === name);
+  const [index, another] =
+    exact.length > 0 ? exact : indexes((one) => normalName(one) === normalName(name));
+  if (another !== undefined) return new Mistake(`line ${line} names the column "${name}" twice`);
+  // A file with no header could hold anything on that line, so only what reads like a name is shown.
+  const shown = names.filter((one) => /^[\p{L} _-]{1,24}\d?$/u.test(one));
+  return (
+    index ??
+    new Mistake(
+      `there is no column "${name}".${didYouMean(name, shown) || ` The header has: ${shorten(shown.join(", "), 200)}`}`,
+    )
+  );
+}
+
+/** The wanted columns of a table as people save it. */
+export function readCsv(text: string, wanted: string[]) {
+  const header = findHeader(text, wanted);
+  if (header === undefined) return new Mistake("it is empty");
+  const found = wanted.map((name) => indexOfColumn(name, header));
+  const missing = found.filter((one) => one instanceof Mistake);
+  if (missing.length > 0) return new Mistake(missing.map(({ message }) => message).join(" "));
+  const indexes = found as number[];
+
+  const { delimiter, names } = header;
+  const width = names.findLastIndex(Boolean) + 1;
+  const cells: string[][] = wanted.map(() => []);
+  const lines: number[] = [];
+  // What lies above the header need not be CSV at all.
+  const above = new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r|\\n)){${header.line - 1}}`);
+  const body = text.replace(above, "\n".repeat(header.line - 1));
+  try {
+    eachRow(body, delimiter, (row, line) => {
+      if (names.every((name, index) => name === (row[index] ?? ""))) return;
+      if (row.slice(width).some(Boolean)) {
+        throw new Mistake(
+          `line ${line} has more cells than the header. Put quotes around a value that holds "${delimiter}"`,
+        );
+      }
+      if (indexes.some((index) => index >= row.length) || (row.length === 1 && width > 1)) {
+        throw new Mistake(
+          `line ${line} has ${row.length} of the header's ${width} cells. Complete it, or remove it if it is not data`,
+        );
+      }
+      lines.push(line);
+      for (const [at, index] of indexes.entries()) cells[at]?.push(row[index] ?? "");
+    });
+  } catch (error) {
+    if (error instanceof Mistake) return error;
+    return new Mistake(`a quote after line ${lines.at(-1) ?? header.line} is not closed properly`);
+  }
+  return {
+    delimiter,
+    lines,
+    columns: Object.fromEntries(wanted.map((name, at) => [name, cells[at] ?? []])),
+  };
+}

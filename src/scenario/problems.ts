@@ -1,0 +1,69 @@
+import type { z } from "zod";
+import { StartError } from "../core/start-error.ts";
+import { didYouMean } from "../core/suggest.ts";
+
+export type Path = PropertyKey[];
+
+/** Says where a value came from, such as a flag or a line of a file. */
+export type Locate = (path: Path) => string;
+
+export const dotted: Locate = (path) =>
+  path
+    .map((key, at) => (typeof key === "number" ? `[${key}]` : `${at > 0 ? "." : ""}${String(key)}`))
+    .join("");
+
+const MAX_SHOWN = 50;
+
+export function refuse(problems: string[]): StartError {
+  const more = problems.length > MAX_SHOWN ? [`... and ${problems.length - MAX_SHOWN} more`] : [];
+  return new StartError([...problems.slice(0, MAX_SHOWN), ...more].join("\n"));
+}
+
+/** Gathers every mistake in some input, so that the user hears of all at once. */
+export class Problems {
+  readonly #locate: Locate;
+  readonly #found = new Set<string>();
+  /** A value that is already at fault would only draw a second, confusing message. */
+  readonly #faulty = new Set<string>();
+
+  constructor(locate: Locate) {
+    this.#locate = locate;
+  }
+
+  add(path: Path, message: string): undefined {
+    this.#faulty.add(dotted(path));
+    this.#found.add([this.#locate(path), message].filter(Boolean).join(": "));
+  }
+
+  /** The checked value, or undefined after noting what is wrong with it. */
+  parse<Schema extends z.ZodType>(
+    schema: Schema,
+    input: unknown,
+    base: Path = [],
+  ): z.output<Schema> | undefined {
+    const { data, error } = schema.safeParse(input);
+    for (const issue of error?.issues ?? []) {
+      const path = [...base, ...issue.path];
+      if (issue.code === "unrecognized_keys") {
+        const advice = (key: string) =>
+          didYouMean(key, issue.message.split(", ")) || ` The keys here are ${issue.message}.`;
+        for (const key of issue.keys)
+          this.add([...path, key], `unknown key "${key}".${advice(key)}`);
+      } else if (!this.#faulty.has(dotted(path))) this.add(path, issue.message);
+    }
+    return data;
+  }
+
+  /** Throws if anything was wrong. Otherwise every parse succeeded, so its values are all there. */
+  settle<T extends object>(values: T): { [Key in keyof T]: NonNullable<T[Key]> } {
+    if (this.#found.size > 0)
+      throw refuse([...this.#found].sort(new Intl.Collator("en", { numeric: true }).compare));
+    return values as { [Key in keyof T]: NonNullable<T[Key]> };
+  }
+}
+
+/** The checked value, or a refusal that lists every mistake. */
+export function check<Schema extends z.ZodType>(schema: Schema, input: unknown, locate: Locate) {
+  const problems = new Problems(locate);
+  return problems.settle({ value: problems.parse(schema, input) }).value;
+}

@@ -1,0 +1,111 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: scenarios use that form
+import { dirname } from "node:path";
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  parseDocument,
+  visit,
+  type YAMLError,
+} from "yaml";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { dotted, type Locate, type Path, refuse } from "./problems.ts";
+import { readText } from "./text-file.ts";
+import { MAX_NESTING, Mistake } from "./values.ts";
+
+const MAX_SCENARIO_BYTES = 2 ** 20;
+
+export interface ScenarioFile {
+  scenario: JsonObject;
+  locate: Locate;
+  folder: string;
+}
+
+/** Reads YAML, or JSON, which is YAML too. */
+export function readScenarioFile(file: string): ScenarioFile {
+  const read = readText(file, MAX_SCENARIO_BYTES);
+  if (read instanceof Mistake) throw refuse([`Cannot read the scenario: ${read.message}.`]);
+  const text = read.replace(/\r\n?/g, "\n");
+  if (nestsTooDeeply(text)) throw refuse([`${file} nests deeper than ${MAX_NESTING} levels.`]);
+
+  const lineCounter = new LineCounter();
+  // The pretty form of an error quotes its line, which may hold a secret.
+  const document = parseDocument(text, {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+    logLevel: "silent",
+  });
+  const lineAt = (offset: number) => lineCounter.linePos(offset).line;
+  const firstOnLine = new Map(
+    document.errors.toReversed().map((error) => [lineAt(error.pos[0]), error]),
+  );
+  const errors = [...firstOnLine]
+    .reverse()
+    .map(([line, error]) => `${file}:${line}: ${explain(error, text.split("\n")[line - 1] ?? "")}`);
+  if (errors.length > 0) throw refuse(errors.slice(0, 5));
+
+  // YAML would turn an unquoted 00123 into 123, and lose a postcode's zeros without a word.
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value === "number" && /^0\d+$/.test(node.source ?? ""))
+        node.value = node.source;
+    },
+  });
+
+  const offsetOf = (path: Path): number => {
+    let node: unknown = document.contents;
+    let offset = 0;
+    for (const key of path) {
+      const pair = isMap(node)
+        ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
+        : undefined;
+      node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+      const marker = pair?.key ?? node;
+      offset = (isNode(marker) && marker.range?.[0]) || offset;
+    }
+    return offset;
+  };
+  const locate: Locate = (path) =>
+    [`${file}:${lineAt(offsetOf(path))}`, dotted(path)].filter(Boolean).join(": ");
+  return { scenario: contentOf(file, () => document.toJS()), locate, folder: dirname(file) };
+}
+
+function contentOf(file: string, convert: () => unknown): JsonObject {
+  let content: unknown;
+  try {
+    content = convert();
+  } catch (error) {
+    throw refuse([`${file}: ${(error as Error).message}`]);
+  }
+  if (!isObject(content))
+    throw refuse([
+      `${file} is not a scenario, which is a map with keys such as target, load and flows.`,
+    ]);
+  if ("schemaVersion" in content)
+    throw refuse([`${file} is a saved result, not a scenario. \`mcp-soak report\` shows it.`]);
+  return content;
+}
+
+/** The library's own parser has no recursion, so it can be asked before the part that has. */
+function nestsTooDeeply(text: string): boolean {
+  const parser = new Parser();
+  for (const token of new Lexer().lex(text)) {
+    for (const _ of parser.next(token));
+    if (parser.stack.length > MAX_NESTING + 8) return true;
+  }
+  return false;
+}
+
+function explain({ code, message }: YAMLError, line: string): string {
+  if (code === "TAB_AS_INDENT") return "YAML is indented with spaces, not tabs";
+  if (code === "MULTIPLE_DOCS") return "the file holds more than one document; remove the --- line";
+  const hint = /[{[].*\$\{/.test(line)
+    ? '. Inside { } or [ ], put quotes around a placeholder, as in "${users.city}"'
+    : "";
+  return message.replace(/: .*/s, "") + hint;
+}

@@ -1,0 +1,164 @@
+import { existsSync } from "node:fs";
+import { resolve as absolute } from "node:path";
+import { generate, type JsonSchema } from "json-schema-faker";
+import { stringify } from "yaml";
+import { isObject, type JsonObject, nestsDeeperThan, valueAt } from "../core/json.ts";
+import { CREDENTIAL_NAME, type Secrets } from "../core/secrets.ts";
+import { isTokenLike, maskUrl } from "../core/urls.ts";
+import type { Target } from "../mcp/target.ts";
+import { literally } from "./placeholders.ts";
+
+const MAX_SUGGESTED = 200;
+
+/** What a server lists. A kind that it does not offer is absent. */
+export type Offer = Partial<Record<"tools" | "prompts" | "resources" | "templates", JsonObject[]>>;
+
+const yaml = (value: unknown): string[] =>
+  stringify(value, { lineWidth: 0, blockQuote: false })
+    .trimEnd()
+    .split(/[\n\r\u0085\u2028\u2029]/);
+const indented = (prefix: string, lines: string[]) => lines.map((line) => prefix + line);
+
+/** A scenario that runs as it is and calls no tool, and the variables that stand in for its secrets. */
+export async function starter(
+  target: Target,
+  offer: Offer,
+  secrets: Secrets,
+): Promise<{ text: string; variables: string[] }> {
+  const variables: string[] = [];
+  const variable = (name: string) => {
+    variables.push(name.toUpperCase().replace(/\W+/g, "_").replace(/^_/, ""));
+    return `\${env.${variables.at(-1)}}`;
+  };
+  const about = (item: JsonObject) =>
+    secrets.excerpt(typeof item.description === "string" ? item.description : "", 90);
+  const suggestion = (step: JsonObject, ...notes: string[]) => [
+    "",
+    ...indented("      # # ", notes.filter(Boolean)),
+    ...indented(
+      "      # ",
+      yaml([literally(step)]).map((line) => secrets.scrub(line)),
+    ),
+  ];
+
+  const tools = await Promise.all(
+    (offer.tools ?? [])
+      .slice(0, MAX_SUGGESTED)
+      .map(async (tool) =>
+        suggestion(
+          { tool: tool.name, args: await sampleArguments(tool.inputSchema) },
+          about(tool),
+          caution(tool),
+        ),
+      ),
+  );
+  const prompts = (offer.prompts ?? []).slice(0, MAX_SUGGESTED).map((prompt) => {
+    const required = [prompt.arguments].flat().filter((one) => valueAt(one, ["required"]));
+    return suggestion(
+      {
+        prompt: prompt.name,
+        args: Object.fromEntries(required.map((one) => [valueAt(one, ["name"]), "text"])),
+      },
+      about(prompt),
+    );
+  });
+  const resources = (offer.resources ?? [])
+    .slice(0, 5)
+    .map((resource) => suggestion({ read: resource.uri }, about(resource)));
+  const lists = (["tools", "prompts", "resources"] as const).filter(
+    (kind) => offer[kind] !== undefined,
+  );
+
+  const lines = [
+    "# A starting scenario. It calls no tool until you remove the # before one:",
+    "# even a read-only tool can cost money or reveal data.",
+    ...yaml({ target: writtenTarget(target, variable) }),
+    "",
+    "load:",
+    "  clients: 5",
+    "  rate: 5 # flows started per second",
+    "  duration: 10s",
+    "",
+    "flows:",
+    "  - name: visit",
+    "    steps:",
+    ...(lists.length > 0 ? lists.map((kind) => `      - list: ${kind}`) : ["      - method: ping"]),
+    "      - think: 100ms..500ms",
+    ...[...tools, ...prompts, ...resources].flat(),
+    "",
+    "assert:",
+    "  - errors < 1%",
+    "  - p99 < 2s",
+  ];
+  return { text: `${lines.join("\n")}\n`, variables };
+}
+
+/** The hints' defaults make a tool that says nothing about itself a destructive one. */
+function caution({ annotations }: JsonObject): string {
+  if (valueAt(annotations, ["readOnlyHint"]) === true) return "";
+  return valueAt(annotations, ["destructiveHint"]) === false
+    ? "It may change data."
+    : "It may change or delete data.";
+}
+
+async function sampleArguments(schema: unknown): Promise<unknown> {
+  if (!isObject(schema) || nestsDeeperThan(50, schema)) return {};
+  // A server could otherwise ask for a sample of a billion items.
+  const bounded = JSON.parse(JSON.stringify(schema), (key, value) =>
+    /^min(Items|Length|Properties)$/.test(key) && value > 100 ? undefined : value,
+  );
+  const options = {
+    seed: 1,
+    optionalsProbability: 0,
+    useDefaultValue: true,
+    useExamplesValue: true,
+    maxDefaultItems: 1,
+    maxDepth: 5,
+  };
+  return generate(bounded as JsonSchema, options).catch(() => ({}));
+}
+
+function writtenTarget(target: Target, variable: (name: string) => string): JsonObject {
+  const { protocol } = target;
+  const command = (words: string[]) =>
+    words.map((word, index) => {
+      const [, flag = "", value = word] = /^(--?[\w-]+=)(.*)/s.exec(word) ?? [];
+      const name = flag || (words[index - 1]?.startsWith("-") ? (words[index - 1] ?? "") : "");
+      const isSecret =
+        CREDENTIAL_NAME.test(name) ||
+        (URL.canParse(value) && value.includes("//")
+          ? maskUrl(value).includes("***")
+          : !/[/\\]|^-/.test(value) && isTokenLike(value));
+      return index > 0 && isSecret && !existsSync(value)
+        ? flag + variable(name.replace("=", "") || `argument_${index}`)
+        : literally(word);
+    });
+  if ("command" in target) return { command: command(target.command), protocol };
+  if ("module" in target) return { module: target.module, protocol };
+  const address = (url: string, name: string) => (maskUrl(url) === url ? url : variable(name));
+  const { transport, cacert, cert, key, instanceHeader, cookies, insecure, resolve, proxy, auth } =
+    target;
+  const headers = Object.keys(target.headers).map((name) => [name, variable(name)]);
+  return {
+    url: address(target.url, "MCP_URL"),
+    ...(headers.length > 0 && { headers: Object.fromEntries(headers) }),
+    ...(auth &&
+      "command" in auth && {
+        auth: { command: [...auth.command.slice(0, -1), variable("TOKEN_COMMAND")] },
+      }),
+    ...(resolve.length > 0 && {
+      resolve: resolve.map(({ host, port, address }) => `${host}:${port}:${address}`),
+    }),
+    ...{
+      protocol,
+      transport,
+      instanceHeader,
+      cookies: cookies || undefined,
+      insecure: insecure || undefined,
+    },
+    ...Object.fromEntries(
+      Object.entries({ cacert, cert, key }).map(([name, file]) => [name, file && absolute(file)]),
+    ),
+    proxy: proxy && address(proxy, "PROXY_URL"),
+  };
+}

@@ -1,0 +1,149 @@
+import { isObject, parseJson, valueAt } from "../core/json.ts";
+import { randomAt } from "../core/random.ts";
+import type { Secrets } from "../core/secrets.ts";
+import { type SchemaPlace, typed } from "./cells.ts";
+import type { Turn } from "./generators.ts";
+import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
+import type { Plan, Table } from "./plan.ts";
+import { Mistake } from "./values.ts";
+
+/** One run of a flow. */
+export interface Scope extends Turn {
+  captured: Map<string, unknown> | undefined;
+  /** Takes the place of captured values where no call is made. */
+  standIn?: string;
+}
+
+export type Render = (scope: Scope) => unknown;
+
+export interface Template {
+  render: Render;
+  /** It renders the same for every flow. */
+  isConstant: boolean;
+}
+
+/** Enough for any one placeholder. */
+const DRAWS_EACH = 4;
+
+/** Compiles a plan's templates. Each random choice gets its own draw, in the order of compiling. */
+export class Templates {
+  /** Values that do not fit the type that a tool's schema asks for. */
+  readonly problems = new Set<string>();
+  readonly #plan: Plan;
+  readonly #secrets: Secrets;
+  readonly #rows = new Map<Table, (turn: Turn) => number>();
+  #draws = 0;
+
+  constructor(plan: Plan, secrets: Secrets) {
+    this.#plan = plan;
+    this.#secrets = secrets;
+    for (const table of Object.values(plan.data)) this.#rows.set(table, this.#rowPicker(table));
+  }
+
+  /** A new source of numbers in [0, 1), one for each flow. */
+  dice(): (flowNumber: number, nth?: number) => number {
+    const { seed } = this.#plan.load;
+    const first = DRAWS_EACH * this.#draws++;
+    return (flowNumber, nth = 0) => randomAt(seed, flowNumber, first + nth);
+  }
+
+  compile(value: unknown, place?: SchemaPlace): Template {
+    if (typeof value === "string") return this.#compileText(value, place);
+    if (typeof value !== "object" || value === null)
+      return { render: () => value, isConstant: true };
+    const parts = Object.entries(value).map(([key, inner]) => ({
+      key,
+      ...this.compile(inner, place?.at(Array.isArray(value) ? Number(key) : key)),
+    }));
+    const render: Render = Array.isArray(value)
+      ? (scope) => parts.map((part) => part.render(scope))
+      : (scope) => {
+          // Copying keeps the order of the keys, and is quicker than adding them one by one.
+          const filled: Record<string, unknown> = { ...value };
+          for (const part of parts) filled[part.key] = part.render(scope);
+          return filled;
+        };
+    return { render, isConstant: parts.every((part) => part.isConstant) };
+  }
+
+  #compileText(text: string, place: SchemaPlace | undefined): Template {
+    const read = piecesOf(text);
+    const pieces = read instanceof Mistake ? [text] : read;
+    const isLone = pieces.length === 1;
+    const parts = pieces.map((piece) =>
+      typeof piece === "string" ? () => piece : this.#fill(piece, isLone ? place : undefined),
+    );
+    const isConstant = pieces.every((piece) => typeof piece === "string" || piece.kind === "env");
+    // A placeholder on its own keeps its value's type.
+    if (isLone && parts[0]) return { render: parts[0], isConstant };
+    return {
+      render: (scope) => parts.reduce((whole, part) => whole + asText(part(scope)), ""),
+      isConstant,
+    };
+  }
+
+  #fill(placeholder: Placeholder, place: SchemaPlace | undefined): Render {
+    if (placeholder.kind === "generated") {
+      const dice = this.dice();
+      const wantsText =
+        place?.types.includes("string") &&
+        !place.types.some((type) => type === "number" || type === "integer");
+      const generate: Render = (scope) =>
+        placeholder.generate(scope, (nth) => dice(scope.flowNumber, nth));
+      return wantsText ? (scope) => asText(generate(scope)) : generate;
+    }
+    const { name } = placeholder;
+    if (placeholder.kind === "env") {
+      const text = process.env[name] ?? "";
+      this.#secrets.hold(name, text);
+      const [value] = this.#typed([text], place, undefined, () => `\${env.${name}}`);
+      return () => value;
+    }
+    const { rest } = placeholder;
+    const table = valueAt(this.#plan.data, [name]) as Table | undefined;
+    const rowOf = table && this.#rows.get(table);
+    if (table === undefined || rowOf === undefined) {
+      const path = pathOf(rest);
+      return (scope) => scope.standIn ?? resultAt(scope.captured?.get(name), path);
+    }
+    const column = table.columns[rest] ?? [];
+    const where = (row: number) => `${table.file} line ${table.lines[row]}, column "${rest}"`;
+    const cells = table.csv ? this.#typed(column as string[], place, table.csv, where) : column;
+    return (scope) => cells[rowOf(scope)];
+  }
+
+  #typed(
+    texts: string[],
+    place: SchemaPlace | undefined,
+    csv: Table["csv"],
+    where: (row: number) => string,
+  ): unknown[] {
+    const values = place ? typed(texts, place, csv, where) : texts;
+    if (!(values instanceof Mistake)) return values;
+    this.problems.add(values.message);
+    return texts;
+  }
+
+  /** All of a flow's placeholders read the same row. */
+  #rowPicker({ order, lines: { length } }: Table): (turn: Turn) => number {
+    const dice = this.dice();
+    if (order === "random") return ({ flowNumber }) => Math.floor(dice(flowNumber) * length);
+    if (order === "per-client") return ({ clientNumber }) => clientNumber % length;
+    // Warm-up flows have negative numbers, and so take rows from the end.
+    return ({ flowNumber }) => ((flowNumber % length) + length) % length;
+  }
+}
+
+/** `hits.0.id`, which may also be written `hits[0].id`. */
+export const pathOf = (text: string): string[] => text.split(/[.[\]]+/).filter(Boolean);
+
+/** A path may go on into text that holds JSON, which is how many tools answer. */
+export function resultAt(result: unknown, path: string[]): unknown {
+  let value = result;
+  for (const key of path) {
+    if (typeof value === "string") value = parseJson(value);
+    if (!(isObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) return undefined;
+    value = (value as Record<string, unknown>)[key];
+  }
+  return value;
+}
