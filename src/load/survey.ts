@@ -166,12 +166,12 @@ function checkCalls(plan: Plan, servers: Server[], secrets: Secrets) {
     for (const { call, params } of range(REHEARSED_FLOWS).flatMap((flowNumber) =>
       rehearse(flow, flowNumber, plan.load.clients),
     )) {
-      const { method, expect } = call.step;
-      if (method !== "tools/call") continue;
       // A step that expects an error may send bad arguments on purpose.
+      const { method, expect, checkArgs = expect?.error === undefined } = call.step;
+      if (method !== "tools/call") continue;
       const checked = callProblems(
         String(params.name),
-        expect?.error === undefined ? params.arguments : undefined,
+        checkArgs ? params.arguments : undefined,
         tools,
         protocol,
         STAND_IN,

@@ -45,8 +45,13 @@ export class Client implements CallHolder {
     if (this.#isStopped) return;
     const atMs = performance.now();
     this.#observer.onHandshake(startMs, atMs, failure);
-    if (failure === undefined) this.#use(session, atMs);
-    else {
+    if (failure === undefined) {
+      // A server may put a question about the first call on the GET stream, so that must be open first.
+      await new Promise<void>((resolve) =>
+        session.transport.listen ? session.transport.listen(resolve) : resolve(),
+      );
+      if (!this.#isStopped) this.#use(session, performance.now());
+    } else {
       this.#reopenLater(session, atMs);
       const cause = { ...failure, reason: `no session: ${failure.reason}` };
       for (const call of [...this.#waiting.keys()]) call.settle(cause, atMs);
@@ -87,7 +92,6 @@ export class Client implements CallHolder {
   #use(session: Session, atMs: number): void {
     this.#ready = session;
     this.#setLockedOut(false, atMs);
-    session.transport.listen?.();
     const waiting = [...this.#waiting];
     this.#waiting.clear();
     const tokens = this.#link.agent?.route.tokens;

@@ -60,7 +60,13 @@ async function openTransport(
 
 /** Optional in the protocol, but it proves the path and opens the connection before the clock starts. */
 async function discover(session: Session): Promise<Outcome<Greeting>> {
-  const { failure, result = {} } = await session.ask({ method: "server/discover" });
+  const ask = () => session.ask({ method: "server/discover" });
+  const first = await ask();
+  // In mid-upgrade, a refusal can list the very revision that it refused.
+  const isListed =
+    first.failure?.code === -32022 &&
+    [valueAt(first.failure.data, ["supported"])].flat().includes(MODERN_VERSION);
+  const { failure, result = {} } = isListed ? await ask() : first;
   if (failure !== undefined) return { failure };
   if (!(result.supportedVersions as unknown[]).includes(MODERN_VERSION)) {
     return { failure: malformed(`the server does not offer ${MODERN_VERSION}`) };

@@ -72,6 +72,10 @@ const callFields = {
     .describe("Sends any other request"),
   name: label.optional().describe("The step's name in figures and thresholds"),
   args: argumentsSchema.optional().describe("For a tool or a prompt"),
+  checkArgs: z
+    .boolean()
+    .optional()
+    .describe("False sends arguments that the tool's schema refuses"),
   params: jsonObject.optional().describe("For a method"),
   capture: z
     .record(variableName, z.string("must be a path, such as structuredContent.id"), {
@@ -116,7 +120,7 @@ function toCall(given: z.output<typeof callKeys>): CallStep | Mistake {
   if (expect?.outputSchema && tool === undefined)
     return new Mistake("only a tool has an outputSchema");
 
-  const step = { name: nameOfStep(given) ?? "", capture, expect };
+  const step = { name: nameOfStep(given) ?? "", capture, expect, checkArgs: given.checkArgs };
   if (tool !== undefined)
     return { ...step, method: "tools/call", params: { name: tool, arguments: args ?? {} } };
   if (prompt !== undefined)

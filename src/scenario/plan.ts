@@ -54,6 +54,8 @@ export interface CallStep {
   params: JsonObject;
   /** Asks for the next page, as another call, until there is none. */
   paged?: boolean | undefined;
+  /** False where the arguments need not fit the tool's schema. */
+  checkArgs?: boolean | undefined;
   /** Variable names, and the paths in the result that fill them. */
   capture?: Record<string, string> | undefined;
   expect?: Expectations | undefined;
@@ -75,7 +77,7 @@ export interface Table {
   /** The line that each row starts on or, in a JSON array, its number. */
   lines: number[];
   columns: Record<string, unknown[]>;
-  /** Present where cells are text that takes its type from a tool's schema. */
+  /** What a CSV file shows of how its numbers are written. */
   csv?: { delimiter: string; decimal: "." | "," | undefined } | undefined;
 }
 

@@ -104,6 +104,8 @@ function nestsTooDeeply(text: string): boolean {
 function explain({ code, message }: YAMLError, line: string): string {
   if (code === "TAB_AS_INDENT") return "YAML is indented with spaces, not tabs";
   if (code === "MULTIPLE_DOCS") return "the file holds more than one document; remove the --- line";
+  if (/[\u00a0\u202f]/.test(line))
+    return "the line holds a no-break space, which YAML does not take for a space";
   const hint = /[{[].*\$\{/.test(line)
     ? '. Inside { } or [ ], put quotes around a placeholder, as in "${users.city}"'
     : "";

@@ -108,7 +108,9 @@ export class Templates {
     }
     const column = table.columns[rest] ?? [];
     const where = (row: number) => `${table.file} line ${table.lines[row]}, column "${rest}"`;
-    const cells = table.csv ? this.#typed(column as string[], place, table.csv, where) : column;
+    const cells = column.every((cell) => typeof cell === "string")
+      ? this.#typed(column, place, table.csv, where)
+      : column;
     return (scope) => cells[rowOf(scope)];
   }
 

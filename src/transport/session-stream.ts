@@ -1,22 +1,28 @@
 import type { Failure } from "../core/failure.ts";
 import { parseJson } from "../core/json.ts";
 import { backOffMs } from "../core/waiting.ts";
+import type { ResponseHeaders } from "../http/types.ts";
 import { Reply } from "./reply.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
 
 /** A stream that lasted this long was healthy, so its successor starts with a short back-off. */
 const HEALTHY_MS = 1000;
+/** A healthy proxy may hold the headers of a quiet stream for ever. */
+const HEADERS_MS = 50;
 
 /** The optional GET on which a session's server sends what belongs to no call. */
 export class SessionStream extends Reply {
   readonly #transport: StreamableHttp;
+  readonly #onTried: () => void;
   #retries = 0;
   #openedMs = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(transport: StreamableHttp) {
+  /** `onTried` is called once the first GET has been answered, or should have been. */
+  constructor(transport: StreamableHttp, onTried: () => void) {
     super(transport);
     this.#transport = transport;
+    this.#onTried = onTried;
   }
 
   open(): void {
@@ -27,6 +33,16 @@ export class SessionStream extends Reply {
   close(): void {
     clearTimeout(this.#timer);
     this.leave("abort");
+    this.#onTried();
+  }
+
+  override onSent(): void {
+    setTimeout(this.#onTried, HEADERS_MS).unref();
+  }
+
+  override onHeaders(status: number, headers: ResponseHeaders, atMs: number): void {
+    super.onHeaders(status, headers, atMs);
+    this.#onTried();
   }
 
   protected get expected(): "events" {
@@ -38,6 +54,7 @@ export class SessionStream extends Reply {
   }
 
   protected onOver(failure: Failure | undefined, atMs: number): void {
+    this.#onTried();
     // 405 means "not offered". 409 means that the server has yet to notice the last one's end.
     const isRefused = this.status >= 400 && this.status < 500 && this.status !== 409;
     if (isRefused || failure?.kind === "protocol") return;

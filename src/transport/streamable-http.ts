@@ -71,10 +71,10 @@ export class StreamableHttp implements Transport {
     this.#postHeaders = [...POST_HEADERS, ...this.#sessionHeaders()];
   }
 
-  listen(): void {
-    if (!this.hasSession) return;
-    this.#stream = new SessionStream(this);
-    this.#stream.open();
+  listen(onOpen = () => {}): void {
+    this.#stream = this.hasSession ? new SessionStream(this, onOpen) : undefined;
+    if (this.#stream === undefined) onOpen();
+    else this.#stream.open();
   }
 
   streamRequest(lastEventId: string | undefined): HttpRequest {

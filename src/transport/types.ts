@@ -52,7 +52,7 @@ export interface Transport {
   /** `initialize` agreed on this revision. */
   adopt?(protocolVersion: string): void;
   /** The handshake is over: open the stream for messages that belong to no call. */
-  listen?(): void;
+  listen?(onOpen?: () => void): void;
   /** With `politely`, the server is told that the session is over. */
   close(politely: boolean): Promise<void>;
 }

@@ -1,11 +1,6 @@
-// server-everything has no host option and no counter. This keeps it on loopback and logs its calls.
+// server-everything has no counter of its own, so this logs its calls.
 const { appendFileSync } = require("node:fs");
-const { Server } = require("node:net");
-
-const { listen } = Server.prototype;
-Server.prototype.listen = function (port, ...rest) {
-  return listen.call(this, Number(port), "127.0.0.1", ...rest);
-};
+require("./loopback-preload.cjs");
 
 const { parse } = JSON;
 JSON.parse = (...args) => {

@@ -100,6 +100,25 @@ export function v2Server(seen) {
     });
     return inputRequired({ inputRequests: { sure }, requestState: "round-1" });
   });
+  const order = {
+    inputSchema: z.object({
+      zip: z.string(),
+      price: z.number(),
+      count: z.int().optional(),
+      gift: z.boolean().optional(),
+    }),
+    outputSchema: z.object({ id: z.number() }),
+  };
+  server.registerTool("order", order, (args) => {
+    const id = seen.messages.push(args);
+    return { ...text(JSON.stringify({ order: { zip: args.zip } })), structuredContent: { id } };
+  });
+  server.registerPrompt("greet", { argsSchema: z.object({ name: z.string() }) }, ({ name }) => ({
+    messages: [{ role: "user", content: { type: "text", text: `Hello ${name}` } }],
+  }));
+  server.registerResource("notes", "memo://notes", {}, ({ href }) => ({
+    contents: [{ uri: href, text: "remember" }],
+  }));
   server.registerTool("routed", { inputSchema: ROUTED }, () => text("routed"));
   return server;
 }

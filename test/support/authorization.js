@@ -1,0 +1,81 @@
+// A real authorization server, and an SDK server that accepts only its live tokens.
+import { generateKeyPairSync } from "node:crypto";
+import { createServer } from "node:http";
+import Provider from "oidc-provider";
+import { listen, serveHttp } from "./context.js";
+import { HANDLERS } from "./sdk-handlers.js";
+import { newSeen } from "./sdk-tools.js";
+
+export const CLIENT = { clientId: "load-test", clientSecret: "s3cret-value+/=" };
+
+export async function startProtected(kind, { lifetimeS, onRequest } = {}) {
+  const { origin: issuer, server } = await listen(createServer());
+  const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+  const provider = new Provider(issuer, {
+    clients: [
+      {
+        client_id: CLIENT.clientId,
+        client_secret: CLIENT.clientSecret,
+        grant_types: ["client_credentials", "refresh_token", "authorization_code"],
+        redirect_uris: [`${issuer}/done`],
+      },
+    ],
+    jwks: { keys: [privateKey.export({ format: "jwk" })] },
+    cookies: { keys: ["test"] },
+    features: {
+      devInteractions: { enabled: false },
+      clientCredentials: { enabled: true },
+      resourceIndicators: {
+        getResourceServerInfo: () => ({ scope: "mcp", accessTokenFormat: "opaque" }),
+      },
+    },
+    findAccount: (_context, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
+    rotateRefreshToken: true,
+    ttl: {
+      AccessToken: lifetimeS,
+      ClientCredentials: lifetimeS,
+      RefreshToken: 600,
+      Grant: 600,
+      IdToken: 600,
+    },
+  });
+  const issued = [];
+  provider.on("grant.success", ({ body }) => issued.push(body.access_token));
+  server.on("request", provider.callback());
+
+  const seen = newSeen();
+  const handle = HANDLERS[kind](seen);
+  const { origin } = await serveHttp(async (request, response) => {
+    if (request.url === "/metadata")
+      return response.end(JSON.stringify({ resource: url, authorization_servers: [issuer] }));
+    const token = request.headers.authorization?.slice("Bearer ".length);
+    const known =
+      (await provider.ClientCredentials.find(token)) ?? (await provider.AccessToken.find(token));
+    if (known === undefined || known.isExpired || known.aud !== url) {
+      return response
+        .writeHead(401, {
+          "www-authenticate": `Bearer resource_metadata="${origin}/metadata", scope="mcp"`,
+        })
+        .end();
+    }
+    if (!onRequest?.(request, response)) await handle(request, response);
+  });
+  const url = `${origin}/mcp`;
+
+  /** What a user's earlier login would have left behind. */
+  async function refreshToken() {
+    const owner = { accountId: "someone", clientId: CLIENT.clientId };
+    const grant = new provider.Grant(owner);
+    grant.addOIDCScope("openid offline_access");
+    grant.addResourceScope(url, "mcp");
+    const client = await provider.Client.find(CLIENT.clientId);
+    return new provider.RefreshToken({
+      ...owner,
+      client,
+      grantId: await grant.save(),
+      scope: "openid offline_access mcp",
+      resource: url,
+    }).save();
+  }
+  return { url, issuer, issued, refreshToken };
+}
