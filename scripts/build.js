@@ -1,6 +1,6 @@
 // Compiles src/ to dist/, bundles the built-in server with its SDK, and writes the JSON Schemas.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "rolldown";
@@ -8,7 +8,13 @@ import { z } from "zod";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
-execFileSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
+// The report's script runs in a browser, so it is checked apart, and shipped as it is written.
+for (const project of [".", "src/report/page"]) {
+  const args = ["node_modules/typescript/bin/tsc", "--project", project];
+  execFileSync(process.execPath, args, { stdio: "inherit" });
+}
+for (const file of ["page.js", "page.css"])
+  cpSync(`src/report/page/${file}`, `dist/report/page/${file}`);
 
 const { output } = await build({
   input: "dist/demo/server.js",

@@ -1,4 +1,8 @@
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Command } from "commander";
+import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
 import { withExample } from "./flags.ts";
 
@@ -21,6 +25,14 @@ export function addDemo(program: Command): void {
         // A busy machine can leave a benchmark inconclusive, which is no fault of the tour.
         if ((result.verdict === "fail") !== (expected === "fail")) process.exitCode = EXIT.fail;
         if (signal.aborted) throw signal.reason;
+        if (result.kind === "compare") console.log(`Report: ${await saveHtml({ ...result, command })}`);
       }
     });
+}
+
+async function saveHtml(result: Result): Promise<string> {
+  const { openOutput } = await import("../report/formats.ts");
+  const file = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), "compare.html");
+  await (await openOutput(file))(result);
+  return file;
 }

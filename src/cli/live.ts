@@ -23,9 +23,11 @@ export class Live {
       this.#line(this.#checking);
     } else if (progress.kind === "finding") {
       const { status, id, summary } = progress.finding;
-      this.clear();
-      process.stderr.write(`${shorten(printable(`${status.padEnd(10)} ${id}: ${summary}`), 80)}\n`);
+      this.#keep(`${status.padEnd(10)} ${id}: ${summary}`);
       if (process.stderr.isTTY) this.#line(this.#checking);
+    } else if (progress.kind !== "tick") {
+      if (progress.kind === "done") this.#keep(progress.text);
+      else this.#line(progress.text);
     } else if (process.stderr.isTTY || progress.elapsedMs >= this.#nextPlainMs) {
       // A log gets a line each second at first, and one a minute in a long run.
       this.#nextPlainMs = progress.elapsedMs + Math.min(60_000, progress.elapsedMs / 5);
@@ -37,6 +39,11 @@ export class Live {
     if (!process.stderr.isTTY) return;
     cursorTo(process.stderr, 0);
     clearLine(process.stderr, 0);
+  }
+
+  #keep(text: string): void {
+    this.clear();
+    process.stderr.write(`${shorten(printable(text), 80)}\n`);
   }
 
   #line(text: string): void {

@@ -2,7 +2,11 @@ import { Command, CommanderError } from "commander";
 import { StartError } from "../core/start-error.ts";
 import { printable } from "../core/text.ts";
 import { VERSION } from "../core/version.ts";
+import type { Invocation } from "../result/command-line.ts";
+import { addCapacity } from "./capacity.ts";
 import { addCheck } from "./check.ts";
+import { addCompare } from "./compare.ts";
+import { addReport } from "./report.ts";
 import { addDemo } from "./demo.ts";
 import { EXIT } from "./exit.ts";
 import { addRun } from "./run.ts";
@@ -24,14 +28,30 @@ export async function main(argv: string[]): Promise<void> {
       outputError: (text, write) =>
         write(withoutValues(text) + (text.includes("too many arguments") ? QUOTING_HINT : "")),
     })
+    .hook("preAction", (_program, command) => {
+      command.setOptionValue("invocation", invocationOf(command, stdioCommand));
+    })
     .exitOverride();
-  for (const add of [addRun, addCheck, addDemo, addServe]) add(program, stdioCommand);
+  for (const add of [addRun, addCheck, addCompare, addCapacity, addReport, addDemo, addServe]) add(program, stdioCommand);
 
   try {
     await program.parseAsync(argv.slice(0, cut), { from: "user" });
   } catch (error) {
     process.exitCode = exitCodeOf(error);
   }
+}
+
+function invocationOf(command: Command, stdioCommand: string[] | undefined): Invocation {
+  const options = command.options.flatMap((option) => {
+    const key = option.attributeName();
+    if (command.getOptionValueSource(key) !== "cli") return [];
+    const flag = option.long ?? option.flags;
+    const values: unknown[] = [command.getOptionValue(key)].flat();
+    return values.map((value) =>
+      typeof value === "boolean" ? { flag } : { flag, value: String(value) },
+    );
+  });
+  return { name: command.name(), operands: command.args, options, stdioCommand };
 }
 
 const QUOTING_HINT =

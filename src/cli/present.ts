@@ -3,6 +3,8 @@ import type { Controls } from "../commands/progress.ts";
 import { openOutput, renderJson } from "../report/formats.ts";
 import { blocksOf } from "../report/result-blocks.ts";
 import { type Paint, renderTerminal } from "../report/terminal.ts";
+import { runsOf } from "../report/runs.ts";
+import { commandLine, type Invocation } from "../result/command-line.ts";
 import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
 import type { Flags } from "./flags.ts";
@@ -25,7 +27,10 @@ export async function present(
   const outputs = await Promise.all(files.map(openOutput));
   const signal = interruption();
   const live = new Live();
-  const result = await job({ signal, onProgress: live.show }).finally(() => live.clear());
+  const measured = await job({ signal, onProgress: live.show }).finally(() => live.clear());
+  const invocation = flags.invocation as Invocation | undefined;
+  const seed = runsOf(measured)[0]?.run.plan.load.seed;
+  const result = invocation ? { ...measured, command: commandLine(invocation, seed) } : measured;
 
   process.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
   const written = await Promise.allSettled(outputs.map((write) => write(result)));

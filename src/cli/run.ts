@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { StartError } from "../core/start-error.ts";
+import type { RunResult } from "../result/schema.ts";
 import {
   type Flags,
   withExample,
@@ -19,15 +21,32 @@ export function addRun(program: Command, stdioCommand: string[] | undefined): vo
     '  -c 50 -R 200 -d 1m --assert "p99 < 500ms"',
     "mcp-soak run --tool echo -- node server.js",
   );
-  withOutputFlags(withTargetFlags(withLoadFlags(command)))
+  withLoadFlags(command)
+    .option("--baseline <file>", "a saved run of the same plan, to judge this one against")
+    .option("--max-regression <percent>", "how much worse than the baseline passes (default: 10%)");
+  withOutputFlags(withTargetFlags(command))
     .option("--trace <file>", "log the first exchanges and the failing ones")
     .action(async (target: string | undefined, flags: Flags) => {
       const { planFrom } = await import("./plan.ts");
       const plan = await planFrom(target, stdioCommand, flags);
       const { runPlan } = await import("../commands/run.ts");
       const { present } = await import("./present.ts");
-      await present(flags, (controls) =>
-        runPlan(plan, { ...controls, trace: flags.trace as string | undefined }),
+      const gate = await baselineFrom(flags);
+      await present(flags, async (controls) =>
+        gate(await runPlan(plan, { ...controls, trace: flags.trace as string | undefined })),
       );
     });
+}
+
+/** Read before the run, which may be about to replace the same file. */
+async function baselineFrom(flags: Flags): Promise<(run: RunResult) => RunResult> {
+  if (flags.baseline === undefined) {
+    if (flags.maxRegression !== undefined) throw new StartError("--max-regression needs --baseline");
+    return (run) => run;
+  }
+  const { readRun } = await import("../result/reading.ts");
+  const { againstBaseline, readRegression } = await import("../studies/baseline.ts");
+  const allowed = readRegression(flags.maxRegression as string | undefined);
+  const baseline = await readRun(flags.baseline as string);
+  return (run) => againstBaseline(run, baseline, allowed);
 }

@@ -3,7 +3,9 @@ import { startServerProcess } from "../demo/process.ts";
 import { type Faults, startRelay } from "../demo/relay.ts";
 import type { Result } from "../result/result.ts";
 import type { CheckId } from "../scenario/check-plan.ts";
+import type { Scenario } from "../scenario/scenario.ts";
 import { check } from "./check.ts";
+import { compare } from "./compare.ts";
 import type { Controls } from "./progress.ts";
 import { run } from "./run.ts";
 
@@ -30,7 +32,7 @@ const PLANTED: { title: string; id: CheckId; faults?: Faults; backends?: number 
 export async function* demo(controls: Controls = {}): AsyncGenerator<Stop> {
   const [server, twin] = await Promise.all([startServerProcess(), startServerProcess()]);
   try {
-    yield* benchmarks(server.origin, controls);
+    yield benchmark(`${server.origin}/mcp`, controls);
     for (const { title, id, faults, backends = 1 } of PLANTED) {
       const relay = await startRelay([server.origin, twin.origin].slice(0, backends), faults);
       const url = `${relay.origin}/mcp`;
@@ -45,24 +47,41 @@ export async function* demo(controls: Controls = {}): AsyncGenerator<Stop> {
         relay.stop();
       }
     }
+    yield comparison(server.origin, controls);
   } finally {
     server.stop();
     twin.stop();
   }
 }
 
-function* benchmarks(origin: string, controls: Controls): Generator<Stop> {
-  const args = { steps: 3, intervalMs: 20 };
-  const load = { clients: 10, rate: 200, warmup: "1s", duration: "3s" };
-  for (const [name, url] of Object.entries({
-    "Streamable HTTP": `${origin}/mcp`,
-    "legacy SSE": `${origin}/sse`,
-  })) {
-    yield {
-      title: `A benchmark over ${name}`,
-      command: `mcp-soak run ${url} --tool progress --args '${JSON.stringify(args)}' -R 200 --warmup 1s -d 3s`,
-      expected: "pass",
-      perform: () => run({ target: { url }, tool: "progress", args, load }, controls),
-    };
-  }
+const ARGS = { steps: 3, intervalMs: 20 };
+const CALL = `--tool progress --args '${JSON.stringify(ARGS)}' -R 200`;
+
+const scenario = (url: string, load: { warmup: string; duration: string }): Scenario => ({
+  target: { url },
+  tool: "progress",
+  args: ARGS,
+  load: { rate: 200, ...load },
+});
+
+const benchmark = (url: string, controls: Controls): Stop => ({
+  title: "A benchmark",
+  command: `mcp-soak run ${url} ${CALL} --warmup 1s -d 3s`,
+  expected: "pass",
+  perform: () => run(scenario(url, { warmup: "1s", duration: "3s" }), controls),
+});
+
+function comparison(origin: string, controls: Controls): Stop {
+  const urls = [`${origin}/mcp`, `${origin}/sse`];
+  const sides = urls.map((url) => {
+    const side = scenario(url, { warmup: "300ms", duration: "1s" });
+    // The same revision on both sides, so that only the transport differs.
+    return { ...side, target: { url, protocol: "2025-11-25" as const } };
+  });
+  return {
+    title: "Legacy SSE against Streamable HTTP",
+    command: `mcp-soak compare ${urls.join(" ")} --protocol 2025-11-25 ${CALL} --warmup 300ms -d 1s`,
+    expected: "pass",
+    perform: () => compare(sides, controls),
+  };
 }

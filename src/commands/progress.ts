@@ -9,6 +9,8 @@ export type Progress =
   | { kind: "started"; load: Load }
   | { kind: "checking"; address: string; holdMs: number }
   | { kind: "finding"; finding: Finding }
+  /** A round or a step of a longer job begins, or has its outcome. */
+  | { kind: "working" | "done"; text: string }
   | Tick;
 
 /** Sent each second of the measured interval. */

@@ -1,23 +1,31 @@
+import { realpath } from "node:fs/promises";
 import { extname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { StartError } from "../core/start-error.ts";
 import { requireWritable } from "../result/files.ts";
 import type { Result } from "../result/result.ts";
 
-type Render = (result: Result) => string | Promise<string>;
-
 export const renderJson = (result: Result): string => `${JSON.stringify(result)}\n`;
 
-const FORMATS = new Map<string, Render>([[".json", renderJson]]);
+/** By extension. Each is loaded only when it is asked for. */
+export const FORMATS = {
+  json: renderJson,
+  html: async (result) => (await import("./html.ts")).renderHtml(result),
+  md: async (result) => (await import("./markdown.ts")).renderMarkdown(result),
+  xml: async (result) => (await import("./junit.ts")).renderJunit(result),
+  csv: async (result) => (await import("./csv.ts")).renderCsv(result),
+  hlog: async (result) => (await import("./hdr-log.ts")).renderHdrLog(result),
+} satisfies Record<string, (result: Result) => string | Promise<string>>;
+export type Format = keyof typeof FORMATS;
 
 /** Checks a path now, and returns the function that replaces the file with a result. */
 export async function openOutput(file: string): Promise<(result: Result) => Promise<void>> {
-  const render = FORMATS.get(extname(file).toLowerCase());
-  if (render === undefined) {
-    throw new StartError(
-      `Cannot tell the format of ${file}. End its name in ${[...FORMATS.keys()].join(", ")}.`,
-    );
+  const formats = Object.keys(FORMATS) as Format[];
+  const format = formats.find((one) => `.${one}` === extname(file).toLowerCase());
+  if (format === undefined) {
+    throw new StartError(`Cannot tell the format of ${file}. End its name in .${formats.join(", .")}.`);
   }
-  await requireWritable(file);
-  return async (result) => writeFileAtomic(file, await render(result));
+  // A link is followed, so it is the folder at its far end that must take the new file.
+  await requireWritable(await realpath(file).catch(() => file));
+  return async (result) => writeFileAtomic(file, await FORMATS[format](result));
 }

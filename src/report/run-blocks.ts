@@ -1,9 +1,9 @@
 import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
-import { Histogram } from "../metrics/histogram.ts";
 import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import type { Block, Table } from "./blocks.ts";
+import { durationsOf, percentilesOf, timeCharts } from "./run-charts.ts";
 
 const TRANSPORT_NAMES = {
   "streamable-http": "Streamable HTTP",
@@ -24,6 +24,8 @@ export function runBlocks(result: RunResult): Block[] {
       details: [target.address, describeTarget(target), describeLoad(plan.load)],
     },
     { kind: "findings", findings },
+    tiles(result),
+    { kind: "charts", charts: [...timeCharts(result), percentilesOf(result)] },
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),
     callTable("Instance", result.instances),
@@ -62,6 +64,18 @@ export function describeLoad({
       ? `${startingClients ? `${ramp(startingClients)} clients` : counted(clients, "client")} in a closed loop`
       : `${counted(clients, "client")}, ${ramp(rate)} flows/s${arrivals === "poisson" ? " at random" : ""}`;
   return warmupMs > 0 ? `${pace}, after ${formatMs(warmupMs)} of warm-up` : pace;
+}
+
+function tiles({ calls, latencyMs, firstEventMs, traffic }: RunResult): Block {
+  const texts = {
+    throughput: formatRate(calls.perSecond),
+    p50: formatMaybeMs(latencyMs?.p50),
+    p99: formatMaybeMs(latencyMs?.p99),
+    "first event p50": formatMaybeMs(firstEventMs?.p50),
+    failed: calls.total > 0 ? formatShare(calls.failed / calls.total) : "-",
+    connections: formatCount(traffic.peakConnections),
+  };
+  return { kind: "tiles", tiles: Object.entries(texts).map(([label, text]) => ({ label, text })) };
 }
 
 function figureTable(result: RunResult): Table {
@@ -110,8 +124,8 @@ function edgesMs(minMs: number, maxMs: number): number[] {
   return series.find((edges) => edges.length <= MAX_BARS) ?? series.at(-1) ?? [];
 }
 
-function latencyBars({ snapshot }: RunResult): Block {
-  const latency = Histogram.of(...snapshot.steps.map((step) => step.figures.latencyMs));
+function latencyBars(result: RunResult): Block {
+  const latency = durationsOf(result, "latencyMs");
   const values = [...latency.values()];
   const edges = values.length > 0 ? edgesMs(latency.minMs, latency.maxMs) : [];
   const bars = edges.map((edgeMs, index) => {
@@ -122,7 +136,7 @@ function latencyBars({ snapshot }: RunResult): Block {
   return { kind: "bars", title: "Latency", bars };
 }
 
-function failureList(title: string, failures: Failures, total: number): Block {
+export function failureList(title: string, failures: Failures, total: number): Block {
   const items = Object.entries(failures)
     .sort(([, a], [, b]) => b.count - a.count)
     .map(([kind, { count, examples }]) => ({

@@ -61,6 +61,10 @@ function lines(block: Block, paint: Paint): string[] {
     }
     case "notes":
       return block.notes.flatMap((note) => wrap(note, 0));
+    case "tiles":
+    case "charts":
+    case "command":
+      return [];
   }
 }
 

@@ -1,0 +1,88 @@
+import type { Command } from "commander";
+import { StartError } from "../core/start-error.ts";
+import type { RunResult } from "../result/schema.ts";
+import type { Plan } from "../scenario/plan.ts";
+import {
+  type Flags,
+  flagAt,
+  given,
+  jsonFrom,
+  repeated,
+  withExample,
+  withLoadFlags,
+  withOutputFlags,
+  withTargetFlags,
+} from "./flags.ts";
+
+export function addCompare(program: Command, stdioCommand: string[] | undefined): void {
+  const command = program
+    .command("compare")
+    .description("find out which is better, and whether the difference is real")
+    .usage("[options] <a> <b> [c...] [-- command args...]")
+    .argument("[sides...]", "URLs, scenario files or saved runs; each is set against the first")
+    .optionsGroup("Comparing:")
+    .option("--rounds <n>", "turns for each live side, each as long as -d (default: 6)")
+    .option("--check", "also run `check` on each live side")
+    .option("--only <ids>", "with --check: which checks")
+    .option("--hold <duration>", "with --check: how long the idle checks wait (default: 70s)")
+    .option("--slow-tool <name>", "with --check: reports progress for a few seconds")
+    .option("--slow-args <json>", "its arguments")
+    .option("--long-args <json>", "arguments that make it run about as long as --hold")
+    .option("--echo-tool <name>", "with --check: returns its string argument");
+  withExample(
+    command,
+    "mcp-soak compare https://mcp.example.com/mcp https://mcp.example.com/sse \\",
+    "  --tool search -R 100 -d 5s --warmup 1s -o compare.html",
+    "mcp-soak compare https://mcp.example.com/mcp \\",
+    "  --protocol 2025-11-25 --protocol 2026-07-28",
+    "mcp-soak compare before.json after.json",
+  );
+  withOutputFlags(withTargetFlags(withLoadFlags(command)));
+  command.options.find(({ long }) => long === "--protocol")?.argParser(repeated);
+  command.action(async (targets: string[], flags: Flags) => {
+    const options = { rounds: flags.rounds as string | undefined, check: checkFrom(flags) };
+    const sides = await sidesFrom(targets, stdioCommand, flags);
+    const { comparePlans } = await import("../commands/compare.ts");
+    const { present } = await import("./present.ts");
+    await present(flags, (controls) => comparePlans(sides, { ...controls, ...options }, flagAt));
+  });
+}
+
+function checkFrom(flags: Flags): Flags | undefined {
+  const options = given(
+    {
+      ...flags,
+      only: (flags.only as string | undefined)?.split(/[\s,]+/).filter(Boolean),
+      slowArgs: jsonFrom("--slow-args", flags.slowArgs),
+      longArgs: jsonFrom("--long-args", flags.longArgs),
+    },
+    ["only", "hold", "slowTool", "slowArgs", "longArgs", "echoTool"],
+  );
+  if (flags.check) return options;
+  const [stray] = Object.keys(options);
+  if (stray !== undefined) throw new StartError(`${flagAt([stray])} needs --check`);
+  return undefined;
+}
+
+async function sidesFrom(targets: string[], stdioCommand: string[] | undefined, flags: Flags) {
+  const { planFrom } = await import("./plan.ts");
+  const { isSavedResult, readRun } = await import("../result/reading.ts");
+  const places = stdioCommand ? [...targets, undefined] : targets;
+  const protocols = (flags.protocol ?? [undefined]) as (string | undefined)[];
+  if (protocols.length > 1 && places.length > 1)
+    throw new StartError("Give --protocol several times with one target, or once with several.");
+
+  const sides: (Plan | RunResult)[] = [];
+  let workload = flags;
+  for (const target of places) {
+    if (target !== undefined && (await isSavedResult(target))) sides.push(await readRun(target));
+    else {
+      const command = target === undefined ? stdioCommand : undefined;
+      for (const protocol of protocols)
+        sides.push(await planFrom(target, command, { ...workload, protocol }));
+      // Later sides give only their target, and may lack the steps that these flags name.
+      workload = { ...flags, tool: undefined, args: undefined, assert: undefined };
+    }
+  }
+  return sides;
+}

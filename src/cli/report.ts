@@ -1,0 +1,17 @@
+import type { Command } from "commander";
+import { type Flags, withExample, withOutputFlags } from "./flags.ts";
+
+export function addReport(program: Command): void {
+  const command = program
+    .command("report")
+    .description("show a saved result again, or write it in another format")
+    .argument("<result>", "a .json file that -o wrote, or - for stdin");
+  withExample(command, "mcp-soak report result.json -o report.html -o junit.xml");
+  withOutputFlags(command).action(async (file: string, flags: Flags) => {
+    const { readResult } = await import("../commands/report.ts");
+    const { present } = await import("./present.ts");
+    const result = await readResult(file);
+    // The result keeps the command that measured it.
+    await present({ ...flags, invocation: undefined }, async () => result);
+  });
+}

@@ -1,0 +1,145 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { formatMs, formatRate } from "../core/units.ts";
+import { inFlightLimit } from "../load/descriptors.ts";
+import { type EngineOptions, engine } from "../load/engine.ts";
+import { WHOLE } from "../load/schedule.ts";
+import { survey } from "../load/survey.ts";
+import { parseThreshold, type Threshold } from "../metrics/threshold.ts";
+import { maskPlan } from "../result/masking.ts";
+import { runResult } from "../result/run-result.ts";
+import type { RunResult } from "../result/schema.ts";
+import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
+import { MAX_RATE } from "../scenario/load-schema.ts";
+import type { Load, Plan } from "../scenario/plan.ts";
+import { check, dotted, type Locate, refuse, type Scenario, toPlan } from "../scenario/scenario.ts";
+import { keys, number } from "../scenario/values.ts";
+import { capacityResult, DRAIN_LIMIT_MS, type Search } from "../studies/capacity-result.ts";
+import { bracketOf, nextRate } from "../studies/capacity-search.ts";
+import { brokeOnQueueAlone, doomWatch, judgeStep } from "../studies/capacity-step.ts";
+import type { Controls } from "./progress.ts";
+
+const START_RATE = 10;
+const DEFAULT_LATENCY = "p99 < 1s";
+/** A step with fewer flows shows nothing. */
+const LEAST_FLOWS = 5;
+const DRAIN_PAUSE_MS = 250;
+
+const optionsSchema = keys({ maxRate: number(0.001, MAX_RATE).default(10_000) });
+
+export interface CapacityOptions extends Controls {
+  /** No step offers more flows per second. 10,000 unless given. */
+  maxRate?: number | string | undefined;
+}
+
+/** Finds the highest rate that meets the thresholds. `load.rate` is where the search starts. */
+export async function capacity(scenario: Scenario, options: CapacityOptions = {}) {
+  return capacityPlan(await toPlan(scenario), options);
+}
+
+export async function capacityPlan(
+  given: Plan,
+  { signal, onProgress, ...options }: CapacityOptions,
+  locate: Locate = dotted,
+): Promise<CapacityResult> {
+  const { maxRate } = check(optionsSchema, options, locate);
+  const { plan, thresholds, stepMs } = searchable(given);
+  const bounds = {
+    startRate: plan.load.rate ?? START_RATE,
+    minRate: (LEAST_FLOWS * 1000) / stepMs,
+    maxRate,
+  };
+  inFlightLimit(plan);
+  const startedAt = new Date().toISOString();
+  const startMs = performance.now();
+  const found = await survey(plan, signal);
+  const steps: CapacityStep[] = [];
+
+  const measure = async (load: Partial<Load>, controls: Partial<EngineOptions>) => {
+    // A new seed for each step, so that none is answered from a cache that the last one filled.
+    const seed = (plan.load.seed + steps.length) % 2 ** 32;
+    const changed = { ...plan, load: { ...plan.load, seed, ...load } };
+    const snapshot = await engine(changed, WHOLE, { survey: found, ...controls });
+    return runResult(snapshot, maskPlan(changed), found.info, found.warnings);
+  };
+
+  const step = async (rate: number, usualMs: number): Promise<CapacityStep> => {
+    onProgress?.({ kind: "working", text: `Offering ${formatRate(rate)}` });
+    const doom = new AbortController();
+    const watch = doomWatch(thresholds, stepMs);
+    // Only a full pipeline tells a growing queue from calls that are merely slow.
+    const warmupMs = Math.ceil(Math.max(plan.load.warmupMs, stepMs / 5, usualMs));
+    const run = await measure(
+      { rate, warmupMs },
+      {
+        signal: AbortSignal.any(signal ? [signal, doom.signal] : [doom.signal]),
+        onTick(...tick) {
+          const missed = tick[0] < stepMs ? watch(...tick) : undefined;
+          if (missed !== undefined) doom.abort(missed);
+        },
+      },
+    );
+    return judgeStep(rate, run, doom.signal.reason);
+  };
+
+  /** Single flows wait behind whatever is queued; one at the usual speed shows that it is gone. */
+  const drains = async (healthy: RunResult | undefined): Promise<boolean> => {
+    onProgress?.({ kind: "working", text: "Letting the target drain" });
+    const endMs = performance.now() + DRAIN_LIMIT_MS;
+    const one = { rate: undefined, arrivals: "even", clients: 1, count: 1, warmupMs: 0 } as const;
+    while (!signal?.aborted && performance.now() < endMs) {
+      const { calls, latencyMs } = await measure({ ...one, durationMs: undefined }, { signal });
+      await sleep(DRAIN_PAUSE_MS);
+      const usualMs = healthy?.latencyMs?.max;
+      if (usualMs === undefined) return true;
+      if (calls.failed === 0 && latencyMs && latencyMs.max < 2 * usualMs + 50) return true;
+    }
+    return false;
+  };
+
+  const search = async (): Promise<Search["ending"]> => {
+    let usualMs = 0;
+    for (let rate = nextRate(steps, bounds); rate !== undefined; rate = nextRate(steps, bounds)) {
+      const before = steps.at(-1);
+      const isReady = !before || before.held || (await drains(bracketOf(steps).held?.run));
+      if (signal?.aborted) return "interrupted";
+      if (!isReady) return "stuck";
+      const latest = await step(rate, usualMs);
+      if (signal?.aborted) return "interrupted";
+      const { latencyMs, plan: used } = latest.run;
+      const slowestMs = latencyMs?.p99 ?? 0;
+      // The first step cannot know how long calls take, so it may have to be taken again.
+      const wasTooCold = usualMs === 0 && brokeOnQueueAlone(latest) && slowestMs > used.load.warmupMs;
+      if (latest.held || wasTooCold) usualMs = slowestMs;
+      if (wasTooCold) continue;
+      steps.push(latest);
+      const outcome = latest.held ? "held" : `broke ${latest.broke.map(({ id }) => id).join(", ")}`;
+      const p99 = latencyMs ? `, p99 ${formatMs(slowestMs)}` : "";
+      onProgress?.({ kind: "done", text: `${formatRate(rate)} ${outcome}${p99}` });
+    }
+    return "finished";
+  };
+
+  const ending = await search();
+  const durationMs = Math.round(performance.now() - startMs);
+  return capacityResult({ target: found.info, steps, ending, startedAt, durationMs });
+}
+
+/** Refuses what a search cannot use, and adds the default limit on latency. */
+function searchable(plan: Plan) {
+  const read = (ids: string[]) => ids.map(parseThreshold).filter((one) => typeof one !== "string");
+  const { stages, count, durationMs = 0 } = plan.load;
+  const given = read(plan.thresholds);
+  const problems = [
+    stages.length > 0 && "capacity chooses its own rates, so it takes no stages",
+    count !== undefined && "capacity takes no count; the duration is the length of one step",
+    ...given
+      .filter(({ metric }) => metric.kind === "throughput")
+      .map(({ id }) => `"${id}": capacity is looking for the throughput, so leave this out`),
+  ].filter((problem) => typeof problem === "string");
+  if (problems.length > 0) throw refuse(problems);
+
+  const limitsLatency = ({ metric, step, operator }: Threshold) =>
+    metric.kind === "time" && metric.figure === "latencyMs" && !step && operator.startsWith("<");
+  const ids = given.some(limitsLatency) ? plan.thresholds : [DEFAULT_LATENCY, ...plan.thresholds];
+  return { plan: { ...plan, thresholds: ids }, thresholds: read(ids), stepMs: durationMs };
+}

@@ -1,0 +1,118 @@
+import { StartError } from "../core/start-error.ts";
+import { inFlightLimit } from "../load/descriptors.ts";
+import { engine } from "../load/engine.ts";
+import { WHOLE } from "../load/schedule.ts";
+import { survey } from "../load/survey.ts";
+import type { Snapshot } from "../metrics/snapshot.ts";
+import { maskPlan } from "../result/masking.ts";
+import { runResult } from "../result/run-result.ts";
+import type { CheckResult, RunResult } from "../result/schema.ts";
+import type { CompareResult } from "../result/study-schemas.ts";
+import { type CheckOptions, type CheckPlan, toCheckPlan } from "../scenario/check-plan.ts";
+import type { Plan } from "../scenario/plan.ts";
+import { check, dotted, type Locate, type Scenario, toPlan } from "../scenario/scenario.ts";
+import { keys, wholeNumber } from "../scenario/values.ts";
+import { compareResult } from "../studies/compare-result.ts";
+import { sampleOf, sideName } from "../studies/figures.ts";
+import { joinRounds, turnsOf } from "../studies/rounds.ts";
+import { checkPlan } from "./check.ts";
+import type { Controls } from "./progress.ts";
+
+/** Two or three sides each go first equally often. */
+const DEFAULT_ROUNDS = 6;
+const MAX_SIDES = 8;
+
+const optionsSchema = keys({ rounds: wholeNumber(1, 1000).optional() });
+
+export interface CompareOptions extends Controls {
+  rounds?: number | string | undefined;
+  /** Also runs `check` on each live side, with these options. */
+  check?: Omit<CheckOptions, "target"> | undefined;
+}
+
+const isSaved = (side: object): side is RunResult => "schemaVersion" in side;
+
+/** Compares sides with the first. Live ones all get the first live scenario's workload. */
+export async function compare(sides: (Scenario | RunResult)[], options: CompareOptions = {}) {
+  const plans = sides.map(async (side) => (isSaved(side) ? side : await toPlan(side)));
+  return comparePlans(await Promise.all(plans), options);
+}
+
+export async function comparePlans(
+  given: (Plan | RunResult)[],
+  { signal, onProgress, check: checkOptions, ...options }: CompareOptions,
+  locate: Locate = dotted,
+): Promise<CompareResult> {
+  if (given.length < 2 || given.length > MAX_SIDES) {
+    throw new StartError(
+      `compare needs 2 to ${MAX_SIDES} sides: targets, saved results, or one URL with --protocol given twice.`,
+    );
+  }
+  const plans = given.filter((side): side is Plan => !isSaved(side));
+  const [shared] = plans;
+  const { rounds = plans.length > 1 ? DEFAULT_ROUNDS : 1 } = check(optionsSchema, options, locate);
+  if (shared === undefined && (checkOptions || options.rounds !== undefined))
+    throw new StartError("Rounds and checks need a live target, and these are all saved results.");
+  const startedAt = new Date().toISOString();
+  const startMs = performance.now();
+
+  const sides: (LiveSide | RunResult)[] = [];
+  for (const [index, side] of given.entries()) {
+    if (isSaved(side)) sides.push(side);
+    else {
+      const plan = { ...(shared ?? side), target: side.target };
+      const checking = checkOptions && checkPlanFor(plan, checkOptions, locate);
+      sides.push(await meet(sideName(index), plan, checking, signal));
+    }
+  }
+
+  const live = sides.filter((side): side is LiveSide => !isSaved(side));
+  for (const { round, side } of turnsOf(live, rounds)) {
+    // After an interruption, a side that has not run still needs its empty result.
+    if (signal?.aborted && round > 0) break;
+    onProgress?.({ kind: "working", text: `Round ${round + 1} of ${rounds}: ${side.name}` });
+    await side.measure(round);
+  }
+  const finishedRounds = !signal?.aborted;
+
+  const checks: (CheckResult | null)[] = [];
+  for (const side of sides) {
+    const plan = isSaved(side) || signal?.aborted ? undefined : side.checking;
+    checks.push(plan ? await checkPlan(plan, { signal, onProgress }) : null);
+  }
+  return compareResult({
+    sides: sides.map((side) => (isSaved(side) ? side : side.joined(finishedRounds))),
+    rounds: sides.map((side) => (isSaved(side) ? [] : side.samples())),
+    checks,
+    complete: !signal?.aborted,
+    startedAt,
+    durationMs: Math.round(performance.now() - startMs),
+  });
+}
+
+type LiveSide = Awaited<ReturnType<typeof meet>>;
+
+async function meet(name: string, plan: Plan, checking?: CheckPlan, signal?: AbortSignal) {
+  inFlightLimit(plan);
+  const found = await survey(plan, signal);
+  const snapshots: Snapshot[] = [];
+  const resultOf = (snapshot: Snapshot) =>
+    runResult(snapshot, maskPlan(plan), found.info, found.warnings);
+  return {
+    name,
+    checking,
+    async measure(round: number): Promise<void> {
+      // All sides share a round's seed. Rounds differ, or they would repeat one draw.
+      const load = { ...plan.load, seed: (plan.load.seed + round) % 2 ** 32 };
+      snapshots.push(await engine({ ...plan, load }, WHOLE, { survey: found, signal }));
+    },
+    samples: () => snapshots.filter(({ complete }) => complete).map((one) => sampleOf(resultOf(one))),
+    joined: (complete: boolean) => resultOf({ ...joinRounds(snapshots), complete }),
+  };
+}
+
+function checkPlanFor({ target, load }: Plan, options: object, locate: Locate): CheckPlan {
+  const address = "url" in target ? { url: target.url } : { command: target.command };
+  const { timeoutMs, maxMessageBytes } = load;
+  return { ...toCheckPlan({ ...options, target: address }, locate), target, timeoutMs, maxMessageBytes };
+}

@@ -1,0 +1,82 @@
+import { range } from "../core/numbers.ts";
+import { formatMs } from "../core/units.ts";
+import { Histogram } from "../metrics/histogram.ts";
+import type { CallFigure } from "../metrics/snapshot.ts";
+import type { RunResult } from "../result/schema.ts";
+import type { Chart, Series } from "./chart.ts";
+
+const POINTS_PER_NINE = 20;
+
+/** A chart on a run's clock. `atMs` holds the instant of each of the series' values. */
+export function timeChart(title: string, unit: string, atMs: number[], series: Series[]): Chart {
+  const spanMs = atMs.at(-1) ?? 0;
+  const [label, unitMs] =
+    spanMs > 3 * 3600e3 ? ["hours", 3600e3] : spanMs > 600e3 ? ["minutes", 60e3] : ["seconds", 1000];
+  return { title, unit, x: { label, values: atMs.map((ms) => ms / unitMs) }, series };
+}
+
+export function timeCharts({ windows, durationMs, calls, snapshot }: RunResult): Chart[] {
+  const { widthMs } = snapshot.timeline;
+  // No window is saved for a stall at the end, and it must still show.
+  const places = range(Math.max(windows.length, Math.floor(durationMs / widthMs)));
+  const endsMs = places.map((place) => (place + 1) * widthMs);
+  const spread = (title: string, figure: "latencyMs" | "firstEventMs") =>
+    timeChart(
+      title,
+      "ms",
+      endsMs,
+      (["p50", "p99", "max"] as const).map((label) => ({
+        label,
+        values: places.map((place) => windows[place]?.[figure]?.[label] ?? null),
+        style: label === "max" ? "dashed" : "line",
+      })),
+    );
+  // A window that the load only partly covers would look like a collapse.
+  const rates = endsMs.map((endMs, place) =>
+    endMs <= durationMs ? ((windows[place]?.ok ?? 0) * 1000) / widthMs : null,
+  );
+  const failed = places.map((place) => windows[place]?.failed ?? 0);
+  return [
+    timeChart("Throughput", "calls/s", endsMs, [
+      { label: "succeeded", values: durationMs < widthMs ? [calls.perSecond] : rates },
+    ]),
+    spread("Latency", "latencyMs"),
+    spread("First event", "firstEventMs"),
+    timeChart("Failures", `calls in each ${formatMs(widthMs)}`, endsMs, [
+      { label: "failed", values: failed, colour: "bad", style: "bars" },
+    ]),
+  ];
+}
+
+export const durationsOf = ({ snapshot }: RunResult, figure: CallFigure): Histogram =>
+  Histogram.of(...snapshot.steps.map((step) => step.figures[figure]));
+
+/** Each further nine gets the same width, as far as there are calls to show it. */
+export function percentileChart(title: string, curves: [label: string, Histogram][]): Chart {
+  const reachOf = ({ count }: Histogram) => Math.ceil(Math.log10(count) * POINTS_PER_NINE);
+  const reach = Math.max(POINTS_PER_NINE, ...curves.map(([, durations]) => reachOf(durations)));
+  const nines = range(reach + 1).map((point) => point / POINTS_PER_NINE);
+  const percents = nines.map((count) => 100 - 100 / 10 ** count);
+  return {
+    title,
+    unit: "ms",
+    x: {
+      label: "percentile",
+      values: nines,
+      names: percents.map((percent, at) => `p${Number(percent.toFixed(Math.floor(nines[at] ?? 0)))}`),
+    },
+    series: curves.map(([label, durations]) => ({
+      label,
+      values: percents.map((percent, point) => {
+        if (point > reachOf(durations)) return null;
+        return point === reachOf(durations) ? durations.maxMs : durations.percentileMs(percent);
+      }),
+    })),
+  };
+}
+
+export const percentilesOf = (run: RunResult, title = "Percentiles"): Chart =>
+  percentileChart(title, [
+    ["latency", durationsOf(run, "latencyMs")],
+    ["first event", durationsOf(run, "firstEventMs")],
+  ]);

@@ -1,0 +1,134 @@
+import { type Finding, verdictOf } from "../core/finding.ts";
+import { VERSION } from "../core/version.ts";
+import { type CheckResult, type RunResult, SCHEMA_VERSION } from "../result/schema.ts";
+import type { CompareResult, Difference, Sample } from "../result/study-schemas.ts";
+import { differencesOf, isWorse, type Pairing, pairingOf } from "./differences.ts";
+import { FIGURES, formatRatio, sideName, typical } from "./figures.ts";
+import { planGaps } from "./plan-gaps.ts";
+
+export interface Measurements {
+  sides: RunResult[];
+  rounds: Sample[][];
+  checks: (CheckResult | null)[];
+  complete: boolean;
+  startedAt: string;
+  durationMs: number;
+}
+
+/** Derives the differences and the verdict from what each side measured. */
+export function compareResult(compared: Measurements): CompareResult {
+  const { sides, rounds, checks } = compared;
+  const pairings = sides.slice(1).map((_, index) => pairingOf(sides, rounds, index + 1));
+  const differences = differencesOf(pairings);
+  const conclusions = pairings.map((pairing, index) =>
+    conclude(
+      index + 1,
+      pairing,
+      differences.filter(({ side }) => side === index + 1),
+    ),
+  );
+  const pace = paceFinding(sides);
+  const findings = [
+    ...conclusions.map(({ finding }) => finding),
+    ...pace,
+    ...planFindings(sides),
+    ...sides.flatMap((side, index) =>
+      [...side.findings, ...(checks[index]?.findings ?? [])].map((finding) => ({
+        ...finding,
+        id: `${sideName(index)}: ${finding.id}`,
+      })),
+    ),
+  ];
+  const parts = [...sides, ...checks.filter((check) => check !== null)];
+  const complete = compared.complete && parts.every((part) => part.complete);
+  const isOpen = parts.some(({ verdict }) => verdict === "inconclusive");
+  return {
+    schemaVersion: SCHEMA_VERSION,
+    kind: "compare",
+    verdict: verdictOf(findings, complete, () => isOpen),
+    summary: [
+      ...conclusions.map(({ headline }) => headline),
+      ...pace.map(() => "The generator set the pace."),
+    ].join(" "),
+    findings,
+    notes: notes(compared, differences),
+    toolVersion: VERSION,
+    ...compared,
+    complete,
+    differences,
+  };
+}
+
+function conclude(side: number, pairing: Pairing, differences: Difference[]) {
+  const name = sideName(side);
+  const say = (difference: Difference) => sentence(difference, pairing);
+  const conclusion = (status: Finding["status"], headline: string, more: string[]) => ({
+    headline,
+    finding: {
+      id: `${name} against A`,
+      status,
+      summary: [headline, ...more].join(" "),
+      evidence: { side, rounds: pairing.base.length },
+    },
+  });
+
+  if (differences.every(({ significant }) => significant === null)) {
+    const median = differences.find(({ metric }) => metric === "latencyMs.p50");
+    const headline = median
+      ? `${say(median)} Single runs cannot show whether that is noise.`
+      : `${name} and A have no latencies to compare.`;
+    return conclusion("not-tested", headline, []);
+  }
+  const clear = differences.filter(({ significant }) => significant);
+  const status = clear.some(isWorse) ? "warn" : "pass";
+  const [first, ...rest] = clear;
+  if (first && !FIGURES[first.metric].isCost) return conclusion(status, say(first), rest.map(say));
+  const scope = first ? " in latency, throughput or failures" : "";
+  return conclusion(status, `${name} and A show no clear difference${scope}.`, clear.map(say));
+}
+
+function sentence({ metric, side, ratio, low, high }: Difference, pairing: Pairing): string {
+  const { name, format } = FIGURES[metric];
+  const subject = `${sideName(side)}'s ${name} is`;
+  const [base = 0, other = 0] = [typical(pairing.base, metric), typical(pairing.other, metric)];
+  if (base === 0 || other === 0) return `${subject} ${format(other)}, and A's ${format(base)}.`;
+  const interval = low && high ? `, ${formatRatio(low)} to ${formatRatio(high)}` : "";
+  return `${subject} ${formatRatio(ratio)}x A's${interval}.`;
+}
+
+function paceFinding(sides: RunResult[]): Finding[] {
+  const paced = sides.flatMap(({ generator }, index) => (generator.saturated ? index : []));
+  if (paced.length === 0) return [];
+  return [
+    {
+      id: "generator",
+      status: "warn",
+      summary: `The generator, and not the target, set the pace for ${paced.map(sideName).join(" and ")}, so the ratios partly describe the generator.`,
+      evidence: { sides: paced },
+      fix: "Compare at a --rate that the generator can keep up, or with fewer clients.",
+    },
+  ];
+}
+
+const planFindings = ([base, ...others]: RunResult[]): Finding[] =>
+  others.flatMap(({ plan }, index): Finding[] => {
+    const gaps = base ? planGaps(base.plan, plan) : [];
+    if (gaps.length === 0) return [];
+    const summary = `The plans of A and ${sideName(index + 1)} differ in ${gaps.join(", ")}, which may explain any difference.`;
+    return [{ id: "plans", status: "warn", summary, evidence: { side: index + 1, gaps } }];
+  });
+
+function notes({ sides, checks, complete }: Measurements, differences: Difference[]): string[] {
+  const isHeldBack = ({ low, high, significant }: Difference) =>
+    significant === false && ((low ?? 1) > 1 || (high ?? 1) < 1);
+  return [
+    !complete && "The comparison was interrupted. The ratios use only rounds that were finished.",
+    differences.some(isHeldBack) &&
+      "An interval can miss 1 and still be unclear: a claim must also be 2% or more, and allow for the number of figures tested.",
+    sides.every(({ plan }) => plan.load.rate !== undefined) &&
+      "--rate sets the throughput, so it differs only where a side falls behind. `capacity` finds each side's limit.",
+    checks.every((check) => check === null) &&
+      sides.some(({ target }) => target.transport === "legacy-sse") &&
+      "Short busy rounds hide where legacy SSE is weakest: idle cuts and session affinity. --check looks for both.",
+  ].filter((note) => typeof note === "string");
+}
