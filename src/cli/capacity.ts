@@ -36,7 +36,10 @@ export function addCapacity(program: Command, stdioCommand: string[] | undefined
     const { planFrom } = await import("./plan.ts");
     // A search is an open loop, so flags that need a rate must not be refused for the lack of one.
     const needsRate = flags.arrivals !== undefined || flags.maxInFlight !== undefined;
-    const plan = await planFrom(target, stdioCommand, { ...(needsRate && { rate: "10" }), ...flags });
+    const plan = await planFrom(target, stdioCommand, {
+      ...(needsRate && { rate: "10" }),
+      ...flags,
+    });
     const { capacityPlan } = await import("../commands/capacity.ts");
     const { present } = await import("./present.ts");
     const maxRate = flags.maxRate as string | undefined;

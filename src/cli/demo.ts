@@ -25,7 +25,8 @@ export function addDemo(program: Command): void {
         // A busy machine can leave a benchmark inconclusive, which is no fault of the tour.
         if ((result.verdict === "fail") !== (expected === "fail")) process.exitCode = EXIT.fail;
         if (signal.aborted) throw signal.reason;
-        if (result.kind === "compare") console.log(`Report: ${await saveHtml({ ...result, command })}`);
+        if (result.kind === "compare")
+          console.log(`Report: ${await saveHtml({ ...result, command })}`);
       }
     });
 }

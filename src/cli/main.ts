@@ -6,9 +6,9 @@ import type { Invocation } from "../result/command-line.ts";
 import { addCapacity } from "./capacity.ts";
 import { addCheck } from "./check.ts";
 import { addCompare } from "./compare.ts";
-import { addReport } from "./report.ts";
 import { addDemo } from "./demo.ts";
 import { EXIT } from "./exit.ts";
+import { addReport } from "./report.ts";
 import { addRun } from "./run.ts";
 import { addServe } from "./serve.ts";
 
@@ -32,7 +32,8 @@ export async function main(argv: string[]): Promise<void> {
       command.setOptionValue("invocation", invocationOf(command, stdioCommand));
     })
     .exitOverride();
-  for (const add of [addRun, addCheck, addCompare, addCapacity, addReport, addDemo, addServe]) add(program, stdioCommand);
+  for (const add of [addRun, addCheck, addCompare, addCapacity, addReport, addDemo, addServe])
+    add(program, stdioCommand);
 
   try {
     await program.parseAsync(argv.slice(0, cut), { from: "user" });

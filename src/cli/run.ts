@@ -41,7 +41,8 @@ export function addRun(program: Command, stdioCommand: string[] | undefined): vo
 /** Read before the run, which may be about to replace the same file. */
 async function baselineFrom(flags: Flags): Promise<(run: RunResult) => RunResult> {
   if (flags.baseline === undefined) {
-    if (flags.maxRegression !== undefined) throw new StartError("--max-regression needs --baseline");
+    if (flags.maxRegression !== undefined)
+      throw new StartError("--max-regression needs --baseline");
     return (run) => run;
   }
   const { readRun } = await import("../result/reading.ts");

@@ -108,7 +108,8 @@ export async function capacityPlan(
       const { latencyMs, plan: used } = latest.run;
       const slowestMs = latencyMs?.p99 ?? 0;
       // The first step cannot know how long calls take, so it may have to be taken again.
-      const wasTooCold = usualMs === 0 && brokeOnQueueAlone(latest) && slowestMs > used.load.warmupMs;
+      const wasTooCold =
+        usualMs === 0 && brokeOnQueueAlone(latest) && slowestMs > used.load.warmupMs;
       if (latest.held || wasTooCold) usualMs = slowestMs;
       if (wasTooCold) continue;
       steps.push(latest);

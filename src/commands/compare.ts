@@ -106,7 +106,8 @@ async function meet(name: string, plan: Plan, checking?: CheckPlan, signal?: Abo
       const load = { ...plan.load, seed: (plan.load.seed + round) % 2 ** 32 };
       snapshots.push(await engine({ ...plan, load }, WHOLE, { survey: found, signal }));
     },
-    samples: () => snapshots.filter(({ complete }) => complete).map((one) => sampleOf(resultOf(one))),
+    samples: () =>
+      snapshots.filter(({ complete }) => complete).map((one) => sampleOf(resultOf(one))),
     joined: (complete: boolean) => resultOf({ ...joinRounds(snapshots), complete }),
   };
 }
@@ -114,5 +115,10 @@ async function meet(name: string, plan: Plan, checking?: CheckPlan, signal?: Abo
 function checkPlanFor({ target, load }: Plan, options: object, locate: Locate): CheckPlan {
   const address = "url" in target ? { url: target.url } : { command: target.command };
   const { timeoutMs, maxMessageBytes } = load;
-  return { ...toCheckPlan({ ...options, target: address }, locate), target, timeoutMs, maxMessageBytes };
+  return {
+    ...toCheckPlan({ ...options, target: address }, locate),
+    target,
+    timeoutMs,
+    maxMessageBytes,
+  };
 }

@@ -1,4 +1,4 @@
-import { type Format, FORMATS } from "../report/formats.ts";
+import { FORMATS, type Format } from "../report/formats.ts";
 import type { Result } from "../result/result.ts";
 
 export { readResult } from "../result/reading.ts";

@@ -29,7 +29,10 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     { kind: "tiles", tiles },
     {
       kind: "charts",
-      charts: [...rateCharts(steps), ...(held ? [percentilesOf(held.run, `Percentiles at ${rate}`)] : [])],
+      charts: [
+        ...rateCharts(steps),
+        ...(held ? [percentilesOf(held.run, `Percentiles at ${rate}`)] : []),
+      ],
     },
     {
       kind: "table",

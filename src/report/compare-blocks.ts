@@ -14,8 +14,12 @@ export function compareBlocks(result: CompareResult): Block[] {
   const live = sides.find((_, side) => rounds[side]?.length)?.plan.load;
   const length = live?.durationMs ? formatMs(live.durationMs) : counted(live?.count ?? 0, "flow");
   const details = [
-    ...sides.map(({ target }, side) => `${sideName(side)}: ${target.address} (${describeTarget(target)})`),
-    ...(live ? [`${counted(roundCount(result), "round")} of ${length}, ${describeLoad(live)}`] : []),
+    ...sides.map(
+      ({ target }, side) => `${sideName(side)}: ${target.address} (${describeTarget(target)})`,
+    ),
+    ...(live
+      ? [`${counted(roundCount(result), "round")} of ${length}, ${describeLoad(live)}`]
+      : []),
   ];
   // What merely passed on a side would bury the differences, unless the user asked for checks.
   const checked = checks.flatMap((check, side) =>

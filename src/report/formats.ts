@@ -23,7 +23,9 @@ export async function openOutput(file: string): Promise<(result: Result) => Prom
   const formats = Object.keys(FORMATS) as Format[];
   const format = formats.find((one) => `.${one}` === extname(file).toLowerCase());
   if (format === undefined) {
-    throw new StartError(`Cannot tell the format of ${file}. End its name in .${formats.join(", .")}.`);
+    throw new StartError(
+      `Cannot tell the format of ${file}. End its name in .${formats.join(", .")}.`,
+    );
   }
   // A link is followed, so it is the folder at its far end that must take the new file.
   await requireWritable(await realpath(file).catch(() => file));

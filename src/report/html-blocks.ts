@@ -12,7 +12,9 @@ export function blockHtml(block: Block): Content {
 <h1><span class="badge">${block.verdict.toUpperCase()}</span> ${block.headline}</h1>
 ${block.details.map((detail) => html`<p>${detail}</p>`)}</header>`;
     case "findings":
-      return block.findings.length > 0 && html`<ul class="findings">${block.findings.map(finding)}</ul>`;
+      return (
+        block.findings.length > 0 && html`<ul class="findings">${block.findings.map(finding)}</ul>`
+      );
     case "tiles":
       return html`<dl class="tiles">${block.tiles.map(
         ({ label, text }) => html`<div><dt>${label}</dt><dd>${text}</dd></div>`,
@@ -25,7 +27,9 @@ ${block.details.map((detail) => html`<p>${detail}</p>`)}</header>`;
       const items = block.items.map(
         ({ label, lines }) => html`<h3>${label}</h3>${lines.map((line) => html`<p>${line}</p>`)}`,
       );
-      return items.length > 0 && html`<section class="list"><h2>${block.title}</h2>${items}</section>`;
+      return (
+        items.length > 0 && html`<section class="list"><h2>${block.title}</h2>${items}</section>`
+      );
     }
     case "notes":
       return block.notes.map((note) => html`<p class="note">${prose(note)}</p>`);

@@ -1,6 +1,10 @@
-import junit from "junit-report-builder";
+import { createRequire } from "node:module";
+import type { Builder } from "junit-report-builder";
 import { printable } from "../core/text.ts";
 import type { Result } from "../result/result.ts";
+
+// Its types describe a default export that differs between its two builds; this one is certain.
+const junit: Builder = createRequire(import.meta.url)("junit-report-builder");
 
 /** XML has no way to write these characters, not even as references. */
 const legal = (text: string): string => printable(text).replace(/[\p{Cs}\ufffe\uffff]/gu, "\ufffd");
@@ -13,7 +17,8 @@ export function renderJunit({ kind, verdict, complete, findings, ...result }: Re
     .name(`mcp-soak ${kind}`)
     .time(result.durationMs / 1000)
     .property("verdict", verdict);
-  const testCase = (name: string) => suite.testCase().className(`mcp-soak.${kind}`).name(legal(name));
+  const testCase = (name: string) =>
+    suite.testCase().className(`mcp-soak.${kind}`).name(legal(name));
   for (const { id, status, summary, fix } of findings) {
     const text = [`${status}: ${summary}`, ...(fix?.split("\n") ?? [])].map(legal).join("\n");
     const one = testCase(id);

@@ -11,7 +11,11 @@ const POINTS_PER_NINE = 20;
 export function timeChart(title: string, unit: string, atMs: number[], series: Series[]): Chart {
   const spanMs = atMs.at(-1) ?? 0;
   const [label, unitMs] =
-    spanMs > 3 * 3600e3 ? ["hours", 3600e3] : spanMs > 600e3 ? ["minutes", 60e3] : ["seconds", 1000];
+    spanMs > 3 * 3600e3
+      ? ["hours", 3600e3]
+      : spanMs > 600e3
+        ? ["minutes", 60e3]
+        : ["seconds", 1000];
   return { title, unit, x: { label, values: atMs.map((ms) => ms / unitMs) }, series };
 }
 
@@ -63,7 +67,9 @@ export function percentileChart(title: string, curves: [label: string, Histogram
     x: {
       label: "percentile",
       values: nines,
-      names: percents.map((percent, at) => `p${Number(percent.toFixed(Math.floor(nines[at] ?? 0)))}`),
+      names: percents.map(
+        (percent, at) => `p${Number(percent.toFixed(Math.floor(nines[at] ?? 0)))}`,
+      ),
     },
     series: curves.map(([label, durations]) => ({
       label,

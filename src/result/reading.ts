@@ -48,7 +48,9 @@ export async function readResult(file: string): Promise<Result> {
 export async function readRun(file: string): Promise<RunResult> {
   const result = await readResult(file);
   if (result.kind === "run") return result;
-  throw new StartError(`${file} holds the result of \`${result.kind}\`; this needs one of \`run\`.`);
+  throw new StartError(
+    `${file} holds the result of \`${result.kind}\`; this needs one of \`run\`.`,
+  );
 }
 
 function histogramsDecode(value: unknown): boolean {

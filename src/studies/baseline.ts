@@ -30,7 +30,11 @@ export function readRegression(text = "10%"): number {
 }
 
 /** The run, also judged against an earlier one. `maxRegression` is a share: 0.1 allows 10%. */
-export function againstBaseline(run: RunResult, baseline: RunResult, maxRegression = 0.1): RunResult {
+export function againstBaseline(
+  run: RunResult,
+  baseline: RunResult,
+  maxRegression = 0.1,
+): RunResult {
   const { snapshot, plan, complete } = run;
   const measured: Measured = {
     snapshot,
@@ -81,7 +85,10 @@ function gatesOf(run: RunResult, baseline: RunResult, maxRegression: number): Ga
     const slack = (count: number) => 2 * Math.sqrt((percent * (100 - percent)) / count);
     const chance: Limit = {
       metric: { kind: "time", figure, percent: Math.max(0, percent - slack(run.calls.total)) },
-      value: Math.max(value, durations.percentileMs(Math.min(100, percent + slack(durations.count)))),
+      value: Math.max(
+        value,
+        durations.percentileMs(Math.min(100, percent + slack(durations.count))),
+      ),
     };
     const limit: Limit = { metric: { kind: "time", figure, percent }, value };
     return [{ name, before, format: formatMs, limit, chance }];

@@ -69,7 +69,10 @@ export function doomWatch(thresholds: Threshold[], durationMs: number) {
     const exceeds = (count: number, allowed: number) => count >= PLAIN_CALLS && count > 2 * allowed;
     const missed = ceilings.find(({ metric, value }) => {
       if (metric.kind === "errors" && !metric.of)
-        return exceeds(sum(ticks.map((tick) => tick.failed)), value * (metric.isShare ? wholeStep : 1));
+        return exceeds(
+          sum(ticks.map((tick) => tick.failed)),
+          value * (metric.isShare ? wholeStep : 1),
+        );
       if (metric.kind !== "time" || metric.figure !== "latencyMs" || metric.percent === "mean")
         return false;
       const slow = sum(ticks.filter(({ p50 }) => p50 > 1.1 * value).map(({ calls }) => calls / 2));

@@ -1,7 +1,8 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { run } from "../../src/index.ts";
-import { freePort } from "../support/context.js";
-import { cli, LAUNCHER, startProgram } from "../support/programs.js";
+import { freePort, scratch } from "../support/context.js";
+import { cli, execute, LAUNCHER, startProgram } from "../support/programs.js";
 
 const SERVE = [process.execPath, LAUNCHER, "serve"];
 
@@ -33,8 +34,10 @@ test("serve speaks every style, and each tool does what it says", async () => {
   });
 });
 
-test("demo benchmarks both HTTP transports", async () => {
-  const { code, stdout } = await cli("demo");
-  expect(stdout).toMatch(/PASS.*Streamable HTTP, MCP.*PASS.*legacy SSE, MCP/s);
+test("demo ends with the two HTTP transports compared, and a report of it", async () => {
+  const env = { TMPDIR: scratch()() };
+  const { code, stdout } = await execute([process.execPath, LAUNCHER, "demo"], { env });
+  expect(stdout).toMatch(/A: .*Streamable HTTP.*B: .*legacy SSE.*95% interval/s);
+  expect(readFileSync(/Report: (.+)\n$/.exec(stdout)[1], "utf8")).toContain("data-chart");
   expect(code).toBe(0);
 });

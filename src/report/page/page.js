@@ -5,7 +5,16 @@
 const HEIGHT = 200;
 const FEW_POINTS = 40;
 // Mid tones, which read on light, dark and paper alike, so a change of theme needs no new drawing.
-const PALETTE = ["#3b82f6", "#e8830c", "#a36ae8", "#14a5a0", "#db5aa0", "#8a9a1b", "#a97455", "#7d8797"];
+const PALETTE = [
+  "#3b82f6",
+  "#e8830c",
+  "#a36ae8",
+  "#14a5a0",
+  "#db5aa0",
+  "#8a9a1b",
+  "#a97455",
+  "#7d8797",
+];
 const TONES = { good: "#22a05a", bad: "#e5484d" };
 const AXIS = {
   stroke: "#7d8797",
@@ -23,7 +32,10 @@ function seriesOptions({ label, values, colour, style = "line" }, place) {
   const stroke = typeof colour === "string" ? TONES[colour] : PALETTE[colour ?? place];
   /** @type {Record<string, uPlot.Series>} */
   const styles = {
-    line: { width: 2, points: { size: 5, fill: stroke, ...(values.length < FEW_POINTS && { show: true }) } },
+    line: {
+      width: 2,
+      points: { size: 5, fill: stroke, ...(values.length < FEW_POINTS && { show: true }) },
+    },
     dashed: { width: 1, dash: [4, 4], points: { show: values.length === 1 } },
     points: { paths: () => null, points: { show: true, size: 10, fill: stroke } },
     bars: { fill: stroke, paths: uPlot.paths.bars?.({ size: [0.7, 24] }), points: { show: false } },
@@ -36,7 +48,8 @@ function draw(figure) {
   /** @type {Chart} */
   const { x, series, isLog } = JSON.parse(figure.dataset.chart ?? "");
   /** @param {number | null} value */
-  const nameOf = (value) => (x.names ? (x.names[x.values.indexOf(value ?? -1)] ?? "") : shown(value));
+  const nameOf = (value) =>
+    x.names ? (x.names[x.values.indexOf(value ?? -1)] ?? "") : shown(value);
   const lastX = x.values.at(-1) ?? 0;
   const plot = new uPlot(
     {
@@ -57,7 +70,10 @@ function draw(figure) {
         },
         { ...AXIS, size: 52, values: (_plot, ticks) => ticks.map(shown) },
       ],
-      series: [{ label: x.label, value: (_plot, value) => nameOf(value) }, ...series.map(seriesOptions)],
+      series: [
+        { label: x.label, value: (_plot, value) => nameOf(value) },
+        ...series.map(seriesOptions),
+      ],
     },
     [x.values, ...series.map(({ values }) => values)],
     figure,

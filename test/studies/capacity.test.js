@@ -1,0 +1,97 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { capacity } from "../../src/commands/capacity.ts";
+import { range } from "../../src/core/numbers.ts";
+import { resultSchema } from "../../src/result/result.ts";
+import { capacityResult } from "../../src/studies/capacity-result.ts";
+import { bracketOf, nextRate } from "../../src/studies/capacity-search.ts";
+import { judgeStep } from "../../src/studies/capacity-step.ts";
+import { findingOf } from "../support/context.js";
+import { runOf } from "../support/results.js";
+import { response, sendJson, startScripted } from "../support/scripted.js";
+import { startWorkers } from "../support/workers.js";
+
+function search(holds, maxRate = 10_000) {
+  const trials = [];
+  const next = () => nextRate(trials, { startRate: 10, minRate: 0.5, maxRate });
+  for (let rate = next(); rate !== undefined; rate = next()) {
+    trials.push({ rate, held: holds(rate, trials.length) });
+    expect(trials.length).toBeLessThan(200);
+  }
+  return { trials, answer: bracketOf(trials).held?.rate ?? 0 };
+}
+
+const holdsFor = (...parts) => fc.assert(fc.property(...parts), { seed: 1, numRuns: 300 });
+const rates = fc.double({ min: 1, max: 9000, noNaN: true });
+
+test("the search ends within 5% below the limit, confirmed, and never passes the maximum", () =>
+  holdsFor(rates, rates, (limit, maxRate) => {
+    const { trials, answer } = search((rate) => rate <= limit, maxRate);
+    expect(answer).toBeLessThanOrEqual(limit);
+    expect(answer * 1.05).toBeGreaterThanOrEqual(Math.min(limit, maxRate));
+    expect(Math.max(...trials.map(({ rate }) => rate))).toBeLessThanOrEqual(maxRate);
+    expect(trials.filter(({ rate }) => rate === answer).length).toBe(2);
+  }));
+
+test("one step that breaks by accident costs at most 15%", () =>
+  holdsFor(rates, fc.nat(20), (limit, unlucky) => {
+    const { answer } = search((rate, index) => rate <= limit && index !== unlucky);
+    expect(answer).toBeGreaterThan(limit * 0.85);
+  }));
+
+test("on an erratic target it ends, and only on a rate that held twice running", () =>
+  holdsFor(fc.array(fc.boolean(), { minLength: 1 }), (outcomes) => {
+    const { trials, answer } = search((_rate, index) => outcomes[index % outcomes.length]);
+    const last = trials.filter(({ rate }) => rate === answer).slice(-2);
+    expect(last.map(({ held }) => held)).toEqual(answer > 0 ? [true, true] : []);
+  }));
+
+test("four workers of 40 ms hold 100 a second, to within 10%", async () => {
+  const { target } = await startWorkers(4, 40);
+  const result = await capacity({ target, tool: "work", load: { rate: 65, duration: "1500ms" } });
+  expect(resultSchema.parse(result).capacity).toMatchObject({
+    limitedBy: "target",
+    confirmed: true,
+  });
+  expect(Math.abs(result.capacity.perSecond - 100)).toBeLessThanOrEqual(10);
+  expect(findingOf(result, "capacity").summary).toMatch(/broke first, at 1\d\d\/s: queue/);
+});
+
+test("calls that are merely slow are not a growing queue", async () => {
+  const { target } = await startWorkers(100, 400);
+  const load = { rate: 50, duration: "500ms" };
+  const { capacity: found } = await capacity({ target, tool: "work", load }, { maxRate: 40 });
+  expect(found).toMatchObject({ perSecond: 40, limitedBy: "max-rate" });
+});
+
+test("a step that has plainly failed is stopped, and an interrupted search does not pass", async () => {
+  const { target } = await startScripted(({ id }, out) =>
+    sendJson(out, response(id, { content: [], isError: true })),
+  );
+  const stop = new AbortController();
+  const result = await capacity(
+    { target, tool: "work", load: { rate: 50, duration: "4s" } },
+    { signal: stop.signal, onProgress: ({ kind }) => kind === "done" && stop.abort() },
+  );
+  const [step] = result.capacity.steps;
+  expect([step.stoppedEarly, step.broke[0].id]).toEqual([true, "errors < 1%"]);
+  expect(step.run.durationMs).toBeLessThan(3000);
+  expect(result).toMatchObject({ verdict: "inconclusive", capacity: { confirmed: false } });
+});
+
+test("a queue is blamed on the generator when that was saturated", () => {
+  const limitOf = (busyShare) => {
+    const steps = [
+      judgeStep(100, runOf(range(1000).map(() => 5))),
+      judgeStep(
+        104,
+        runOf(
+          range(1040).map((n) => 5 + n),
+          { busyShare },
+        ),
+      ),
+    ];
+    return capacityResult({ steps, ending: "finished" }).capacity.limitedBy;
+  };
+  expect([limitOf(0.1), limitOf(0.99)]).toEqual(["target", "generator"]);
+});

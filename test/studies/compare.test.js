@@ -1,0 +1,152 @@
+import { writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { compare } from "../../src/commands/compare.ts";
+import { range } from "../../src/core/numbers.ts";
+import { resultSchema } from "../../src/result/result.ts";
+import { againstBaseline } from "../../src/studies/baseline.ts";
+import { compareResult } from "../../src/studies/compare-result.ts";
+import { sampleOf } from "../../src/studies/figures.ts";
+import { findingOf, scratch } from "../support/context.js";
+import { cli } from "../support/programs.js";
+import { fixtureFile, runOf } from "../support/results.js";
+import { startSdk } from "../support/sdk.js";
+import { startWorkers } from "../support/workers.js";
+
+const latencies = (count, scale = 1) => range(count).map((n) => scale * (10 + (n % 100) / 100));
+const p50Of = ({ differences }) => differences.find(({ metric }) => metric === "latencyMs.p50");
+
+test("live sides take turns at the first side's workload, and a slower one is named", async () => {
+  const seen = [];
+  const side = (name, serviceMs) =>
+    startWorkers(50, serviceMs, ({ params }, { headers }) =>
+      seen.push({ name, q: params.arguments.q, key: headers["x-key"] }),
+    );
+  const [a, b] = [await side("A", 40), await side("B", 120)];
+  const result = await compare(
+    [
+      { target: a.target, tool: "work", args: { q: 1 }, load: { clients: 3, count: 3 } },
+      { target: { ...b.target, headers: { "x-key": "b-secret-value" } } },
+    ],
+    { rounds: 8 },
+  );
+  expect(seen.flatMap(({ name }, index) => (index % 3 ? [] : name)).join("")).toBe(
+    "ABBA".repeat(4),
+  );
+  expect(new Set(seen.map(({ name, q, key }) => `${name} ${q} ${key}`))).toEqual(
+    new Set(["A 1 undefined", "B 1 b-secret-value"]),
+  );
+  expect(result.sides.map(({ calls }) => calls.total)).toEqual([24, 24]);
+  expect(result.sides[1].durationMs).toBeGreaterThan(8 * 5);
+  expect(p50Of(result).low).toBeGreaterThan(1.5);
+  expect(result.summary).toMatch(/^B's p50 is \d\.\d\dx A's, \d\.\d\d to \d\.\d\d\./);
+  expect(resultSchema.parse(result).verdict).toBe("pass");
+  expect(JSON.stringify(result)).not.toContain("b-secret-value");
+});
+
+test("an interrupted comparison keeps what it has, and does not pass", async () => {
+  const stop = new AbortController();
+  const { target } = await startWorkers(5, 5, () => stop.abort());
+  const side = { target, tool: "work" };
+  const result = await compare([side, side], { signal: stop.signal });
+  expect(resultSchema.parse(result)).toMatchObject({ verdict: "inconclusive", complete: false });
+  expect(result.differences.filter(({ significant }) => significant !== null)).toEqual([]);
+});
+
+test("one URL is compared in two revisions, with each side's checks", async () => {
+  const { url } = await startSdk("v1 sessions");
+  const flags = "--protocol 2025-11-25 --protocol 2025-06-18 -n 5 -c 1 --rounds 2 --json";
+  const { stdout } = await cli("compare", url, ...flags.split(" "), "--check", "--only", "connect");
+  const result = JSON.parse(stdout);
+  expect(result.sides.map(({ target }) => target.protocolVersion)).toEqual([
+    "2025-11-25",
+    "2025-06-18",
+  ]);
+  expect(findingOf(result, "B: connect").status).toBe("pass");
+});
+
+test("two saved runs give ratios, no claim, and a warning where their plans differ", async () => {
+  const result = await compare([
+    runOf(latencies(500)),
+    runOf(latencies(500, 2), { load: { clients: 3 } }),
+  ]);
+  expect(p50Of(result)).toMatchObject({ low: null, high: null, significant: null });
+  expect(p50Of(result).ratio).toBeCloseTo(2, 2);
+  expect(findingOf(result, "plans").summary).toMatch(/clients \(10 and 3\)/);
+});
+
+function roundsOf(...makers) {
+  const runs = makers.map((make) => range(4).map(make));
+  return compareResult({
+    sides: runs.map(([first]) => first),
+    rounds: runs.map((side) => side.map(sampleOf)),
+    ...{ checks: [], complete: true, startedAt: "", durationMs: 0 },
+  });
+}
+
+test("a side that is quick because it fails is not called faster first", () => {
+  const result = roundsOf(
+    () => runOf(latencies(200)),
+    (round) => runOf(latencies(200, 0.5), { failed: 50 + round }),
+  );
+  expect(result.summary).toMatch(/^B's failure rate is 25\.\d%, and A's 0%/);
+  expect(result.verdict).toBe("fail");
+});
+
+test("it says when the generator set the pace", () => {
+  const busy = () => runOf(latencies(200), { busyShare: 0.99 });
+  expect(roundsOf(busy, busy).summary).toBe(
+    "B and A show no clear difference. The generator set the pace.",
+  );
+});
+
+const tail = (count, slow) => latencies(count).map((ms, n) => (n < slow ? 50 : ms));
+test.each([
+  ["the same figures", runOf(latencies(2000, 1.05)), "pass", "baseline.p50", "pass"],
+  ["a slower median", runOf(latencies(2000, 1.2)), "fail", "baseline.p50", "fail"],
+  ["a slower tail", runOf(tail(2000, 60)), "fail", "baseline.p99", "fail"],
+  ["a tail within chance", runOf(tail(2000, 22)), "pass", "baseline.p99", "warn"],
+  ["less throughput", runOf(latencies(1500)), "fail", "baseline.throughput", "fail"],
+  ["new failures", runOf(latencies(2000), { failed: 15 }), "fail", "baseline.errors", "fail"],
+  [
+    "another plan",
+    runOf(latencies(2000), { load: { rate: 7 } }),
+    "inconclusive",
+    "baseline",
+    "not-tested",
+  ],
+])("against a baseline: %s", (_name, run, verdict, id, status) => {
+  const result = againstBaseline(run, runOf(latencies(2000)), 0.1);
+  expect([result.verdict, findingOf(result, id).status]).toEqual([verdict, status]);
+});
+
+test("run --baseline gates on a file, which -o may replace", async () => {
+  const file = scratch()("base.json");
+  const [quick, slow] = [await startWorkers(50, 10), await startWorkers(50, 300)];
+  const run = (url, ...more) => cli("run", url, "--tool", "work", "-n", "20", "-o", file, ...more);
+  await run(quick.url);
+  const { code, stdout } = await run(slow.url, "--baseline", file, "--max-regression", "25%");
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/fail +baseline\.p50/)]);
+});
+
+test("mistakes are refused before any load", async () => {
+  const { url, server } = await startWorkers(1, 1);
+  let requests = 0;
+  server.on("request", () => requests++);
+  const cut = scratch()("cut.json");
+  writeFileSync(cut, '{"schemaVersion":1,"kind":"ru');
+  const mistakes = [
+    [["compare", url], /2 to 8 sides/],
+    [["compare", url, url, "--rounds", "0"], /--rounds: "0"/],
+    [["compare", url, url, "--hold", "1s"], /--hold needs --check/],
+    [["compare", url, url, "-o", "missing/a.html"], /no folder missing/],
+    [["compare", url, cut], /damaged/],
+    [["compare", url, fixtureFile("check")], /result of `check`/],
+    [["capacity", url, "--max-rate", "x"], /--max-rate: "x"/],
+    [["capacity", url, "--assert", "throughput > 5"], /leave this out/],
+    [["run", url, "--max-regression", "5%"], /needs --baseline/],
+    [["run", url, "--baseline", fixtureFile("run"), "--max-regression", "5"], /percentage/],
+  ];
+  for (const [args, message] of mistakes)
+    expect(await cli(...args)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+  expect(requests).toBe(0);
+});
