@@ -46,8 +46,11 @@ async function baselineFrom(flags: Flags): Promise<(run: RunResult) => RunResult
     return (run) => run;
   }
   const { readRun } = await import("../result/reading.ts");
-  const { againstBaseline, readRegression } = await import("../studies/baseline.ts");
-  const allowed = readRegression(flags.maxRegression as string | undefined);
+  const { againstBaseline } = await import("../studies/baseline.ts");
+  const percent = flags.maxRegression as string | undefined;
+  if (percent !== undefined && !/^\d+(\.\d+)?%$/.test(percent))
+    throw new StartError(`--max-regression: "${percent}" must be a percentage, such as 10%`);
+  const allowed = percent === undefined ? undefined : Number.parseFloat(percent) / 100;
   const baseline = await readRun(flags.baseline as string);
   return (run) => againstBaseline(run, baseline, allowed);
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { StartError } from "../core/start-error.ts";
 import { formatMs, formatRate } from "../core/units.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { type EngineOptions, engine } from "../load/engine.ts";
@@ -11,11 +12,13 @@ import type { RunResult } from "../result/schema.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { MAX_RATE } from "../scenario/load-schema.ts";
 import type { Load, Plan } from "../scenario/plan.ts";
-import { check, dotted, type Locate, refuse, type Scenario, toPlan } from "../scenario/scenario.ts";
+import { check, dotted, type Locate } from "../scenario/problems.ts";
+import type { Scenario } from "../scenario/scenario.ts";
 import { keys, number } from "../scenario/values.ts";
 import { capacityResult, DRAIN_LIMIT_MS, type Search } from "../studies/capacity-result.ts";
 import { bracketOf, nextRate } from "../studies/capacity-search.ts";
 import { brokeOnQueueAlone, doomWatch, judgeStep } from "../studies/capacity-step.ts";
+import { planOf } from "./plan.ts";
 import type { Controls } from "./progress.ts";
 
 const START_RATE = 10;
@@ -32,8 +35,8 @@ export interface CapacityOptions extends Controls {
 }
 
 /** Finds the highest rate that meets the thresholds. `load.rate` is where the search starts. */
-export async function capacity(scenario: Scenario, options: CapacityOptions = {}) {
-  return capacityPlan(await toPlan(scenario), options);
+export async function capacity(scenario: Scenario | string, options: CapacityOptions = {}) {
+  return capacityPlan(await planOf(scenario), options);
 }
 
 export async function capacityPlan(
@@ -42,7 +45,7 @@ export async function capacityPlan(
   locate: Locate = dotted,
 ): Promise<CapacityResult> {
   const { maxRate } = check(optionsSchema, options, locate);
-  const { plan, thresholds, stepMs } = searchable(given);
+  const { plan, thresholds, floors, stepMs } = searchable(given);
   const bounds = {
     startRate: plan.load.rate ?? START_RATE,
     minRate: (LEAST_FLOWS * 1000) / stepMs,
@@ -122,25 +125,25 @@ export async function capacityPlan(
 
   const ending = await search();
   const durationMs = Math.round(performance.now() - startMs);
-  return capacityResult({ target: found.info, steps, ending, startedAt, durationMs });
+  return capacityResult({ target: found.info, steps, floors, ending, startedAt, durationMs });
 }
 
-/** Refuses what a search cannot use, and adds the default limit on latency. */
+/** Refuses what a search cannot use, and settles which thresholds a step must meet. */
 function searchable(plan: Plan) {
-  const read = (ids: string[]) => ids.map(parseThreshold).filter((one) => typeof one !== "string");
   const { stages, count, durationMs = 0 } = plan.load;
+  if (stages.length > 0 || count !== undefined) {
+    throw new StartError(
+      "capacity chooses its own rates, so it takes no stages and no count. A duration sets the length of one step.",
+    );
+  }
+  const read = (ids: string[]) => ids.map(parseThreshold).filter((one) => typeof one !== "string");
+  const limitsLatency = ({ metric, scope, operator }: Threshold) =>
+    metric.kind === "time" && metric.figure === "latencyMs" && !scope && operator.startsWith("<");
   const given = read(plan.thresholds);
-  const problems = [
-    stages.length > 0 && "capacity chooses its own rates, so it takes no stages",
-    count !== undefined && "capacity takes no count; the duration is the length of one step",
-    ...given
-      .filter(({ metric }) => metric.kind === "throughput")
-      .map(({ id }) => `"${id}": capacity is looking for the throughput, so leave this out`),
-  ].filter((problem) => typeof problem === "string");
-  if (problems.length > 0) throw refuse(problems);
-
-  const limitsLatency = ({ metric, step, operator }: Threshold) =>
-    metric.kind === "time" && metric.figure === "latencyMs" && !step && operator.startsWith("<");
-  const ids = given.some(limitsLatency) ? plan.thresholds : [DEFAULT_LATENCY, ...plan.thresholds];
-  return { plan: { ...plan, thresholds: ids }, thresholds: read(ids), stepMs: durationMs };
+  const all = given.some(limitsLatency) ? given : [...read([DEFAULT_LATENCY]), ...given];
+  // Every low rate misses a floor on throughput, so that is asked only of the answer.
+  const floors = all.filter(({ metric }) => metric.kind === "throughput");
+  const thresholds = all.filter((one) => !floors.includes(one));
+  const ids = thresholds.map(({ id }) => id);
+  return { plan: { ...plan, thresholds: ids }, thresholds, floors, stepMs: durationMs };
 }

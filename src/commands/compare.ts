@@ -5,17 +5,20 @@ import { WHOLE } from "../load/schedule.ts";
 import { survey } from "../load/survey.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import { maskPlan } from "../result/masking.ts";
+import { isSavedResult, readRun } from "../result/reading.ts";
 import { runResult } from "../result/run-result.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { CompareResult } from "../result/study-schemas.ts";
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../scenario/check-plan.ts";
 import type { Plan } from "../scenario/plan.ts";
-import { check, dotted, type Locate, type Scenario, toPlan } from "../scenario/scenario.ts";
+import { check, dotted, type Locate } from "../scenario/problems.ts";
+import type { Scenario } from "../scenario/scenario.ts";
 import { keys, wholeNumber } from "../scenario/values.ts";
 import { compareResult } from "../studies/compare-result.ts";
 import { sampleOf, sideName } from "../studies/figures.ts";
 import { joinRounds, turnsOf } from "../studies/rounds.ts";
 import { checkPlan } from "./check.ts";
+import { planOf } from "./plan.ts";
 import type { Controls } from "./progress.ts";
 
 /** Two or three sides each go first equally often. */
@@ -32,9 +35,15 @@ export interface CompareOptions extends Controls {
 
 const isSaved = (side: object): side is RunResult => "schemaVersion" in side;
 
-/** Compares sides with the first. Live ones all get the first live scenario's workload. */
-export async function compare(sides: (Scenario | RunResult)[], options: CompareOptions = {}) {
-  const plans = sides.map(async (side) => (isSaved(side) ? side : await toPlan(side)));
+/** Compares scenarios, runs or files of either with the first. Live ones all get the first live scenario's workload. */
+export async function compare(
+  sides: (Scenario | RunResult | string)[],
+  options: CompareOptions = {},
+) {
+  const plans = sides.map(async (side) => {
+    if (typeof side !== "string") return isSaved(side) ? side : planOf(side);
+    return (await isSavedResult(side)) ? readRun(side) : planOf(side);
+  });
   return comparePlans(await Promise.all(plans), options);
 }
 
@@ -53,6 +62,11 @@ export async function comparePlans(
   const { rounds = plans.length > 1 ? DEFAULT_ROUNDS : 1 } = check(optionsSchema, options, locate);
   if (shared === undefined && (checkOptions || options.rounds !== undefined))
     throw new StartError("Rounds and checks need a live target, and these are all saved results.");
+  if (plans.length > 1 && shared?.flows.some(({ target }) => target)) {
+    throw new StartError(
+      "Some flows have a target of their own, which every side would share. Save a run of each scenario with -o, and compare those.",
+    );
+  }
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
 
@@ -113,6 +127,7 @@ async function meet(name: string, plan: Plan, checking?: CheckPlan, signal?: Abo
 }
 
 function checkPlanFor({ target, load }: Plan, options: object, locate: Locate): CheckPlan {
+  if ("module" in target) throw new StartError("--check needs a URL or a command.");
   const address = "url" in target ? { url: target.url } : { command: target.command };
   const { timeoutMs, maxMessageBytes } = load;
   return {

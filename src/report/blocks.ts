@@ -44,3 +44,11 @@ export function partsOfFix(fix = ""): { isCode: boolean; lines: string[] }[] {
   }
   return parts;
 }
+
+/** The findings, less any opening sentence that the headline has already said. */
+export const beyond = (headline: string, findings: Finding[]): Finding[] =>
+  findings.flatMap((finding) => {
+    const sentences = finding.summary.split(/(?<=\.) /);
+    const fresh = sentences.findIndex((sentence) => !headline.includes(sentence));
+    return fresh < 0 ? [] : { ...finding, summary: sentences.slice(fresh).join(" ") };
+  });

@@ -1,7 +1,7 @@
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { bracketOf } from "../studies/capacity-search.ts";
-import type { Block } from "./blocks.ts";
+import { type Block, beyond } from "./blocks.ts";
 import type { Chart, Series } from "./chart.ts";
 import { describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
 import { percentilesOf } from "./run-charts.ts";
@@ -25,7 +25,7 @@ export function capacityBlocks(result: CapacityResult): Block[] {
       headline: summary,
       details: [target.address, describeTarget(target), search],
     },
-    { kind: "findings", findings },
+    { kind: "findings", findings: beyond(summary, findings) },
     { kind: "tiles", tiles },
     {
       kind: "charts",

@@ -1,10 +1,15 @@
 import { range } from "../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import type { CallFigure } from "../metrics/snapshot.ts";
-import { COMPARED, type Compared, type CompareResult } from "../result/study-schemas.ts";
-import { isWorse, pairingOf } from "../studies/differences.ts";
+import {
+  COMPARED,
+  type Compared,
+  type CompareResult,
+  type Difference,
+} from "../result/study-schemas.ts";
+import { isLevel, isWorse, pairingOf } from "../studies/differences.ts";
 import { FIGURES, formatRatio, sideName, typical } from "../studies/figures.ts";
-import type { Block, Mark, Table } from "./blocks.ts";
+import { type Block, beyond, type Mark, type Table } from "./blocks.ts";
 import type { Chart } from "./chart.ts";
 import { describeLoad, describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
 import { durationsOf, percentileChart } from "./run-charts.ts";
@@ -35,7 +40,7 @@ export function compareBlocks(result: CompareResult): Block[] {
     );
   return [
     { kind: "verdict", verdict, headline: summary, details },
-    { kind: "findings", findings },
+    { kind: "findings", findings: beyond(summary, findings) },
     ...sides.slice(1).map((_, index) => differenceTable(result, index + 1)),
     {
       kind: "charts",
@@ -68,7 +73,7 @@ function differenceTable({ sides, rounds, differences }: CompareResult, side: nu
   const pairing = pairingOf(sides, rounds, side);
   const name = sideName(side);
   const lines = COMPARED.map((metric): { cells: string[]; mark: Mark } => {
-    const { name: figure, format, ways } = FIGURES[metric];
+    const { name: figure, format } = FIGURES[metric];
     const values = [pairing.base, pairing.other].map((samples) => typical(samples, metric));
     const shown = [figure, ...values.map((value) => (value === undefined ? "-" : format(value)))];
     const found = differences.find((one) => one.side === side && one.metric === metric);
@@ -82,7 +87,7 @@ function differenceTable({ sides, rounds, differences }: CompareResult, side: nu
         ...shown,
         hasRatio ? `${formatRatio(ratio)}x` : "-",
         interval ? `${formatRatio(interval.low)} to ${formatRatio(interval.high)}` : "-",
-        significant ? ways[ratio > 1 ? 1 : 0] : significant === null ? "-" : "unclear",
+        wordFor(found),
       ],
       mark: { interval, tone: significant ? (isWorse(found) ? "bad" : "good") : undefined },
     };
@@ -96,6 +101,12 @@ function differenceTable({ sides, rounds, differences }: CompareResult, side: nu
     rows: lines.map(({ cells }) => cells),
     marks: lines.map(({ mark }) => mark),
   };
+}
+
+function wordFor(difference: Difference): string {
+  const { metric, ratio, significant } = difference;
+  if (significant) return FIGURES[metric].ways[ratio > 1 ? 1 : 0];
+  return significant === null ? "-" : isLevel(difference) ? "level" : "unclear";
 }
 
 function roundCharts(result: CompareResult): Chart[] {

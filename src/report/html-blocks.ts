@@ -98,7 +98,7 @@ function table({ header, rows, marks = [] }: Table): Content {
       (cell) => html`<td>${cell}</td>`,
     )}${hasIntervals && html`<td class="plot">${intervalPlot(interval)}</td>`}</tr>`;
   });
-  const scale = html`<th class="plot"><span>¼</span><span>same</span><span>4x</span></th>`;
+  const scale = html`<th class="plot"><span>¼x</span><span>same</span><span>4x</span></th>`;
   return html`<div class="table"><table><thead><tr>${header.map(
     (cell) => html`<th scope="col">${cell}</th>`,
   )}${hasIntervals && scale}</tr></thead><tbody>${body}</tbody></table></div>`;

@@ -6,8 +6,11 @@ import type { Result } from "../result/result.ts";
 // Its types describe a default export that differs between its two builds; this one is certain.
 const junit: Builder = createRequire(import.meta.url)("junit-report-builder");
 
-/** XML has no way to write these characters, not even as references. */
-const legal = (text: string): string => printable(text).replace(/[\p{Cs}\ufffe\uffff]/gu, "\ufffd");
+/** XML cannot hold these characters even as references, and the library defuses only the first `]]>`. */
+const legal = (text: string): string =>
+  printable(text)
+    .replace(/[\p{Cs}\ufffe\uffff]/gu, "\ufffd")
+    .replaceAll("]]>", "]] >");
 
 /** One case for each finding. A warning passes, and what was not tested is skipped. */
 export function renderJunit({ kind, verdict, complete, findings, ...result }: Result): string {

@@ -28,6 +28,7 @@ export function runBlocks(result: RunResult): Block[] {
     { kind: "charts", charts: [...timeCharts(result), percentilesOf(result)] },
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),
+    callTable("Flow", result.flows),
     callTable("Instance", result.instances),
     latencyBars(result),
     failureList("Failures", result.failures, calls.total),
@@ -100,7 +101,7 @@ export const formatMaybeMs = (ms: number | undefined): string =>
 
 const callTable = (title: string, steps: RunResult["steps"]): Table => ({
   kind: "table",
-  header: [title, "calls", "failed", "p50", "p99", "max"],
+  header: [title, title === "Flow" ? "flows" : "calls", "failed", "p50", "p99", "max"],
   rows: steps.map(({ name, calls, latencyMs }) => [
     name,
     ...[calls.total, calls.failed].map(formatCount),

@@ -32,10 +32,13 @@ export function commandLine(invocation: Invocation, seed: number | undefined): s
 
 function maskValue(flag: string, value: string): string {
   if (flag === "--header") return `${value.split(":")[0]}: ${MASK}`;
-  if (CREDENTIAL_NAME.test(flag) || /bearer|command/.test(flag)) return MASK;
+  const mayBeCredential = CREDENTIAL_NAME.test(flag) || /bearer|command/.test(flag);
+  if ((mayBeCredential && flag !== "--session-flows") || value.includes("-----BEGIN")) return MASK;
   const json = flag.endsWith("args") ? parseJson(value) : undefined;
   if (json === undefined) return maskIfUrl(value);
-  return JSON.stringify(json, (key, inner) => (CREDENTIAL_NAME.test(key) ? MASK : inner));
+  const masked = JSON.stringify(json, (key, inner) => (CREDENTIAL_NAME.test(key) ? MASK : inner));
+  // Reports fold runs of spaces, which would change the arguments.
+  return masked.replace(/(?<= ) /g, "\\u0020");
 }
 
 const maskIfUrl = (word: string): string =>

@@ -1,14 +1,16 @@
 import { type Finding, verdictOf } from "../core/finding.ts";
-import { StartError } from "../core/start-error.ts";
 import { formatMs, formatRate, formatShare } from "../core/units.ts";
 import { GeneratorHealth } from "../metrics/generator.ts";
 import { Histogram } from "../metrics/histogram.ts";
 import { judgeThreshold, type Measured } from "../metrics/judge-threshold.ts";
 import { mergeSteps } from "../metrics/merge.ts";
-import type { CallFigure } from "../metrics/snapshot.ts";
+import type { CallFigure, StepSnapshot } from "../metrics/snapshot.ts";
 import type { Metric } from "../metrics/threshold.ts";
 import type { RunResult } from "../result/schema.ts";
 import { planGaps } from "./plan-gaps.ts";
+
+/** How far sampling error is taken to reach. */
+const STANDARD_ERRORS = 2;
 
 interface Limit {
   metric: Metric;
@@ -22,11 +24,8 @@ interface Gate {
   limit: Limit;
   /** A run that misses the limit but meets this is within the sampling error of so few calls. */
   chance: Limit;
-}
-
-export function readRegression(text = "10%"): number {
-  if (/^\d+(\.\d+)?%$/.test(text)) return Number.parseFloat(text) / 100;
-  throw new StartError(`--max-regression: "${text}" must be a percentage, such as 10%`);
+  /** The step that it is about, if not all of them. */
+  calls?: StepSnapshot;
 }
 
 /** The run, also judged against an earlier one. `maxRegression` is a share: 0.1 allows 10%. */
@@ -43,7 +42,12 @@ export function againstBaseline(
     timeoutMs: plan.load.timeoutMs,
   };
   const fitness = fitnessOf(run, baseline);
-  const gates = fitness.status === "not-tested" ? [] : gatesOf(run, baseline, maxRegression);
+  const gates =
+    fitness.status === "not-tested"
+      ? []
+      : [timeGates, throughputGate, errorGate].flatMap((make) =>
+          make(run, baseline, maxRegression),
+        );
   const findings = [...run.findings, fitness, ...gates.map((gate) => judge(gate, measured))];
   return { ...run, findings, verdict: verdictOf(findings, complete) };
 }
@@ -74,55 +78,78 @@ function fitnessOf(run: RunResult, baseline: RunResult): Finding {
   return finding("pass", `It has the same workload as the run of ${baseline.startedAt}.`);
 }
 
-function gatesOf(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
-  const earlier = mergeSteps("all", baseline.snapshot.steps);
-  const time = (name: string, figure: CallFigure, percent: number): Gate[] => {
-    const durations = Histogram.of(earlier.figures[figure]);
+function timeGates(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
+  const gate = (name: string, figure: CallFigure, percent: number, step?: StepSnapshot): Gate[] => {
+    const earlier = baseline.snapshot.steps.filter((one) => !step || one.name === step.name);
+    const durations = Histogram.of(...earlier.map(({ figures }) => figures[figure]));
     if (durations.count === 0) return [];
     const before = durations.percentileMs(percent);
     const value = before * (1 + maxRegression);
-    // Two standard errors of a percentile's rank.
-    const slack = (count: number) => 2 * Math.sqrt((percent * (100 - percent)) / count);
+    // The error of a percentile's rank, which holds for any distribution.
+    const slack = (count: number) =>
+      STANDARD_ERRORS * Math.sqrt((percent * (100 - percent)) / count);
     const chance: Limit = {
-      metric: { kind: "time", figure, percent: Math.max(0, percent - slack(run.calls.total)) },
+      metric: {
+        kind: "time",
+        figure,
+        percent: Math.max(0, percent - slack((step ?? run.calls).ok)),
+      },
       value: Math.max(
         value,
         durations.percentileMs(Math.min(100, percent + slack(durations.count))),
       ),
     };
     const limit: Limit = { metric: { kind: "time", figure, percent }, value };
-    return [{ name, before, format: formatMs, limit, chance }];
+    return [{ name, before, format: formatMs, limit, chance, ...(step && { calls: step }) }];
   };
-
-  const { perSecond, failed, total } = baseline.calls;
-  const rate: Limit = {
-    metric: { kind: "throughput" },
-    value: perSecond * Math.max(0, 1 - maxRegression),
-  };
-  const errors: Metric = { kind: "errors", of: undefined, isShare: true };
-  const allowedShare = (failed / total) * (1 + maxRegression);
-  const pooledShare = (failed + run.calls.failed) / (total + run.calls.total);
-  const shareSlack = 2 * Math.sqrt(pooledShare * (1 / total + 1 / Math.max(1, run.calls.total)));
+  const { steps } = run.snapshot;
   return [
-    ...time("p50", "latencyMs", 50),
-    ...time("p99", "latencyMs", 99),
-    ...time("firstEvent.p50", "firstEventMs", 50),
-    { name: "throughput", before: perSecond, format: formatRate, limit: rate, chance: rate },
-    {
-      ...{ name: "errors", before: failed / total, format: formatShare },
-      limit: { metric: errors, value: allowedShare },
-      chance: { metric: errors, value: allowedShare + shareSlack },
-    },
+    ...gate("p50", "latencyMs", 50),
+    ...gate("p99", "latencyMs", 99),
+    ...gate("firstEvent.p50", "firstEventMs", 50),
+    // A quick or rare step can slow down without moving the overall figures.
+    ...(steps.length > 1 ? steps : []).flatMap((step) =>
+      gate(`p50{step:${step.name}}`, "latencyMs", 50, step),
+    ),
   ];
 }
 
+const perSample = (...runs: RunResult[]): number =>
+  runs.reduce((total, { calls }) => total + 1 / Math.max(1, calls.total), 0);
+
+function throughputGate(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
+  const before = baseline.calls.perSecond;
+  const metric: Metric = { kind: "throughput" };
+  const value = before * Math.max(0, 1 - maxRegression);
+  const isRandom = run.plan.load.arrivals === "poisson";
+  const slack = isRandom ? STANDARD_ERRORS * Math.sqrt(perSample(run, baseline)) : 0;
+  const chance = { metric, value: Math.min(value, before * (1 - slack)) };
+  return [{ name: "throughput", before, format: formatRate, limit: { metric, value }, chance }];
+}
+
+function errorGate(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
+  const { failed, total } = baseline.calls;
+  const before = failed / total;
+  const metric: Metric = { kind: "errors", of: undefined, isShare: true };
+  const value = before * (1 + maxRegression);
+  const pooled = (failed + run.calls.failed) / (total + run.calls.total);
+  const slack = STANDARD_ERRORS * Math.sqrt(pooled * perSample(run, baseline));
+  const chance = { metric, value: value + slack };
+  return [{ name: "errors", before, format: formatShare, limit: { metric, value }, chance }];
+}
+
 /** A gate is a threshold, so slow failures and our own delays count as they do for --assert. */
-function judge({ name, before, format, limit, chance }: Gate, measured: Measured): Finding {
-  const operator = limit.metric.kind === "throughput" ? ">=" : "<=";
+function judge({ name, before, format, limit, chance, calls }: Gate, all: Measured): Finding {
+  const isFloor = limit.metric.kind === "throughput";
   const against = (one: Limit) =>
-    judgeThreshold({ id: `baseline.${name}`, step: undefined, operator, ...one }, measured);
+    judgeThreshold(
+      { id: `baseline.${name}`, scope: undefined, operator: isFloor ? ">=" : "<=", ...one },
+      { ...all, calls: calls ?? all.calls },
+    );
   const finding = against(limit);
-  const isMissed = finding.status !== "pass" && Number(finding.evidence.observed) > limit.value;
+  const { observed } = finding.evidence;
+  const isMissed =
+    typeof observed === "number" && (isFloor ? observed < limit.value : observed > limit.value);
   const mayBeChance = isMissed && against(chance).status === "pass";
   const summary = [
     finding.summary,

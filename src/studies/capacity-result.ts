@@ -1,7 +1,10 @@
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { formatMs, formatRate } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
-import { SCHEMA_VERSION, type TargetInfo } from "../result/schema.ts";
+
+import type { Threshold } from "../metrics/threshold.ts";
+import { runResult } from "../result/run-result.ts";
+import { type RunResult, SCHEMA_VERSION, type TargetInfo } from "../result/schema.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { bracketOf } from "./capacity-search.ts";
 import { queueFinding } from "./capacity-step.ts";
@@ -9,6 +12,8 @@ import { queueFinding } from "./capacity-step.ts";
 export interface Search {
   target: TargetInfo;
   steps: CapacityStep[];
+  /** Thresholds on throughput, which only the answer has to meet. */
+  floors: Threshold[];
   /** `stuck` means that the target did not recover from a step. */
   ending: "finished" | "interrupted" | "stuck";
   startedAt: string;
@@ -17,7 +22,7 @@ export interface Search {
 
 export const DRAIN_LIMIT_MS = 60_000;
 
-export function capacityResult({ steps, ending, ...head }: Search): CapacityResult {
+export function capacityResult({ steps, floors, ending, ...head }: Search): CapacityResult {
   const { held, broken } = bracketOf(steps);
   const complete = ending === "finished";
   const blamed = broken?.broke.some(({ status }) => status === "fail") ? "target" : "generator";
@@ -33,7 +38,9 @@ export function capacityResult({ steps, ending, ...head }: Search): CapacityResu
         ? ["warn", `At least ${rate}: the generator was the limit, and not the target.`]
         : ["not-tested", "No rate was shown to hold: the generator was the limit."];
     if (limitedBy === "max-rate") return ["pass", `At least ${rate}, which is --max-rate.`];
-    return held ? ["pass", `It holds ${rate}.`] : ["fail", "No rate met the thresholds."];
+    return held
+      ? ["pass", `It holds ${rate}, and breaks at ${formatRate(broken?.rate ?? 0)}.`]
+      : ["fail", "No rate met the thresholds."];
   })();
   const cause = broken && `What broke first, at ${formatRate(broken.rate)}: ${whatBroke(broken)}`;
   const findings: Finding[] = [
@@ -43,6 +50,7 @@ export function capacityResult({ steps, ending, ...head }: Search): CapacityResu
     },
     ...(ending === "stuck" ? [stuck(steps)] : []),
     ...(held ? [...held.run.findings, queueFinding(held.run)] : []),
+    ...(held ? floorFindings(floors, held.run, limitedBy === "target" && complete) : []),
   ];
   return {
     schemaVersion: SCHEMA_VERSION,
@@ -62,7 +70,17 @@ export function capacityResult({ steps, ending, ...head }: Search): CapacityResu
   };
 }
 
-export const whatBroke = ({ broke }: CapacityStep): string =>
+/** A floor that was missed counts against the target only if the target was the limit. */
+function floorFindings(floors: Threshold[], run: RunResult, isTargetsLimit: boolean): Finding[] {
+  const thresholds = floors.map(({ id }) => id);
+  return runResult(run.snapshot, { ...run.plan, thresholds }, run.target)
+    .findings.filter(({ id }) => thresholds.includes(id))
+    .map((one) =>
+      one.status === "fail" && !isTargetsLimit ? { ...one, status: "not-tested" } : one,
+    );
+}
+
+const whatBroke = ({ broke }: CapacityStep): string =>
   broke.map(({ id, summary }) => `${id}. ${summary}`).join(" Also ");
 
 const stuck = (steps: CapacityStep[]): Finding => ({

@@ -8,8 +8,9 @@ import type { RunResult } from "../result/schema.ts";
 import type { CapacityStep } from "../result/study-schemas.ts";
 
 const QUEUE = "queue";
-/** A target that falls behind by less than this share of the calls counts as keeping up. */
-const BEHIND_SHARE = 0.02;
+/** A target that falls behind by less than this share of a step, or this long, counts as keeping up. */
+const BEHIND_SHARE = 0.01;
+const BEHIND_MS = 40;
 /** Fewer calls than this make nothing plain. */
 const PLAIN_CALLS = 10;
 
@@ -24,7 +25,8 @@ export function queueFinding(run: RunResult): Finding {
   const { mean = 0, min = 0 } = latencyMs ?? {};
   const randomMs = plan.load.arrivals === "poisson" ? 2 * mean : mean - min;
   const noise = 1 + 2 * Math.sqrt((calls.total * randomMs) / Math.max(1, durationMs));
-  const isGrowing = growth > Math.max(noise, BEHIND_SHARE * calls.total);
+  const slack = calls.total * Math.max(BEHIND_SHARE, BEHIND_MS / Math.max(1, durationMs));
+  const isGrowing = growth > Math.max(noise, slack);
   return {
     id: QUEUE,
     status: isGrowing ? (generator.saturated ? "not-tested" : "fail") : "pass",
@@ -59,7 +61,7 @@ export const brokeOnQueueAlone = ({ broke }: CapacityStep): boolean =>
 
 /** Watches a step's seconds, and names what it has plainly missed, so that the target is spared the rest. */
 export function doomWatch(thresholds: Threshold[], durationMs: number) {
-  const ceilings = thresholds.filter(({ step, operator }) => !step && operator.startsWith("<"));
+  const ceilings = thresholds.filter(({ scope, operator }) => !scope && operator.startsWith("<"));
   const ticks: { calls: number; failed: number; p50: number; inFlight: number }[] = [];
 
   return (startMs: number, { ok, failed, latency }: Window, inFlight: number) => {

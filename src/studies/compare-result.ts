@@ -2,7 +2,7 @@ import { type Finding, verdictOf } from "../core/finding.ts";
 import { VERSION } from "../core/version.ts";
 import { type CheckResult, type RunResult, SCHEMA_VERSION } from "../result/schema.ts";
 import type { CompareResult, Difference, Sample } from "../result/study-schemas.ts";
-import { differencesOf, isWorse, type Pairing, pairingOf } from "./differences.ts";
+import { differencesOf, isLevel, isWorse, type Pairing, pairingOf } from "./differences.ts";
 import { FIGURES, formatRatio, sideName, typical } from "./figures.ts";
 import { planGaps } from "./plan-gaps.ts";
 
@@ -92,7 +92,8 @@ function sentence({ metric, side, ratio, low, high }: Difference, pairing: Pairi
   const subject = `${sideName(side)}'s ${name} is`;
   const [base = 0, other = 0] = [typical(pairing.base, metric), typical(pairing.other, metric)];
   if (base === 0 || other === 0) return `${subject} ${format(other)}, and A's ${format(base)}.`;
-  const interval = low && high ? `, ${formatRatio(low)} to ${formatRatio(high)}` : "";
+  const [from, to] = [low ?? ratio, high ?? ratio].map(formatRatio);
+  const interval = from === to ? "" : `, ${from} to ${to}`;
   return `${subject} ${formatRatio(ratio)}x A's${interval}.`;
 }
 
@@ -119,10 +120,10 @@ const planFindings = ([base, ...others]: RunResult[]): Finding[] =>
   });
 
 function notes({ sides, checks, complete }: Measurements, differences: Difference[]): string[] {
-  const isHeldBack = ({ low, high, significant }: Difference) =>
-    significant === false && ((low ?? 1) > 1 || (high ?? 1) < 1);
+  const isHeldBack = (one: Difference) =>
+    one.significant === false && !isLevel(one) && ((one.low ?? 1) > 1 || (one.high ?? 1) < 1);
   return [
-    !complete && "The comparison was interrupted. The ratios use only rounds that were finished.",
+    !complete && "The comparison was interrupted. A round that was cut short is in no interval.",
     differences.some(isHeldBack) &&
       "An interval can miss 1 and still be unclear: a claim must also be 2% or more, and allow for the number of figures tested.",
     sides.every(({ plan }) => plan.load.rate !== undefined) &&

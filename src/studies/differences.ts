@@ -57,3 +57,7 @@ function ratiosOf({ base, other }: Pairing, metric: Compared): number[] {
 
 export const isWorse = ({ metric, ratio }: Difference): boolean =>
   ratio > 1 !== (FIGURES[metric].isHigherBetter ?? false);
+
+/** The whole interval lies within what is too small to matter. */
+export const isLevel = ({ low, high }: Difference): boolean =>
+  low !== null && high !== null && low > 1 / LEAST_EFFECT && high < LEAST_EFFECT;

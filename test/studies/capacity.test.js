@@ -60,8 +60,10 @@ test("four workers of 40 ms hold 100 a second, to within 10%", async () => {
 test("calls that are merely slow are not a growing queue", async () => {
   const { target } = await startWorkers(100, 400);
   const load = { rate: 50, duration: "500ms" };
-  const { capacity: found } = await capacity({ target, tool: "work", load }, { maxRate: 40 });
-  expect(found).toMatchObject({ perSecond: 40, limitedBy: "max-rate" });
+  const assert = ["throughput > 60"];
+  const result = await capacity({ target, tool: "work", load, assert }, { maxRate: 40 });
+  expect(result.capacity).toMatchObject({ perSecond: 40, limitedBy: "max-rate" });
+  expect(findingOf(result, assert[0]).status).toBe("not-tested");
 });
 
 test("a step that has plainly failed is stopped, and an interrupted search does not pass", async () => {
@@ -91,7 +93,7 @@ test("a queue is blamed on the generator when that was saturated", () => {
         ),
       ),
     ];
-    return capacityResult({ steps, ending: "finished" }).capacity.limitedBy;
+    return capacityResult({ steps, floors: [], ending: "finished" }).capacity.limitedBy;
   };
   expect([limitOf(0.1), limitOf(0.99)]).toEqual(["target", "generator"]);
 });

@@ -142,7 +142,7 @@ test("mistakes are refused before any load", async () => {
     [["compare", url, cut], /damaged/],
     [["compare", url, fixtureFile("check")], /result of `check`/],
     [["capacity", url, "--max-rate", "x"], /--max-rate: "x"/],
-    [["capacity", url, "--assert", "throughput > 5"], /leave this out/],
+    [["capacity", url, "-n", "5"], /no count/],
     [["run", url, "--max-regression", "5%"], /needs --baseline/],
     [["run", url, "--baseline", fixtureFile("run"), "--max-regression", "5"], /percentage/],
   ];

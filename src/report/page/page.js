@@ -3,7 +3,7 @@
 /** @typedef {import("../chart.ts").Chart} Chart */
 
 const HEIGHT = 200;
-const FEW_POINTS = 40;
+const FEW_POINTS = 21;
 // Mid tones, which read on light, dark and paper alike, so a change of theme needs no new drawing.
 const PALETTE = [
   "#3b82f6",
@@ -27,14 +27,24 @@ const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 /** @param {number | null} value */
 const shown = (value) => (value === null ? "" : digits.format(value));
 
+/** A value with no neighbour has no line to show it. @param {(number | null)[]} values */
+const hasLonePoints = (values) =>
+  values.length < FEW_POINTS ||
+  values.some((value, at) => value !== null && (values[at - 1] ?? values[at + 1] ?? null) === null);
+
+/** On a log scale: 1, 2, 5, 10 and so on. @type {uPlot.Axis.Filter} */
+const roundTicks = (_plot, ticks) =>
+  ticks.map((tick) => (/^[125]/.test(tick.toExponential(0)) ? tick : null));
+
 /** @param {Chart["series"][number]} series @param {number} place @returns {uPlot.Series} */
 function seriesOptions({ label, values, colour, style = "line" }, place) {
   const stroke = typeof colour === "string" ? TONES[colour] : PALETTE[colour ?? place];
   /** @type {Record<string, uPlot.Series>} */
   const styles = {
+    // The first line is the wider, so that it shows beneath one that matches it.
     line: {
-      width: 2,
-      points: { size: 5, fill: stroke, ...(values.length < FEW_POINTS && { show: true }) },
+      width: place === 0 ? 3 : 1.5,
+      points: { size: 7 - 2 * Math.min(1, place), fill: stroke, show: hasLonePoints(values) },
     },
     dashed: { width: 1, dash: [4, 4], points: { show: values.length === 1 } },
     points: { paths: () => null, points: { show: true, size: 10, fill: stroke } },
@@ -68,7 +78,12 @@ function draw(figure) {
           values: (_plot, ticks) => ticks.map(nameOf),
           ...(x.names && { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500], space: 40 }),
         },
-        { ...AXIS, size: 52, values: (_plot, ticks) => ticks.map(shown) },
+        {
+          ...AXIS,
+          ...(isLog && { filter: roundTicks, grid: { ...AXIS.grid, filter: roundTicks } }),
+          size: 52,
+          values: (_plot, ticks) => ticks.map(shown),
+        },
       ],
       series: [
         { label: x.label, value: (_plot, value) => nameOf(value) },
