@@ -1,9 +1,9 @@
 import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
-import { Histogram } from "../metrics/histogram.ts";
 import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import type { Block, Table } from "./blocks.ts";
+import { durationsOf, percentilesOf, timeCharts } from "./run-charts.ts";
 
 const TRANSPORT_NAMES = {
   "streamable-http": "Streamable HTTP",
@@ -24,8 +24,11 @@ export function runBlocks(result: RunResult): Block[] {
       details: [target.address, describeTarget(target), describeLoad(plan.load)],
     },
     { kind: "findings", findings },
+    tiles(result),
+    { kind: "charts", charts: [...timeCharts(result), percentilesOf(result)] },
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),
+    callTable("Flow", result.flows),
     callTable("Instance", result.instances),
     latencyBars(result),
     failureList("Failures", result.failures, calls.total),
@@ -64,6 +67,18 @@ export function describeLoad({
   return warmupMs > 0 ? `${pace}, after ${formatMs(warmupMs)} of warm-up` : pace;
 }
 
+function tiles({ calls, latencyMs, firstEventMs, traffic }: RunResult): Block {
+  const texts = {
+    throughput: formatRate(calls.perSecond),
+    p50: formatMaybeMs(latencyMs?.p50),
+    p99: formatMaybeMs(latencyMs?.p99),
+    "first event p50": formatMaybeMs(firstEventMs?.p50),
+    failed: calls.total > 0 ? formatShare(calls.failed / calls.total) : "-",
+    connections: formatCount(traffic.peakConnections),
+  };
+  return { kind: "tiles", tiles: Object.entries(texts).map(([label, text]) => ({ label, text })) };
+}
+
 function figureTable(result: RunResult): Table {
   const figures = {
     latency: result.latencyMs,
@@ -86,7 +101,7 @@ export const formatMaybeMs = (ms: number | undefined): string =>
 
 const callTable = (title: string, steps: RunResult["steps"]): Table => ({
   kind: "table",
-  header: [title, "calls", "failed", "p50", "p99", "max"],
+  header: [title, title === "Flow" ? "flows" : "calls", "failed", "p50", "p99", "max"],
   rows: steps.map(({ name, calls, latencyMs }) => [
     name,
     ...[calls.total, calls.failed].map(formatCount),
@@ -110,8 +125,8 @@ function edgesMs(minMs: number, maxMs: number): number[] {
   return series.find((edges) => edges.length <= MAX_BARS) ?? series.at(-1) ?? [];
 }
 
-function latencyBars({ snapshot }: RunResult): Block {
-  const latency = Histogram.of(...snapshot.steps.map((step) => step.figures.latencyMs));
+function latencyBars(result: RunResult): Block {
+  const latency = durationsOf(result, "latencyMs");
   const values = [...latency.values()];
   const edges = values.length > 0 ? edgesMs(latency.minMs, latency.maxMs) : [];
   const bars = edges.map((edgeMs, index) => {
@@ -122,7 +137,7 @@ function latencyBars({ snapshot }: RunResult): Block {
   return { kind: "bars", title: "Latency", bars };
 }
 
-function failureList(title: string, failures: Failures, total: number): Block {
+export function failureList(title: string, failures: Failures, total: number): Block {
   const items = Object.entries(failures)
     .sort(([, a], [, b]) => b.count - a.count)
     .map(([kind, { count, examples }]) => ({
