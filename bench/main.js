@@ -1,17 +1,18 @@
-// `npm run bench` runs every suite; `npm run bench -- throughput` runs those named.
+// `npm run bench` runs every suite but the long ones; `npm run bench -- throughput` runs those named.
 import { readdirSync } from "node:fs";
 import { cpus } from "node:os";
 import { canPin, pathOf, startTarget } from "./harness.js";
 
 const all = readdirSync(pathOf("suites")).map((file) => file.replace(".js", ""));
-const wanted = process.argv.length > 2 ? process.argv.slice(2) : all;
+const named = process.argv.slice(2);
 
 const placing = canPin ? "generator and target on a core each" : "not pinned to cores";
 console.log(`Node ${process.versions.node}, ${cpus()[0].model}, ${placing}`);
 const target = await startTarget("targets/http.js");
 try {
-  for (const name of wanted) {
-    const { title, measure } = await import(`./suites/${name}.js`);
+  for (const name of named.length > 0 ? named : all) {
+    const { title, measure, isLong } = await import(`./suites/${name}.js`);
+    if (isLong && named.length === 0) continue;
     console.log(`\n${title}`);
     await measure(target.origin);
   }

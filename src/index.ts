@@ -1,7 +1,7 @@
 export { check } from "./commands/check.ts";
 export { init, type Starter } from "./commands/init.ts";
 export type { Controls, Progress, Tick } from "./commands/progress.ts";
-export { type RunControls, run } from "./commands/run.ts";
+export { type RunControls, run, soak } from "./commands/run.ts";
 export type { FailureKind } from "./core/failure.ts";
 export type { Finding, Verdict } from "./core/finding.ts";
 export { StartError } from "./core/start-error.ts";

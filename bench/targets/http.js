@@ -25,6 +25,7 @@ const json = ([message]) =>
       message;
 
 const legacyStreams = [];
+let flakyTurns = 0;
 const ROUTES = {
   json: (socket, body) => socket.write(json(answer(body))),
   events: (socket, body) =>
@@ -36,6 +37,22 @@ const ROUTES = {
   messages(socket, body, number) {
     socket.write(ACCEPTED);
     for (const message of answer(body)) legacyStreams[number].write(event(message));
+  },
+  // Sessions, of which one call in a hundred fails in one of three ways, each with new words.
+  flaky(socket, body, _argument, method) {
+    const turn = ++flakyTurns;
+    if (method === "GET") socket.write(STREAM);
+    else if (body.includes('"initialize"'))
+      socket.write(json(answer(body)).replace("\r\n", `\r\nmcp-session-id: session-${turn}\r\n`));
+    else if (turn % 100 > 0 || !body.includes("tools/call")) socket.write(json(answer(body)));
+    else if (turn % 3000 === 0) socket.destroy();
+    else
+      socket.write(
+        head(
+          turn % 3000 === 100 ? "404 Not Found" : "500 Failed",
+          `content-length: ${`${turn}`.length}`,
+        ) + turn,
+      );
   },
   // Spinning keeps the service time exact, where a timer would blur it by a millisecond.
   timed(socket, body) {
@@ -56,8 +73,9 @@ const server = createServer({ noDelay: true }, (socket) => {
     const pathAt = unread.indexOf("/") + 1;
     const [route, argument] = unread.slice(pathAt, unread.indexOf(" ", pathAt)).split("/");
     const body = unread.slice(bodyAt);
+    const method = unread.slice(0, pathAt - 2);
     unread = "";
-    ROUTES[route](socket, body, argument);
+    ROUTES[route](socket, body, argument, method);
   });
 });
 server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }, () => {

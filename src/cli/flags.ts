@@ -71,11 +71,24 @@ export const withLoadFlags = (command: Command): Command =>
       repeated,
     );
 
+/** For the commands that make one whole run. */
+export const withRunFlags = (command: Command): Command =>
+  command
+    .option("--stop-early", "end the run when a window misses a threshold")
+    .optionsGroup("Scale:")
+    .option("--workers <n>", "threads, or auto (default: 1)")
+    .option("--shard <i/n>", "run one part of the plan, counted from 1")
+    .option("--start-at <time>", "begin the load then, such as 2030-01-31T12:00:00Z");
+
 export const withOutputFlags = (command: Command): Command =>
   command
     .optionsGroup("Output:")
     .option("--json", "print the result as JSON, and nothing else, on stdout")
-    .option("-o, --output <file>", "write the result to a .json file; repeatable", repeated);
+    .option(
+      "-o, --output <file>",
+      "write it as .json, .html, .md, .xml, .csv or .hlog; repeatable",
+      repeated,
+    );
 
 /** The flags that were given, out of these. */
 export function given(flags: Flags, names: string[]): Flags {
@@ -160,6 +173,11 @@ const LOAD_KEYS = [
   "newConnections",
   "cancel",
   "cancelAfter",
+  "streams",
+  "stopEarly",
+  "workers",
+  "shard",
+  "startAt",
 ];
 
 export function scenarioFrom(
@@ -174,8 +192,22 @@ export function scenarioFrom(
       { ...flags, stages: flags.stage, progress: flags.progress ? undefined : false },
       LOAD_KEYS,
     ),
+    ...watchFrom(flags),
     ...given({ ...flags, args }, ["tool", "args", "assert"]),
   };
+}
+
+function watchFrom(flags: Flags): Flags {
+  const headers = headersFrom((flags.serverMetricsHeader ?? []) as string[]);
+  const serverMetrics = (flags.serverMetrics as string[] | undefined)?.map((url) => ({
+    url,
+    headers,
+  }));
+  const watch = given(
+    { serverMetrics, gauges: flags.gauge, pids: flags.pid, coolDown: flags.coolDown },
+    ["serverMetrics", "gauges", "pids", "coolDown"],
+  );
+  return Object.keys(watch).length > 0 ? { watch } : {};
 }
 
 const FLAG_NAMES: Record<string, string> = {
@@ -186,12 +218,16 @@ const FLAG_NAMES: Record<string, string> = {
   headers: "--header",
   auth: "--token-command",
   stages: "--stage",
+  gauges: "--gauge",
+  pids: "--pid",
 };
 
 /** The flag behind a place in a scenario. */
 export function flagAt([section, key]: PropertyKey[]): string {
   const name = String(
-    (section === "target" || section === "load") && key !== undefined ? key : section,
+    (section === "target" || section === "load" || section === "watch") && key !== undefined
+      ? key
+      : section,
   );
   return FLAG_NAMES[name] ?? `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }

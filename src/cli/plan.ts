@@ -16,12 +16,17 @@ export async function planFrom(
   target: string | undefined,
   command: string[] | undefined,
   flags: Flags,
+  isSoak = false,
 ): Promise<Plan> {
   const file = target !== undefined && isFileName(target) ? target : undefined;
   const typed = scenarioFrom(file === undefined ? target : undefined, command, flags);
   // Only --args is a template: a shell has already had its turn at the rest.
-  const given: JsonObject = { ...typed, target: literally(typed.target) };
-  if (file === undefined) return toPlan(given, flagAt);
+  const given: JsonObject = {
+    ...typed,
+    target: literally(typed.target),
+    watch: literally(typed.watch),
+  };
+  if (file === undefined) return toPlan(given, flagAt, ".", isSoak);
 
   const { readScenarioFile } = await import("../scenario/scenario-file.ts");
   const { scenario, locate, folder } = readScenarioFile(file);
@@ -34,11 +39,12 @@ export async function planFrom(
         ? locate([section, listOf(scenario.assert).indexOf(listOf(merged.assert)[key])])
         : flagAt(path);
     }
-    const depth = key === "headers" ? 3 : section === "target" || section === "load" ? 2 : 1;
+    const depth =
+      key === "headers" ? 3 : isObject(given[String(section)]) && section !== "args" ? 2 : 1;
     const isFlag = path.length >= depth && valueAt(given, path.slice(0, depth)) !== undefined;
     return isFlag ? flagAt(path) : locate(path);
   };
-  return toPlan(merged, locateEither, folder);
+  return toPlan(merged, locateEither, folder, isSoak);
 }
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
@@ -56,6 +62,7 @@ function override(scenario: JsonObject, given: JsonObject): JsonObject {
     };
     merged.load = { ...mapOf(scenario.load), ...length, ...load };
   }
+  if (given.watch !== undefined) merged.watch = { ...mapOf(scenario.watch), ...mapOf(given.watch) };
   if (given.tool !== undefined)
     Object.assign(merged, { flows: undefined, args: undefined, tool: given.tool });
   if (given.args !== undefined) merged.args = given.args;

@@ -1,27 +1,35 @@
-import { open } from "node:fs/promises";
-import { finished } from "node:stream/promises";
 import type { Finding } from "../core/finding.ts";
+import { formatMs } from "../core/units.ts";
+import { pause } from "../core/waiting.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
-import { WHOLE } from "../load/schedule.ts";
+import { shareOf, WHOLE } from "../load/schedule.ts";
 import { survey } from "../load/survey.ts";
-import { Trace } from "../mcp/trace.ts";
-import { summariseSketch } from "../metrics/sketch.ts";
-import { TICK_MS } from "../metrics/timeline.ts";
-import { requireWritable } from "../result/files.ts";
+import { inThreads, type ThreadOptions } from "../load/threads.ts";
+import type { Trace } from "../mcp/trace.ts";
+import type { Snapshot } from "../metrics/snapshot.ts";
 import { addressOf, maskPlan } from "../result/masking.ts";
 import { runResult } from "../result/run-result.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Scenario } from "../scenario/scenario.ts";
+import { ResourceWatch } from "../studies/resource-watch.ts";
+import { withSoakFindings } from "../studies/soak.ts";
 import { planOf } from "./plan.ts";
 import type { Controls } from "./progress.ts";
+import { Ticker } from "./ticker.ts";
+import { openTrace } from "./trace-file.ts";
 
 const SLOW_START_MS = 2000;
+const CHECKPOINT_MS = 5000;
 
 export interface RunControls extends Controls {
   /** A file for the first exchanges and the failing ones, one JSON object to a line. */
   trace?: string | undefined;
+  /** Serves live metrics at this port, or HOST:PORT. */
+  prometheus?: number | string | undefined;
+  /** In a soak, gets the result so far every few seconds, and is awaited before the next. */
+  onCheckpoint?: ((result: RunResult) => unknown) | undefined;
 }
 
 /** Puts load on a target and judges what it measured. Throws a `StartError` if it cannot begin. */
@@ -32,61 +40,115 @@ export async function run(
   return runPlan(await planOf(scenario), controls);
 }
 
-export async function runPlan(plan: Plan, { signal, onProgress, trace: traceFile }: RunControls) {
+/** A run with defaults for hours, and findings on leaks, drift and dropped clients. */
+export async function soak(
+  scenario: Scenario | string,
+  controls: RunControls = {},
+): Promise<RunResult> {
+  return runPlan(await planOf(scenario, true), controls);
+}
+
+type Peek = () => Promise<Snapshot | undefined>;
+
+export async function runPlan(plan: Plan, controls: RunControls): Promise<RunResult> {
   inFlightLimit(plan);
-  const tracing = traceFile === undefined ? undefined : await openTrace(traceFile);
+  const live: { peek?: Peek } = {};
+  const { prometheus, trace: traceFile } = controls;
+  const closeMetrics =
+    prometheus === undefined
+      ? undefined
+      : await (await import("./live-metrics.ts")).serveLiveMetrics(prometheus, async () =>
+          live.peek?.(),
+        );
+  let tracing: Awaited<ReturnType<typeof openTrace>> | undefined;
   try {
-    const slowStart = setTimeout(
-      () => onProgress?.({ kind: "contacting", address: addressOf(plan.target) }),
-      SLOW_START_MS,
-    );
-    const found = await survey(plan, signal, tracing?.trace).finally(() => clearTimeout(slowStart));
-    for (const finding of found.warnings) onProgress?.({ kind: "finding", finding });
-    onProgress?.({ kind: "opening", target: found.info, load: plan.load });
-    const totals = { ok: 0, failed: 0 };
-    const snapshot = await engine(plan, WHOLE, {
-      survey: found,
-      signal,
-      trace: tracing?.trace,
-      onStart: () => onProgress?.({ kind: "started", load: plan.load }),
-      onTick(startMs, { ok, failed, latency }, inFlight) {
-        totals.ok += ok;
-        totals.failed += failed;
-        const latencyMs = summariseSketch(latency);
-        onProgress?.({
-          kind: "tick",
-          elapsedMs: startMs + TICK_MS,
-          ...totals,
-          inFlight,
-          perSecond: ok,
-          latencyMs,
-        });
-      },
-    });
-    const traceWarnings = (await tracing?.close()) ?? [];
-    return runResult(snapshot, maskPlan(plan), found.info, [...found.warnings, ...traceWarnings]);
+    tracing = traceFile === undefined ? undefined : await openTrace(traceFile);
+    const result = await measure(plan, controls, tracing?.trace, live);
+    return { ...result, findings: [...result.findings, ...((await tracing?.close()) ?? [])] };
   } finally {
+    closeMetrics?.();
     await tracing?.close();
   }
 }
 
-async function openTrace(file: string) {
-  await requireWritable(file);
-  const stream = (await open(file, "w")).createWriteStream();
-  // A full disk must not cost the run its result.
-  const closed = finished(stream).then(
-    (): Finding[] => [],
-    ({ message }: Error): Finding[] => [
-      {
-        id: "trace",
-        status: "warn",
-        summary: `The trace is incomplete: ${message}.`,
-        evidence: {},
-      },
-    ],
+async function measure(
+  plan: Plan,
+  { signal, onProgress, onCheckpoint }: RunControls,
+  trace: Trace | undefined,
+  live: { peek?: Peek },
+) {
+  const { load, watch } = plan;
+  const resources = watch && new ResourceWatch(plan, watch);
+  const slowStart = setTimeout(
+    () => onProgress?.({ kind: "contacting", address: addressOf(plan.target) }),
+    SLOW_START_MS,
   );
-  return {
-    trace: new Trace((line) => stream.write(line)),
-    close: () => stream.end() && closed,
+  const found = await survey(plan, signal, trace).finally(() => clearTimeout(slowStart));
+  const warn = (finding: Finding) => onProgress?.({ kind: "finding", finding });
+  for (const warning of found.warnings) warn(warning);
+  onProgress?.({ kind: "opening", target: found.info, load });
+
+  const ticker = new Ticker(plan, onProgress);
+  const resultOf = (snapshot: Snapshot, isOver: boolean) => {
+    const whole = {
+      ...snapshot,
+      windowTallies: ticker.tallies(isOver),
+      resources: resources?.snapshot(),
+    };
+    return withSoakFindings(runResult(whole, maskPlan(plan), found.info, found.warnings));
   };
+  const over = new AbortController();
+  const keepCheckpoints = async () => {
+    while (await pause(CHECKPOINT_MS, over.signal)) {
+      const snapshot = await live.peek?.();
+      if (snapshot && !over.signal.aborted)
+        await onCheckpoint?.(resultOf({ ...snapshot, complete: false }, false));
+    }
+  };
+  const checkpoints = watch && onCheckpoint && keepCheckpoints().catch(() => {});
+
+  try {
+    const snapshot = await drive(plan, {
+      survey: found,
+      signal: AbortSignal.any([ticker.signal, ...(signal ? [signal] : [])]),
+      trace,
+      whenToStart: () => (load.startAt === undefined ? 0 : Date.parse(load.startAt) - Date.now()),
+      onStart(peek) {
+        live.peek = peek;
+        resources?.start(performance.now() + load.warmupMs, ({ source, problem }) =>
+          warn({
+            id: "resources",
+            status: "warn",
+            summary: `Cannot read ${source}: ${problem}`,
+            evidence: {},
+          }),
+        );
+        onProgress?.({ kind: "started", load });
+      },
+      onTick: ticker.onTick,
+      onEnd: () => resources?.endOfLoad(),
+    });
+    live.peek = async () => snapshot;
+    const coolDownMs = snapshot.complete ? (resources?.coolDownMs(snapshot.durationMs) ?? 0) : 0;
+    if (coolDownMs > 0) {
+      onProgress?.({ kind: "working", text: `Cooling down for ${formatMs(coolDownMs)}` });
+      await pause(coolDownMs, signal);
+    }
+    return resultOf(snapshot, true);
+  } finally {
+    over.abort();
+    resources?.stop();
+    await checkpoints;
+  }
+}
+
+/** A soak always gets a thread, so that writing its checkpoints delays no call. */
+function drive(plan: Plan, options: ThreadOptions): Promise<Snapshot> {
+  const { shard = WHOLE, workers = 1, clients } = plan.load;
+  const threads = Math.min(workers, shareOf(clients, shard));
+  if (threads > 1 || plan.watch) return inThreads(plan, shard, threads, options);
+  return engine(plan, shard, {
+    ...options,
+    onStart: (peek) => options.onStart?.(async () => peek()),
+  });
 }

@@ -6,6 +6,8 @@ export const NOTICE_KINDS = [
   "stream-left-open",
   "stream-dropped",
   "resumed",
+  "suspended",
+  "worker-died",
   "token-renewed",
   "token-failure",
   "lost-at-renewal",

@@ -34,6 +34,10 @@ export async function until(
   return Boolean(holds());
 }
 
+/** Sleeps, and says whether it slept to the end. */
+export const pause = (ms: number, signal: AbortSignal | undefined): Promise<boolean> =>
+  sleep(ms, true, { ...(signal && { signal }) }).catch(() => false);
+
 /** Runs `job` on every item, a few at a time. */
 export async function inLanes<T>(lanes: number, items: T[], job: (item: T) => Promise<unknown>) {
   const queue = items.values();

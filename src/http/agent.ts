@@ -1,5 +1,5 @@
 import type { buildConnector } from "undici";
-import { Connection, createConnector } from "./connection.ts";
+import { Connection, connectorFor } from "./connection.ts";
 import type { Cookies } from "./cookies.ts";
 import { Http1Exchange } from "./exchange.ts";
 import { pairs } from "./headers.ts";
@@ -16,6 +16,7 @@ export class HttpAgent {
   readonly #connector: buildConnector.connector;
   readonly #connections = new Set<Connection>();
   readonly #idle: Connection[] = [];
+  #keepsNone = false;
   #draining: Http1Exchange[] = [];
   readonly #merged = new WeakMap<
     readonly string[],
@@ -25,7 +26,7 @@ export class HttpAgent {
   constructor(route: Route) {
     this.route = route;
     this.cookies = route.newCookies?.();
-    this.#connector = createConnector(route);
+    this.#connector = connectorFor(route);
   }
 
   send(request: HttpRequest, handler: HttpHandler): Exchange {
@@ -70,13 +71,20 @@ export class HttpAgent {
   }
 
   release(connection: Connection): void {
-    if (this.route.freshConnections) queueMicrotask(() => this.discard(connection));
+    if (this.route.freshConnections || this.#keepsNone)
+      queueMicrotask(() => this.discard(connection));
     else this.#idle.push(connection);
   }
 
   discard(connection: Connection): void {
     this.#connections.delete(connection);
     connection.close();
+  }
+
+  /** For a client that will only hold a stream. */
+  keepNoIdleConnections(): void {
+    this.#keepsNone = true;
+    this.closeIdle();
   }
 
   closeIdle(): void {

@@ -81,8 +81,17 @@ export class Connection {
 const originOf = ({ origin }: URL): URL =>
   Object.defineProperty(new URL(origin), "origin", { value: origin });
 
-/** One for each client, so that TLS sessions are resumed only as a real client could. */
-export const createConnector = ({ secureContext, target, tap }: Route): buildConnector.connector =>
+const plainConnectors = new WeakMap<Route, buildConnector.connector>();
+
+/** With TLS there is one for each client, so that sessions are resumed only as a real client could. */
+export function connectorFor(route: Route): buildConnector.connector {
+  if (route.secureContext) return createConnector(route);
+  const connector = plainConnectors.get(route) ?? createConnector(route);
+  plainConnectors.set(route, connector);
+  return connector;
+}
+
+const createConnector = ({ secureContext, target, tap }: Route): buildConnector.connector =>
   buildConnector({
     onread,
     secureContext,

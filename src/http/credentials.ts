@@ -1,7 +1,7 @@
 import { Child } from "../core/child.ts";
 import { isObject, parseJson } from "../core/json.ts";
 import { within } from "../core/waiting.ts";
-import { expiryOf, type Issuer, TokenSource } from "./tokens.ts";
+import { expiryOf, type Issuer, type Token, TokenSource } from "./tokens.ts";
 import type { Auth, HttpTarget } from "./types.ts";
 
 const COMMAND_MS = 60_000;
@@ -13,11 +13,25 @@ const MAX_OUTPUT_CHARS = 64 * 1024;
  */
 const sources = new Map<string, TokenSource>();
 
+type Borrow = (target: HttpTarget, stale: string) => Promise<Token>;
+let borrow: Borrow | undefined;
+
+/** Makes this thread ask another for its tokens, where `lendToken` answers. */
+export function borrowTokens(from: Borrow): void {
+  borrow = from;
+}
+
+export const lendToken: Borrow = (target, stale) =>
+  tokenSourceFor(target, target.auth as Auth).lend(stale);
+
 export function tokenSourceFor(target: HttpTarget, auth: Auth): TokenSource {
   const key = JSON.stringify([auth, new URL(target.url).origin]);
-  const source =
-    sources.get(key) ??
-    new TokenSource("command" in auth ? fromCommand(auth.command) : fromOAuth(target, auth));
+  const lender = borrow;
+  const newIssuer = (): Issuer => {
+    if (lender) return () => lender(target, source.header);
+    return "command" in auth ? fromCommand(auth.command) : fromOAuth(target, auth);
+  };
+  const source: TokenSource = sources.get(key) ?? new TokenSource(newIssuer());
   sources.set(key, source);
   return source;
 }

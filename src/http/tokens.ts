@@ -32,8 +32,7 @@ export function expiryOf(token: string): number | undefined {
 /** One credential's current token, renewed in the background so that no call waits for it. */
 export class TokenSource {
   header = "";
-  /** Called for each new token, such as to pass it to other threads. */
-  onToken: ((token: string) => void) | undefined;
+  #expiresMs: number | undefined;
   readonly #issue: Issuer;
   readonly #users = new Map<User, { holds: number; releases: (() => void)[] }>();
   /** The latest tokens, which a server may still echo. */
@@ -71,6 +70,15 @@ export class TokenSource {
     return leave;
   }
 
+  /** A token for another thread, which is done with `stale`. However many ask, it is renewed once. */
+  async lend(stale: string): Promise<Token> {
+    if (this.header === stale || performance.now() >= this.#renewAtMs) await this.#renew();
+    return {
+      value: this.header.slice("Bearer ".length),
+      lifetimeMs: this.#expiresMs && this.#expiresMs - performance.now(),
+    };
+  }
+
   /** The server answered 401, so the token may have ended sooner than we were told. */
   noteRefusal(): void {
     if (performance.now() - this.#issuedMs > MIN_REFUSED_AGE_MS && this.#failures === 0)
@@ -98,7 +106,7 @@ export class TokenSource {
           (lifetimeMs === undefined
             ? UNKNOWN_LIFE_RENEWAL_MS
             : Math.max(250, 0.7 * (lifetimeMs - 1000)));
-        this.onToken?.(value);
+        this.#expiresMs = lifetimeMs && askedMs + lifetimeMs;
       })
       .finally(() => {
         this.#renewing = undefined;

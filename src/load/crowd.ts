@@ -1,10 +1,14 @@
 import { availableParallelism } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "../core/numbers.ts";
 import { randomAt } from "../core/random.ts";
 import { inLanes, within } from "../core/waiting.ts";
-import { Client, type ClientObserver } from "../mcp/client.ts";
+import { Client } from "../mcp/client.ts";
 import { type Endpoint, type EndpointOptions, openEndpoint } from "../mcp/endpoint.ts";
+import type { Protocol } from "../mcp/protocol.ts";
+import { QuietClient, type StreamObserver } from "../mcp/quiet-client.ts";
 import type { Target } from "../mcp/target.ts";
+import type { Recorder } from "../metrics/recorder.ts";
 import { type Plan, targetsOf } from "../scenario/plan.ts";
 import { type Part, shareOf } from "./schedule.ts";
 import type { Server } from "./script.ts";
@@ -14,31 +18,37 @@ const HTTP_LANES = 16;
 const CLOSING_LANES = 256;
 /** A handshake that takes longer no longer holds up the next. */
 const LANE_PATIENCE_MS = 3000;
+const STREAMS_PER_SECOND = 500;
+const LEAST_SPREAD_MS = 2000;
 const ABANDON_DRAW = -2;
 
 /** All the clients of one part of a run, from their opening to their end. */
 export class Crowd {
   readonly seats: Seat[];
   readonly #plan: Plan;
+  readonly #targets: Target[];
   readonly #servers: Server[];
-  readonly #observer: ClientObserver;
+  readonly #recorder: Recorder;
+  readonly #streams: number;
   readonly #endpoints = new Map<Target, Endpoint>();
-  readonly #present = new Set<Client>();
+  readonly #present = new Set<Client | QuietClient>();
   readonly #leaving = new Set<Promise<void>>();
   #isClosed = false;
 
-  constructor(plan: Plan, part: Part, servers: Server[], observer: ClientObserver) {
+  constructor(plan: Plan, part: Part, servers: Server[], recorder: Recorder) {
     this.#plan = plan;
     this.#servers = servers;
-    this.#observer = observer;
+    this.#recorder = recorder;
+    this.#streams = shareOf(plan.load.streams ?? 0, part);
     const { clients, sessionFlows = Infinity, rate } = plan.load;
     const targets = targetsOf(plan);
+    this.#targets = targets;
     this.seats = range(shareOf(clients, part)).map(
       (nth) =>
         new Seat(part.index + nth * part.count, {
           flows: sessionFlows,
           isEager: rate !== undefined,
-          newClients: (seatNumber) => targets.map((_, index) => this.newClient(seatNumber, index)),
+          newClients: (seatNumber) => targets.map((_, index) => this.#newClient(seatNumber, index)),
           leave: ({ clients }, flowNumber) => {
             for (const client of clients) void this.#leave(client, flowNumber);
           },
@@ -48,7 +58,7 @@ export class Crowd {
 
   /** Opening all at once would measure a stampede that real clients do not make. */
   async open(options: EndpointOptions): Promise<void> {
-    const targets = targetsOf(this.#plan);
+    const targets = this.#targets;
     const variants = new Set(
       this.seats.flatMap(({ number }) => targets.map((target) => variantOf(target, number))),
     );
@@ -57,12 +67,13 @@ export class Crowd {
       if (this.#isClosed) endpoint.close();
       else this.#endpoints.set(target, endpoint);
     });
-    await this.paced(this.seats, (seat) => seat.open().opened);
+    await this.#openStreams();
+    await this.#paced(this.seats, (seat) => seat.open().opened);
   }
 
-  async paced<T>(items: T[], open: (item: T) => Promise<unknown> | undefined): Promise<void> {
+  async #paced<T>(items: T[], open: (item: T) => Promise<unknown> | undefined): Promise<void> {
     const opening: unknown[] = [];
-    const lanes = targetsOf(this.#plan).some((target) => "command" in target)
+    const lanes = this.#targets.some((target) => "command" in target)
       ? availableParallelism()
       : HTTP_LANES;
     await inLanes(lanes, items, async (item) => {
@@ -73,12 +84,42 @@ export class Crowd {
     await Promise.all(opening);
   }
 
-  newClient(seatNumber: number, targetIndex: number, observer = this.#observer): Client {
-    const target = targetsOf(this.#plan)[targetIndex] as Target;
-    const endpoint = this.#endpoints.get(variantOf(target, seatNumber)) as Endpoint;
-    const client = new Client(endpoint, (this.#servers[targetIndex] as Server).protocol, observer);
+  /** Spread over a while even where they are few, so that a limit on age does not cut them all at one moment. */
+  async #openStreams(): Promise<void> {
+    const { streams } = this.#recorder;
+    const observer: StreamObserver = {
+      onHandshake: (...handshake) => this.#recorder.onHandshake(...handshake),
+      onOpen: () => streams.onOpen(),
+      onEnd: (drop) => streams.onEnd(drop),
+    };
+    const allMs = Math.max(
+      LEAST_SPREAD_MS,
+      (1000 * (this.#plan.load.streams ?? 0)) / STREAMS_PER_SECOND,
+    );
+    const startMs = performance.now();
+    await this.#paced(range(this.#streams), async (nth) => {
+      const earlyMs = startMs + (allMs * nth) / this.#streams - performance.now();
+      if (earlyMs > 1) await sleep(earlyMs);
+      if (this.#isClosed) return;
+      const seat = this.seats[nth % this.seats.length];
+      const client = new QuietClient(...this.#wayTo(0, seat?.number ?? 0), observer);
+      this.#present.add(client);
+      await client.open();
+    });
+  }
+
+  #newClient(seatNumber: number, targetIndex: number): Client {
+    const client = new Client(...this.#wayTo(targetIndex, seatNumber), this.#recorder);
     this.#present.add(client);
     return client;
+  }
+
+  #wayTo(targetIndex: number, seatNumber: number): [Endpoint, Protocol] {
+    const target = variantOf(this.#targets[targetIndex] as Target, seatNumber);
+    return [
+      this.#endpoints.get(target) as Endpoint,
+      (this.#servers[targetIndex] as Server).protocol,
+    ];
   }
 
   async close(): Promise<void> {
@@ -92,7 +133,7 @@ export class Crowd {
     for (const endpoint of this.#endpoints.values()) endpoint.close();
   }
 
-  #leave(client: Client, drawNumber: number): Promise<void> {
+  #leave(client: Client | QuietClient, drawNumber: number): Promise<void> {
     const { seed, abandonShare = 0 } = this.#plan.load;
     this.#present.delete(client);
     const leaving = client

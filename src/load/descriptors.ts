@@ -18,17 +18,24 @@ function descriptorLimit(): number {
 
 /** Refuses a plan that cannot fit, and returns how many calls may be in flight. */
 export function inFlightLimit(plan: Plan, limit = descriptorLimit()): number {
-  const { load } = plan;
+  // Each shard is a process of its own.
+  const own = (total = 0) => Math.ceil(total / (plan.load.shard?.count ?? 1));
+  const load = { ...plan.load, clients: own(plan.load.clients), streams: own(plan.load.streams) };
   // A process has three pipes. An HTTP client has a stream and a connection for its calls.
   const targets = targetsOf(plan);
   const needed =
-    RESERVED + load.clients * sum(targets.map((target) => ("command" in target ? 3 : 2)));
+    RESERVED +
+    load.streams +
+    load.clients * sum(targets.map((target) => ("command" in target ? 3 : 2)));
   if (needed > limit) {
     throw new StartError(
-      `There are too few file descriptors for ${counted(load.clients, "client")}: about ${formatCount(needed)} ` +
+      `There are too few file descriptors for ${counted(load.clients + load.streams, "client")}: about ${formatCount(needed)} ` +
         `are needed and the limit is ${formatCount(limit)}. Raise it with \`ulimit -n ${2 * needed}\`, or use fewer clients.`,
     );
   }
   const room = targets.some((target) => "url" in target) ? limit - needed + load.clients : Infinity;
-  return load.maxInFlight ?? Math.min(room, Math.max(MOST_IN_FLIGHT, load.clients));
+  return (
+    load.maxInFlight ??
+    Math.min(room, Math.max(MOST_IN_FLIGHT, load.clients)) * (load.shard?.count ?? 1)
+  );
 }

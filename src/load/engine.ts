@@ -1,6 +1,6 @@
 import { Deadlines } from "../core/deadlines.ts";
 import { Meter } from "../core/meter.ts";
-import { unlessAborted, within } from "../core/waiting.ts";
+import { pause, unlessAborted, within } from "../core/waiting.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { Recorder } from "../metrics/recorder.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
@@ -23,9 +23,13 @@ export interface EngineOptions {
   survey: Survey;
   signal?: AbortSignal | undefined;
   trace?: Trace | undefined;
-  /** The clients are open and the load begins. */
-  onStart?(): void;
+  /** Asked once the clients are open: in how many milliseconds the load is to begin. */
+  whenToStart?: (() => number | Promise<number>) | undefined;
+  /** The load begins. `peek` gives what has been measured so far. */
+  onStart?(peek: () => Snapshot): void;
   onTick?(startMs: number, window: Window, inFlight: number): void;
+  /** The last call is over, and the clients are about to leave. */
+  onEnd?(): void;
 }
 
 /** Runs one part of a plan: opens its clients, drives the load, and awaits what is in flight. */
@@ -38,10 +42,11 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   );
   recorder.byInstance = "url" in target && target.instanceHeader !== undefined;
   const isClosedLoop = load.rate === undefined;
+  const maxInFlight = Math.max(1, shareOf(inFlightLimit(plan), part));
   const flows = new Flows(
     new Script(plan, survey.servers, secrets),
     recorder,
-    shareOf(inFlightLimit(plan), part),
+    maxInFlight,
     isClosedLoop,
   );
   const crowd = new Crowd(plan, part, survey.servers, recorder);
@@ -56,22 +61,37 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
       signal,
       crowd.open({ ...shared, notify: recorder.notify, deadlines: new Deadlines() }),
     );
-    trace?.restart();
-    options.onStart?.();
-    const startMs = performance.now() + load.warmupMs;
-    recorder.startMs = startMs;
-    recorder.endMs = startMs + (load.durationMs ?? Infinity);
-    watch = new LoopWatch(startMs, {
+    const beginMs = await waitForStart(options);
+    const startMs = beginMs + load.warmupMs;
+    const startedAt = new Date(Date.now() + startMs - performance.now()).toISOString();
+    recorder.begin(startMs, startMs + (load.durationMs ?? Infinity));
+    const loopWatch = new LoopWatch(startMs, {
       onStart: () => meter.restart(),
-      onSample: (nowMs) => recorder.advance(nowMs),
+      onSample: (nowMs, lateMs) => recorder.heartbeat(nowMs, lateMs),
     });
+    watch = loopWatch;
+    const snapshot = (complete: boolean): Snapshot => ({
+      generator: {
+        ...loopWatch.snapshot(),
+        lag: recorder.lag.encode(),
+        peakInFlight: flows.peakInFlight,
+      },
+      ...recorder.snapshot(performance.now()),
+      ...{ startedAt, complete, unfinished: flows.inFlight, traffic: meter.read() },
+      clients: crowd.seats.length * survey.servers.length,
+      streams: load.streams
+        ? recorder.streams.snapshot(shareOf(load.streams, part), startMs)
+        : undefined,
+    });
+    trace?.restart();
+    options.onStart?.(() => snapshot(false));
 
     const released = new Promise<void>((onDone) => {
       const driven = { load, part, seats: crowd.seats, startMs, startFlow: flows.start };
       if (!signal?.aborted) stopLoop = (isClosedLoop ? closedLoop : openLoop)(driven, onDone);
     });
     const drained = released.then(async () => {
-      watch?.endOfLoad();
+      loopWatch.endOfLoad();
       await flows.idle();
       return true;
     });
@@ -82,19 +102,20 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
       flows.endPauses();
       await within(INTERRUPT_GRACE_MS, flows.idle());
     }
-    const generator = watch.snapshot();
-    return {
-      ...recorder.snapshot(performance.now()),
-      startedAt: new Date(Date.now() - (performance.now() - startMs)).toISOString(),
-      complete,
-      unfinished: flows.inFlight,
-      clients: crowd.seats.length * survey.servers.length,
-      traffic: meter.read(),
-      generator: { ...generator, lag: recorder.lag.encode(), peakInFlight: flows.peakInFlight },
-    };
+    recorder.finish(performance.now());
+    options.onEnd?.();
+    return snapshot(complete);
   } finally {
     stopLoop();
     watch?.stop();
     await crowd.close();
   }
+}
+
+/** Returns the agreed instant itself, not when our timer fired, so that all parts share one schedule. */
+async function waitForStart({ whenToStart, signal }: EngineOptions): Promise<number> {
+  const waitMs = Math.max(0, (await unlessAborted(signal, Promise.resolve(whenToStart?.()))) ?? 0);
+  const beginMs = performance.now() + waitMs;
+  if (waitMs > 0) await pause(waitMs, signal);
+  return signal?.aborted ? performance.now() : beginMs;
 }

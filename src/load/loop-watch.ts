@@ -12,7 +12,7 @@ export class LoopWatch {
   /** The listeners share this timer. */
   constructor(
     startMs: number,
-    { onStart, onSample }: { onStart(): void; onSample(nowMs: number): void },
+    { onStart, onSample }: { onStart(): void; onSample(nowMs: number, lateMs: number): void },
   ) {
     const begin = () => {
       onStart();
@@ -31,8 +31,8 @@ export class LoopWatch {
           lateMs -= SAMPLE_MS;
         } while (lateMs > 0);
       }
+      onSample(nowMs, nowMs - expectedMs);
       expectedMs = nowMs + SAMPLE_MS;
-      onSample(nowMs);
     }, SAMPLE_MS);
   }
 

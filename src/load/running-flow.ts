@@ -150,7 +150,13 @@ class Sending implements CallListener {
   }
 
   onEvent({ lastEventMs }: Call, _message: JsonObject, atMs: number): void {
-    if (lastEventMs === undefined || this.#dueMs < this.#flow.flows.recorder.startMs) return;
+    const { recorder } = this.#flow.flows;
+    if (
+      lastEventMs === undefined ||
+      this.#dueMs < recorder.startMs ||
+      recorder.sleptSince(lastEventMs, atMs)
+    )
+      return;
     this.#recorder.figures.eventGapMs.record(atMs - lastEventMs);
   }
 

@@ -37,6 +37,7 @@ export class Call implements Outgoing, Expiring {
   headersMs: number | undefined;
   firstEventMs: number | undefined;
   lastEventMs: number | undefined;
+  lastByteMs: number | undefined;
   endMs = 0;
   /** Progress and responses so far. */
   events = 0;

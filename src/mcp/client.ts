@@ -9,6 +9,7 @@ import { Session } from "./session.ts";
 
 export interface ClientObserver {
   onHandshake(startMs: number, endMs: number, failure: Failure | undefined): void;
+  onSessionLost(atMs: number): void;
   /** The client has no session and wants one (+1), or that is over (-1). */
   onLockout(change: 1 | -1, atMs: number): void;
 }
@@ -99,6 +100,7 @@ export class Client implements CallHolder {
     session.watch((lostAtMs) => {
       if (this.#ready !== session || this.#isStopped) return;
       tokens?.noteLostSession(openedWith);
+      this.#observer.onSessionLost(lostAtMs);
       this.#reopenLater(session, lostAtMs);
     });
     for (const [call, request] of waiting) {

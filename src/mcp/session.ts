@@ -25,6 +25,7 @@ export class Session implements Inbox, CallHolder {
   readonly transport: Transport;
   /** Hears notifications that belong to no call. */
   onNotification: ((message: JsonObject, atMs: number) => void) | undefined;
+  streams: Inbox["streams"];
   hasServed = false;
   readonly #pending = new Pending();
   /** A late reply to one of these is expected, and no fault. */

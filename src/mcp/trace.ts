@@ -21,12 +21,12 @@ export class Transcript {
 
 /** Chooses the exchanges worth keeping, and hands each over as one line of JSON with no secret. */
 export class Trace {
-  readonly #write: (line: string) => void;
+  readonly write: (line: string) => void;
   #seen = 0;
   #failed = 0;
 
   constructor(write: (line: string) => void) {
-    this.#write = write;
+    this.write = write;
   }
 
   /** Opening many clients must not use up the room for the first calls. */
@@ -50,6 +50,6 @@ export class Trace {
         [what]: shorten(secrets.scrub(text), MAX_LINE_CHARS),
       })),
     };
-    this.#write(`${JSON.stringify(entry)}\n`);
+    this.write(`${JSON.stringify(entry)}\n`);
   }
 }

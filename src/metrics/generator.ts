@@ -7,7 +7,7 @@ import type { Snapshot } from "./snapshot.ts";
 const BUSY_SHARE = 0.9;
 const LATE_MS = 100;
 /** Timers are this late on an idle machine. */
-const TIMER_SLACK_MS = 2;
+export const TIMER_SLACK_MS = 2;
 
 /** What our own process did to the measurement. */
 export class GeneratorHealth {
@@ -26,7 +26,7 @@ export class GeneratorHealth {
   }
 
   get isSaturated(): boolean {
-    return this.isBusy || this.#notSent > 0 || this.#lagMs(99) > LATE_MS;
+    return this.isBusy || this.#notSent > 0 || this.#sleptLong || this.#lagMs(99) > LATE_MS;
   }
 
   /**
@@ -56,10 +56,12 @@ export class GeneratorHealth {
   finding(): Finding | undefined {
     if (!this.isSaturated) return undefined;
     const { durationMs, generator } = this.#snapshot;
-    const fellBehind = this.#lagMs(90) > Math.max(LATE_MS, Math.min(1000, durationMs / 20));
+    const fellBehind =
+      this.#sleptLong || this.#lagMs(90) > Math.max(LATE_MS, Math.min(1000, durationMs / 20));
     const symptoms = [
       this.isBusy && `it was busy ${formatShare(generator.busyShare)} of the time`,
       this.#lagMs(99) > LATE_MS && `it released calls up to ${formatMs(this.lag.maxMs)} late`,
+      this.#sleptLong && "it was suspended for most of the run",
       this.#notSent > 0 && `it could not send ${counted(this.#notSent, "call")}`,
     ];
     return {
@@ -72,6 +74,10 @@ export class GeneratorHealth {
           ? "Lower the rate, or raise --max-in-flight and `ulimit -n`. Calls also pile up when the target stalls."
           : "The target may do better than these figures. Lower the load, or give the generator a core to itself.",
     };
+  }
+
+  get #sleptLong(): boolean {
+    return this.#snapshot.sleptMs > this.#snapshot.durationMs / 2;
   }
 
   #lagMs(percent: number): number {

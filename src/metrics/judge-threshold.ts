@@ -4,7 +4,7 @@ import type { GeneratorHealth } from "./generator.ts";
 import { Histogram, roundMs } from "./histogram.ts";
 import { lengthMs } from "./outages.ts";
 import { countFailures, type Snapshot, type StepSnapshot } from "./snapshot.ts";
-import type { Metric, Threshold } from "./threshold.ts";
+import { holds, type Metric, type Threshold } from "./threshold.ts";
 
 export interface Measured {
   snapshot: Snapshot;
@@ -32,11 +32,6 @@ export function judgeThreshold(threshold: Threshold, measured: Measured): Findin
     };
   }
   return { id, status: holds(threshold, value) ? "pass" : "fail", summary: `${words}.`, evidence };
-}
-
-function holds({ operator, value: limit }: Threshold, value: number): boolean {
-  if (value === limit) return operator.endsWith("=");
-  return value < limit === operator.startsWith("<");
 }
 
 function observe(threshold: Threshold, measured: Measured): Observation {

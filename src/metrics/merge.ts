@@ -1,7 +1,9 @@
 import { sum } from "../core/numbers.ts";
 import { type Encoded, Histogram } from "./histogram.ts";
+import { mergeIncidents } from "./incidents.ts";
 import { commonStretches } from "./outages.ts";
 import { byFigure, MAX_EXAMPLES, type Snapshot, type StepSnapshot } from "./snapshot.ts";
+import { mergeStreams } from "./streams.ts";
 import { mergeTimelines } from "./timeline.ts";
 
 type Tallies<Kind extends string, Example> = {
@@ -72,6 +74,12 @@ export function mergeSnapshots(parts: Snapshot[]): Snapshot {
     },
     lockedOutMs: sum(all((part) => part.lockedOutMs)),
     outages: commonStretches(all((part) => part.outages)),
+    incidents: mergeIncidents(all((part) => part.incidents)),
+    sleptMs: Math.max(...all((part) => part.sleptMs)),
+    streams: mergeStreams(parts.flatMap((part) => part.streams ?? [])),
+    windowTallies: parts.flatMap((part) => part.windowTallies ?? []),
+    // Every shard watches the same server.
+    resources: parts.find((part) => part.resources)?.resources,
     timeline: mergeTimelines(all((part) => part.timeline)),
     notices: mergeTallies(all((part) => part.notices)),
     generator: {

@@ -53,16 +53,22 @@ export function mergeSketches(a: Sketch, b: Sketch): Sketch {
   return { first, counts, maxMs: Math.max(a.maxMs, b.maxMs), sumMs: a.sumMs + b.sumMs };
 }
 
-export function summariseSketch({ first, counts, maxMs }: Sketch) {
-  const percentileMs = (percent: number) => {
-    let left = Math.ceil((sum(counts) * percent) / 100);
-    const index = counts.findIndex((count) => {
-      left -= count;
-      return left <= 0;
-    });
-    return roundMs(Math.min(maxMs, 2 ** ((first + index + 0.5) / BUCKETS_PER_DOUBLING) / 1000));
-  };
-  return counts.length === 0
-    ? null
-    : { p50: percentileMs(50), p99: percentileMs(99), max: roundMs(maxMs) };
+/** NaN where there is no sample. */
+export function sketchPercentileMs({ first, counts, maxMs }: Sketch, percent: number): number {
+  if (counts.length === 0) return Number.NaN;
+  let left = Math.ceil((sum(counts) * percent) / 100);
+  const index = counts.findIndex((count) => {
+    left -= count;
+    return left <= 0;
+  });
+  return roundMs(
+    percent === 100
+      ? maxMs
+      : Math.min(maxMs, 2 ** ((first + index + 0.5) / BUCKETS_PER_DOUBLING) / 1000),
+  );
+}
+
+export function summariseSketch(sketch: Sketch) {
+  const at = (percent: number) => sketchPercentileMs(sketch, percent);
+  return sketch.counts.length === 0 ? null : { p50: at(50), p99: at(99), max: at(100) };
 }

@@ -2,8 +2,12 @@ import { z } from "zod";
 import { FAILURE_KINDS } from "../core/failure.ts";
 import { NOTICE_KINDS } from "../core/notice.ts";
 import { encodedSchema } from "./histogram.ts";
+import { incidentSchema } from "./incidents.ts";
 import { stretchSchema } from "./outages.ts";
+import { resourceSchema } from "./series.ts";
+import { streamsSchema } from "./streams.ts";
 import { timelineSchema } from "./timeline.ts";
+import { windowTallySchema } from "./window-tally.ts";
 
 export const MAX_EXAMPLES = 3;
 
@@ -72,6 +76,11 @@ export const snapshotSchema = z.object({
   traffic: trafficSchema,
   lockedOutMs: z.number(),
   outages: z.array(stretchSchema),
+  incidents: z.array(incidentSchema),
+  sleptMs: z.number().describe("How much of the interval the generator was suspended for"),
+  streams: streamsSchema.optional(),
+  windowTallies: z.array(windowTallySchema).optional(),
+  resources: z.array(resourceSchema).optional(),
   timeline: timelineSchema,
   notices: z.partialRecord(
     z.enum(NOTICE_KINDS),

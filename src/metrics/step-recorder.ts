@@ -55,7 +55,13 @@ export class StepRecorder {
     this.#secrets = secrets;
   }
 
-  record(call: Timed): void {
+  /** A call that we `slept` through has no times worth keeping, and its failure may be our doing. */
+  record(call: Timed, slept: boolean): void {
+    if (slept) {
+      if (call.failure === undefined) this.#ok++;
+      else this.cancelled++;
+      return;
+    }
     const { releasedMs, sentMs, headersMs, firstEventMs, endMs, failure } = call;
     if (failure === undefined) this.#ok++;
     else tally(this.#failures, failure, this.#secrets, call.id);

@@ -13,18 +13,18 @@ export interface Threshold {
   /** Its normal spelling. */
   id: string;
   metric: Metric;
-  scope: { kind: "step" | "flow"; name: string } | undefined;
+  scope: { kind: "step" | "flow" | "window"; name: string } | undefined;
   operator: "<" | "<=" | ">" | ">=";
   /** Milliseconds, a share of one, a count or calls per second. */
   value: number;
 }
 
 /*
- * threshold = metric [ "{step:" NAME "}" | "{flow:" NAME "}" ] ( "<" | "<=" | ">" | ">=" ) value
+ * threshold = metric [ "{step:" NAME "}" | "{flow:" NAME "}" | "{window:" DURATION "}" ] ( "<" | "<=" | ">" | ">=" ) value
  * metric    = [ figure "." ] statistic | "errors" [ "." kind ] | "throughput" | "outage"
  * statistic = "p99" | "p99.9" | "p999" | "p(99)" | "min" | "mean" | "avg" | "med" | "max"
  */
-const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*(step|flow)\s*:([^}]+)\})?\s*([<>]=?)\s*(\S.*)$/;
+const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*(step|flow|window)\s*:([^}]+)\})?\s*([<>]=?)\s*(\S.*)$/;
 const NUMBER = /^(\d+(\.\d+)?|\.\d+)$/;
 const FIGURES = [...CALL_FIGURES, "handshakeMs"] as const;
 const NAMED_PERCENTS = new Map<string, number | "mean">([
@@ -45,10 +45,14 @@ export function parseThreshold(text: string): Threshold | string {
   if (typeof reading === "string") return reading;
   const { metric } = reading;
   const scope: Threshold["scope"] =
-    kind === "step" || kind === "flow" ? { kind, name: scopeName.trim() } : undefined;
+    kind === "step" || kind === "flow" || kind === "window"
+      ? { kind, name: scopeName.trim() }
+      : undefined;
   const isOfWholeRun =
     metric.kind === "outage" || (metric.kind === "time" && metric.figure === "handshakeMs");
   if (scope && isOfWholeRun) return `${name} belongs to the whole run, not to a ${scope.kind}`;
+  const windowProblem = kind === "window" && problemWithWindow(metric, scopeName);
+  if (windowProblem) return windowProblem;
   if (kind === "flow" && metric.kind === "time" && metric.figure !== "latencyMs")
     return "a flow has only latency, errors and throughput";
   return {
@@ -58,6 +62,17 @@ export function parseThreshold(text: string): Threshold | string {
     operator: operator as Threshold["operator"],
     value: reading.value,
   };
+}
+
+function problemWithWindow(metric: Metric, width: string): string | undefined {
+  const widthMs = parseDurationMs(width) ?? 0;
+  if (widthMs === 0 || widthMs % 1000 !== 0)
+    return "a window is a whole number of seconds, as in p99{window:10s}";
+  const isKept =
+    metric.kind === "time"
+      ? metric.figure === "latencyMs" || metric.figure === "firstEventMs"
+      : !("of" in metric && metric.of);
+  return isKept ? undefined : "a window has only latency, firstEvent, errors and throughput";
 }
 
 function read(name: string, value: string): Reading {
@@ -122,7 +137,7 @@ function readDuration(name: string, metric: Metric, shown: string): Reading {
 export function withDefaults(given: Threshold[], stepNames: string[]): Threshold[] {
   const limited = given
     .filter(({ metric, operator }) => metric.kind === "errors" && !metric.of && operator[0] === "<")
-    .flatMap(({ scope }) => (scope?.kind === "flow" ? [] : [scope?.name]));
+    .flatMap(({ scope }) => (scope && scope.kind !== "step" ? [] : [scope?.name]));
   const scopes = [undefined, ...(stepNames.length > 1 ? stepNames : [])];
   const defaults = scopes
     .filter((step) => !limited.includes(step))
@@ -137,3 +152,11 @@ export function withDefaults(given: Threshold[], stepNames: string[]): Threshold
     );
   return [...given, ...defaults];
 }
+
+export function holds({ operator, value: limit }: Threshold, value: number): boolean {
+  if (value === limit) return operator.endsWith("=");
+  return value < limit === operator.startsWith("<");
+}
+
+export const parseThresholds = (ids: string[]): Threshold[] =>
+  ids.map(parseThreshold).filter((one) => typeof one !== "string");

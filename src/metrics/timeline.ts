@@ -7,6 +7,7 @@ const MAX_WINDOWS = 512;
 export const windowSchema = z.object({
   ok: z.number(),
   failed: z.number(),
+  ownDelayMs: z.number().describe("The longest that our own event loop was late"),
   latency: sketchSchema,
   firstEvent: sketchSchema,
 });
@@ -20,13 +21,20 @@ export const timelineSchema = z.object({ widthMs: z.number(), windows: z.array(w
 export type Timeline = z.infer<typeof timelineSchema>;
 
 const NO_SAMPLES = { first: 0, counts: [], maxMs: 0, sumMs: 0 };
-const EMPTY: Window = { ok: 0, failed: 0, latency: NO_SAMPLES, firstEvent: NO_SAMPLES };
+const EMPTY: Window = {
+  ok: 0,
+  failed: 0,
+  ownDelayMs: 0,
+  latency: NO_SAMPLES,
+  firstEvent: NO_SAMPLES,
+};
 
 export const newTimeline = (): Timeline => ({ widthMs: TICK_MS, windows: [] });
 
 export const mergeWindows = (a: Window = EMPTY, b: Window = EMPTY): Window => ({
   ok: a.ok + b.ok,
   failed: a.failed + b.failed,
+  ownDelayMs: Math.max(a.ownDelayMs, b.ownDelayMs),
   latency: mergeSketches(a.latency, b.latency),
   firstEvent: mergeSketches(a.firstEvent, b.firstEvent),
 });

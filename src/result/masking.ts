@@ -39,7 +39,7 @@ function maskTarget({ hidden, perClient: _, ...target }: Target): SavedPlan["tar
 }
 
 /** The plan as a result keeps it: templates unexpanded, no rows of data, and no secrets. */
-export function maskPlan({ target, load, flows, data, thresholds }: Plan): SavedPlan {
+export function maskPlan({ target, load, flows, data, thresholds, watch }: Plan): SavedPlan {
   const saved = {
     target: maskTarget(target),
     load,
@@ -50,6 +50,7 @@ export function maskPlan({ target, load, flows, data, thresholds }: Plan): Saved
         { file: basename(file), rows: lines.length, order },
       ]),
     ),
+    isSoak: watch && true,
     thresholds,
   };
   return JSON.parse(JSON.stringify(saved));

@@ -5,7 +5,8 @@ import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
 import { judgeThreshold, longestOutageMs, type Measured } from "../metrics/judge-threshold.ts";
 import { lengthMs } from "../metrics/outages.ts";
 import { countFailures, type Snapshot } from "../metrics/snapshot.ts";
-import { parseThreshold, type Threshold } from "../metrics/threshold.ts";
+import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
+import { judgeWindows } from "../metrics/window-watch.ts";
 
 const MAX_OUTAGE_MS = 30_000;
 const MAX_LOCKED_OUT_SHARE = 0.01;
@@ -13,11 +14,16 @@ const MAX_LOCKED_OUT_SHARE = 0.01;
 /** The verdict's grounds: thresholds, availability, our own limits, and warnings. */
 export function runFindings(thresholdIds: string[], overall: Measured): Finding[] {
   const { snapshot, generator } = overall;
-  const thresholds = thresholdIds.map(parseThreshold).filter((one) => typeof one !== "string");
+  const thresholds = parseThresholds(thresholdIds);
   const judged = thresholds.map((threshold) => {
     const { scope } = threshold;
+    if (scope?.kind === "window") return judgeWindows(threshold, snapshot.windowTallies ?? []);
     // A plan of one call keeps no figures by flow, since they would be that call's.
-    const named = scope && snapshot[`${scope.kind}s`].find(({ name }) => name === scope.name);
+    const named =
+      scope &&
+      (scope.kind === "flow" ? snapshot.flows : snapshot.steps).find(
+        ({ name }) => name === scope.name,
+      );
     const calls = named ?? overall.calls;
     return judgeThreshold(threshold, { ...overall, calls });
   });
@@ -32,7 +38,7 @@ export function runFindings(thresholdIds: string[], overall: Measured): Finding[
   ];
 }
 
-const unproven = (finding: Finding): Finding =>
+export const unproven = (finding: Finding): Finding =>
   finding.status === "pass"
     ? { ...finding, status: "not-tested", summary: `${finding.summary} The run did not finish.` }
     : finding;
@@ -103,6 +109,14 @@ function lostSessions({ calls, snapshot }: Measured): Finding | undefined {
 const WARNINGS: Partial<
   Record<NoticeKind, (count: number, all: Snapshot["notices"]) => [summary: string, fix: string]>
 > = {
+  suspended: (count) => [
+    `The generator was suspended ${counted(count, "time")}`,
+    "Calls in flight then have no latency, and are not held against the target. The load that was due is missing.",
+  ],
+  "worker-died": (count) => [
+    `${counted(count, "worker thread")} died, and the figures lack some or all of that load`,
+    "Run it again. If it repeats without a transport of your own, please report it.",
+  ],
   "token-failure": (count) => [
     `Renewing the token failed ${counted(count, "time")}`,
     "Calls fail as `auth` once the last token has expired.",
@@ -160,7 +174,7 @@ function noticed(kind: NoticeKind, { notices, steps }: Snapshot): Finding[] {
   return [
     {
       id: kind,
-      status: "warn",
+      status: kind === "worker-died" ? "fail" : "warn",
       summary: examples ? `${summary}: ${examples}` : `${summary}.`,
       evidence: notice,
       fix,

@@ -53,6 +53,15 @@ export function runResult(
       peakInFlight,
     },
     traffic: snapshot.traffic,
+    outages: snapshot.incidents.map(
+      ({ startMs, lastFailureMs, recoveredMs, callsOk: _, ...lost }) => ({
+        at: new Date(Date.parse(snapshot.startedAt) + startMs).toISOString(),
+        startMs: Math.round(startMs),
+        durationMs: Math.round(lastFailureMs - startMs),
+        ...lost,
+        recoveredAfterMs: recoveredMs && Math.round(recoveredMs - startMs),
+      }),
+    ),
     steps: snapshot.steps.map((step) => ({ name: step.name, ...callFigures(step, snapshot) })),
     flows: snapshot.flows.map((flow) => ({ name: flow.name, ...callFigures(flow, snapshot) })),
     instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),
@@ -90,7 +99,7 @@ function notes(
   const other = target.otherProtocolVersion;
   return [
     !complete &&
-      `The run was interrupted${unfinished ? ` with ${counted(unfinished, "call")} in flight, which no figure counts` : ""}.`,
+      `The run did not reach its end${unfinished ? ` with ${counted(unfinished, "call")} in flight, which no figure counts` : ""}.`,
     other &&
       `This run used ${target.protocolVersion}. The server also speaks ${other}; pick it with --protocol ${other}.`,
     load.rate === undefined &&

@@ -53,6 +53,7 @@ const savedPlanSchema = z.object({
   load: loadSchema,
   flows: z.array(z.unknown()),
   data: z.record(z.string(), z.object({ file: z.string(), rows: z.number(), order: z.string() })),
+  isSoak: z.boolean().optional(),
   thresholds: z.array(z.string()),
 });
 export type SavedPlan = z.infer<typeof savedPlanSchema>;
@@ -77,6 +78,21 @@ export const runResultSchema = z.object({
     peakInFlight: z.number(),
   }),
   traffic: trafficSchema,
+  outages: z.array(
+    z.object({
+      at: z.string(),
+      startMs: z.number(),
+      durationMs: z.number(),
+      isTotal: z.boolean().describe("No call succeeded during it"),
+      callsLost: z.number(),
+      handshakesLost: z.number(),
+      sessionsLost: z.number(),
+      recoveredAfterMs: z
+        .number()
+        .nullable()
+        .describe("From its start until the first success after its last failure"),
+    }),
+  ),
   steps: namedFiguresSchema,
   flows: namedFiguresSchema.describe("Here `calls` counts whole flows"),
   instances: namedFiguresSchema.describe("By backend, with --instance-header"),

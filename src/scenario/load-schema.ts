@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { availableParallelism } from "node:os";
 import { z } from "zod";
 import { sum } from "../core/numbers.ts";
 import type { Load } from "./plan.ts";
@@ -31,6 +32,29 @@ const stage = parsed(z.string("must be DURATION:LEVEL, such as 30s:200"), (given
   const to = readNumber(level, 0, MAX_RATE, false);
   if (durationMs instanceof Mistake) return durationMs;
   return to instanceof Mistake ? to : { durationMs, to };
+});
+
+const workers = parsed(z.union([z.number(), z.string()]), (given) =>
+  given === "auto" ? availableParallelism() : readNumber(given, 1, 256, true),
+);
+
+const shard = parsed(z.string("must be a part and a total, such as 1/4"), (given) => {
+  const [number = 0, count = 0] =
+    /^(\d{1,5})\/(\d{1,5})$/.exec(given.trim())?.slice(1).map(Number) ?? [];
+  return number >= 1 && number <= count
+    ? { index: number - 1, count }
+    : new Mistake(`"${given}" must be a part from 1 and a total, such as 1/4`);
+});
+
+const instant = parsed(z.string("must be a time"), (given) => {
+  const isZoned =
+    /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(Z|[+-]\d\d:?\d\d)$/.test(given) &&
+    !Number.isNaN(Date.parse(given));
+  if (!isZoned)
+    return new Mistake(`"${given}" must be a time with its zone, such as 2030-01-31T12:00:00Z`);
+  return Date.parse(given) - Date.now() < 7 * DAY_MS
+    ? new Date(given).toISOString()
+    : new Mistake(`"${given}" is over a week away`);
 });
 
 export const limitFields = {
@@ -67,6 +91,13 @@ const fields = keys({
   newConnections: z.boolean().optional().describe("Opens a connection for each request"),
   cancel: share.optional().describe("The share of calls to cancel"),
   cancelAfter: span.prefault("10ms").describe("How long such a call runs first"),
+  streams: wholeNumber(0, MAX_CLIENTS)
+    .optional()
+    .describe("Quiet clients that only hold their stream open"),
+  stopEarly: z.boolean().optional().describe("Ends the run when a window misses a threshold"),
+  workers: workers.optional().describe("Threads, or auto"),
+  shard: shard.optional().describe("One part of a run on several machines, such as 1/4"),
+  startAt: instant.optional().describe("When the load begins"),
   ...limitFields,
 });
 
@@ -98,6 +129,7 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     rate === undefined &&
       (maxInFlight ?? clients) < clients &&
       "there are more clients than calls allowed in flight",
+    clients < (given.shard?.count ?? 1) && "there are fewer clients than shards",
   ].filter(Boolean);
   if (conflicts.length > 0) return new Mistake(conflicts.join("; "));
 
@@ -117,9 +149,17 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     abandonShare: given.abandon,
     newConnections: given.newConnections,
     cancel: given.cancel ? { share: given.cancel, afterMs: given.cancelAfter } : undefined,
+    streams: given.streams || undefined,
+    stopEarly: given.stopEarly,
+    workers: given.workers,
+    shard: given.shard,
+    startAt: given.startAt,
     warmupMs: given.warmup,
     timeoutMs: given.timeout,
     maxMessageBytes: given.maxMessage,
-    seed: given.seed ?? randomInt(2 ** 31),
+    // Shards must agree on the seed without speaking to each other.
+    seed:
+      given.seed ??
+      (given.shard ? (Date.parse(given.startAt ?? "") || 0) % 2 ** 31 : randomInt(2 ** 31)),
   };
 });

@@ -31,10 +31,23 @@ export const loadSchema = z.object({
     .number()
     .optional()
     .describe("Of the clients that leave, those that do not end their session"),
+  streams: z.number().optional().describe("Quiet clients that only hold their stream open"),
+  stopEarly: z.boolean().optional(),
+  workers: z.number().optional(),
+  shard: z.object({ index: z.number().describe("From 0"), count: z.number() }).optional(),
+  startAt: z.string().optional(),
   newConnections: z.boolean().optional(),
   cancel: z.object({ share: z.number(), afterMs: spanSchema }).optional(),
 });
 export type Load = z.infer<typeof loadSchema>;
+
+/** Where a soak reads the server's use of resources. */
+export interface Watch {
+  serverMetrics: { url: string; headers: Record<string, string> }[];
+  gauges: string[];
+  pids: number[];
+  coolDownMs: number | undefined;
+}
 
 export interface Expectations {
   /** Each must occur in some text of the result. */
@@ -88,6 +101,8 @@ export interface Plan {
   flows: Flow[];
   data: Record<string, Table>;
   answers: Answers;
+  /** Present in a soak. */
+  watch?: Watch | undefined;
   /** In their normal spelling, the defaults included. */
   thresholds: string[];
 }

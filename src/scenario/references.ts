@@ -63,7 +63,8 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
     }
   };
 
-  for (const key of ["load", "data", "assert", "answers"]) visit(scenario[key], [key], "setting");
+  for (const key of ["load", "data", "assert", "answers", "watch"])
+    visit(scenario[key], [key], "setting");
   visit(scenario.target, ["target"], "target");
   visit(scenario.args, ["args"], "step");
   for (const [index, flow] of listAt(scenario, "flows").entries()) {

@@ -9,6 +9,7 @@ import { loadInputSchema } from "./load-schema.ts";
 import type { Flow, Plan, Table } from "./plan.ts";
 import { dotted, type Locate, Problems, refuse } from "./problems.ts";
 import { callsIn, checkReferences, listAt } from "./references.ts";
+import { watchSchema, withSoakDefaults } from "./soak-schema.ts";
 import { readTable, sourceFields } from "./tables.ts";
 import { targetSchema } from "./target-schema.ts";
 import { beside, type Context, expand, resolveTarget } from "./targets.ts";
@@ -40,6 +41,7 @@ export const scenarioSchema = keys({
     .describe("Files whose columns placeholders can read"),
   assert: z.array(z.string()).optional().describe("Thresholds, such as p99 < 500ms"),
   answers: answersSchema.optional().describe("What to say when the server asks"),
+  watch: watchSchema.optional().describe("Where a soak reads the server's use of resources"),
   tool: z.string().optional().describe("Short for one flow of one call"),
   args: argumentsSchema.optional(),
   $schema: z.string().optional(),
@@ -56,16 +58,22 @@ const flowsSchema = z
   .min(1, "needs a flow");
 
 /** Checks a scenario and reads its data, or refuses it with all of its mistakes. Relative paths start at `folder`. */
-export function toPlan(given: unknown, locate: Locate = dotted, folder = "."): Plan {
+export function toPlan(
+  given: unknown,
+  locate: Locate = dotted,
+  folder = ".",
+  isSoak = false,
+): Plan {
   if (!isObject(given))
     throw refuse(["A scenario is a map with keys such as target, load and flows."]);
   if (nestsDeeperThan(MAX_NESTING + 8, given))
     throw refuse([`The scenario nests deeper than ${MAX_NESTING} levels.`]);
   const problems = new Problems(locate);
   // In YAML, a key with nothing after it is null.
-  const scenario = Object.fromEntries(
+  const written = Object.fromEntries(
     Object.entries(given).filter(([, value]) => (value ?? undefined) !== undefined),
   );
+  const scenario = isSoak ? withSoakDefaults(written) : written;
   problems.parse(outline, scenario);
   const context = { problems, folder, tables: readTables(scenario, problems, folder) };
   const load = problems.parse(loadInputSchema, expand(scenario.load ?? {}), ["load"]);
@@ -87,7 +95,8 @@ export function toPlan(given: unknown, locate: Locate = dotted, folder = "."): P
     (one) => one && [main, ...targets].find((other) => isDeepStrictEqual(other, one)),
   );
 
-  const { flows, ...rest } = problems.settle({
+  const { flows, watch, ...rest } = problems.settle({
+    watch: problems.parse(watchSchema, expand(scenario.watch ?? {}), ["watch"]),
     target: main ?? targets[0],
     load,
     flows: readFlows(scenario, context),
@@ -96,6 +105,7 @@ export function toPlan(given: unknown, locate: Locate = dotted, folder = "."): P
   });
   return {
     ...rest,
+    watch: isSoak ? watch : undefined,
     data: context.tables,
     flows: flows.map((flow, index) => ({
       ...flow,
@@ -204,10 +214,20 @@ function readThresholds(scenario: JsonObject, problems: Problems): string[] {
       [];
     if (typeof read === "string") return mistake(read);
     const { scope } = read;
-    if (scope === undefined || known[scope.kind].includes(scope.name)) return [read];
+    if (scope === undefined || scope.kind === "window" || known[scope.kind].includes(scope.name))
+      return [read];
     return mistake(
       `there is no ${scope.kind} "${scope.name}".${didYouMean(scope.name, known[scope.kind]) || ` There are: ${known[scope.kind].join(", ")}.`}`,
     );
   });
+  if (
+    valueAt(scenario, ["load", "stopEarly"]) &&
+    !thresholds.some(({ scope }) => scope?.kind === "window")
+  ) {
+    problems.add(
+      ["load", "stopEarly"],
+      'needs a threshold on each window, such as "errors{window:30s} < 20%"',
+    );
+  }
   return [...new Set(withDefaults(thresholds, known.step).map(({ id }) => id))];
 }

@@ -24,7 +24,7 @@ export function headerProblem(name: string, value: string): string | undefined {
   return `the value of ${name} holds a line break or a character outside ASCII`;
 }
 
-const headers = parsed(
+export const headers = parsed(
   z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
   (given) => {
     const entries = Object.entries(given).map(

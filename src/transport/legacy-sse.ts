@@ -16,6 +16,7 @@ export class LegacySse extends Reply implements Transport {
   readonly #inbox: Inbox;
   readonly #context: TransportContext;
   #postPath: string | undefined;
+  #openedMs = 0;
   #postHeaders = POST_HEADERS;
   #opened: (failure: Failure | undefined) => void = () => {};
   #releaseSecrets: (() => void)[] = [];
@@ -33,6 +34,7 @@ export class LegacySse extends Reply implements Transport {
     const headers = ["accept", "text/event-stream"];
     return new Promise((resolve) => {
       this.#opened = resolve;
+      this.#openedMs = performance.now();
       this.request({ method: "GET", path, headers, longLived: true }, false);
     });
   }
@@ -71,7 +73,17 @@ export class LegacySse extends Reply implements Transport {
   protected onOver(failure: Failure | undefined, atMs: number): void {
     const cause = failure ?? { kind: "stream-cut", reason: "the event stream ended" };
     if (this.#postPath === undefined) this.#opened(cause);
-    else this.#inbox.lose(cause, atMs);
+    else {
+      const { status, lastByteMs = atMs } = this;
+      this.#inbox.streams?.onEnd({
+        openedMs: this.#openedMs,
+        lastByteMs,
+        atMs,
+        status,
+        wasAsked: false,
+      });
+      this.#inbox.lose(cause, atMs);
+    }
   }
 
   #useEndpoint(address: string): Failure | undefined {

@@ -21,6 +21,8 @@ export abstract class Reply implements HttpHandler, EventListener {
   protected lastEventId: string | undefined;
   protected retryMs: number | undefined;
   protected status = 0;
+  /** Of an event stream. */
+  protected lastByteMs: number | undefined;
   readonly #source: ReplySource;
   #exchange: Exchange | undefined;
   #hadSession = false;
@@ -80,6 +82,7 @@ export abstract class Reply implements HttpHandler, EventListener {
 
   onData(chunk: Buffer, atMs: number): void {
     if (this.#events !== undefined) {
+      this.lastByteMs = atMs;
       this.#events.feed(chunk, atMs);
       return;
     }

@@ -38,10 +38,12 @@ export class SessionStream extends Reply {
 
   override onSent(): void {
     setTimeout(this.#onTried, HEADERS_MS).unref();
+    this.#timer = setTimeout(() => this.#transport.inbox.streams?.onStart(), HEALTHY_MS).unref();
   }
 
   override onHeaders(status: number, headers: ResponseHeaders, atMs: number): void {
     super.onHeaders(status, headers, atMs);
+    if (this.isStreaming) this.#transport.inbox.streams?.onStart();
     this.#onTried();
   }
 
@@ -57,8 +59,20 @@ export class SessionStream extends Reply {
     this.#onTried();
     // 405 means "not offered". 409 means that the server has yet to notice the last one's end.
     const isRefused = this.status >= 400 && this.status < 500 && this.status !== 409;
-    if (isRefused || failure?.kind === "protocol") return;
     const isPolling = failure === undefined && this.retryMs !== undefined;
+    const { status, lastByteMs = 0 } = this;
+    const openedMs = this.#openedMs;
+    clearTimeout(this.#timer);
+    // Only a session that has had its stream can have been forgotten. Otherwise 404 means "no such route".
+    const end = {
+      openedMs,
+      lastByteMs: Math.max(openedMs, lastByteMs),
+      atMs,
+      status: this.#retries > 0 ? status : 0,
+      wasAsked: isPolling || isRefused,
+    };
+    this.#transport.inbox.streams?.onEnd(end);
+    if (isRefused || failure?.kind === "protocol") return;
     if (this.status === 200 && !isPolling) this.#transport.notify("stream-dropped");
     if (atMs - this.#openedMs > HEALTHY_MS) this.#retries = 0;
     const waitMs = Math.max(this.retryMs ?? 0, backOffMs(this.#retries++));

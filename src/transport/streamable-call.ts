@@ -51,6 +51,7 @@ export class StreamableCall extends Post {
   protected override onOver(failure: Failure | undefined, atMs: number): void {
     this.#deliverHeld();
     if (this.message === undefined || this.#resume(failure)) return;
+    this.message.lastByteMs = this.lastByteMs;
     this.message.settle(this.#explain(failure), atMs);
   }
 

@@ -15,6 +15,8 @@ export interface Outgoing {
   readonly awaitsResponse: boolean;
   sentMs: number | undefined;
   headersMs: number | undefined;
+  /** Set when its own stream ends without the response. */
+  lastByteMs: number | undefined;
   /** The backend that answered, where the user has said which header names it. */
   instance: string | undefined;
   /** Set by a transport that holds something for this message. */
@@ -29,8 +31,19 @@ export interface Carrier {
   release(wasAnswered: boolean): void;
 }
 
+export interface StreamEnd {
+  openedMs: number;
+  lastByteMs: number;
+  atMs: number;
+  status: number;
+  /** The server ended it as the protocol allows, or never offered it. */
+  wasAsked: boolean;
+}
+
 /** Where a transport delivers. */
 export interface Inbox {
+  /** Hears of the long-lived stream. A GET with no answer after a while has started too: a proxy may hold its headers. */
+  streams?: { onStart(): void; onEnd(end: StreamEnd): void } | undefined;
   /** `via` is the message whose own HTTP response carried this one; shared streams have none. */
   receive(message: unknown, text: string, atMs: number, via?: Outgoing): void;
   /** The shared stream or the process is gone, and no pending call will be answered. */

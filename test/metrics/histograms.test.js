@@ -64,7 +64,13 @@ test("windows double in width past 512, and lose nothing when merged", () => {
     const timeline = newTimeline();
     const sketch = filled(new SketchBuilder(), [1, 20]).take();
     for (let second = 0; second < seconds; second++) {
-      addWindow(timeline, second * 1000, { ok: 2, failed: 1, latency: sketch, firstEvent: sketch });
+      addWindow(timeline, second * 1000, {
+        ok: 2,
+        failed: 1,
+        ownDelayMs: 0,
+        latency: sketch,
+        firstEvent: sketch,
+      });
     }
     return timeline;
   };

@@ -72,6 +72,7 @@ function judged(
   for (const [count, ms] of loop) loopDelay.record(ms, count);
   const generator = { lag: null, loopDelay: loopDelay.encode(), busyShare };
   const snapshot = {
+    startedAt: "2030-01-01T00:00:00Z",
     ...recorder.snapshot(100_000),
     complete: true,
     clients: 10,

@@ -1,0 +1,139 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { type Metric, Registry } from "prom-client";
+import { StartError } from "../core/start-error.ts";
+import { Histogram } from "../metrics/histogram.ts";
+import type { CallFigure, Snapshot } from "../metrics/snapshot.ts";
+
+const BUCKETS_MS = [
+  1,
+  2.5,
+  5,
+  10,
+  25,
+  50,
+  100,
+  250,
+  500,
+  1000,
+  2500,
+  5000,
+  10_000,
+  30_000,
+  60_000,
+  Infinity,
+];
+/** However often it is scraped, the load is interrupted no more often than this. */
+const FRESH_MS = 1000;
+
+interface Sample {
+  value: number;
+  labels: Record<string, string | number>;
+  metricName?: string;
+}
+
+const one = (value: number): Sample[] => [{ value, labels: {} }];
+
+const durations = (figure: CallFigure) => (snapshot: Snapshot, name: string) =>
+  snapshot.steps.flatMap(({ name: step, figures }): Sample[] => {
+    const histogram = Histogram.of(figures[figure]);
+    const values = [...histogram.values()];
+    const upTo = (edgeMs: number) =>
+      values.reduce((total, [ms, count]) => total + (ms <= edgeMs ? count : 0), 0);
+    return [
+      ...BUCKETS_MS.map((edgeMs) => ({
+        metricName: `${name}_bucket`,
+        labels: { step, le: edgeMs === Infinity ? "+Inf" : edgeMs / 1000 },
+        value: upTo(edgeMs),
+      })),
+      { metricName: `${name}_sum`, labels: { step }, value: histogram.sumMs / 1000 },
+      { metricName: `${name}_count`, labels: { step }, value: histogram.count },
+    ];
+  });
+
+const outcomes = (
+  ok: number,
+  failures: Snapshot["handshakes"]["failures"],
+  labels = {},
+): Sample[] =>
+  [["ok", { count: ok }] as const, ...Object.entries(failures)].map(([outcome, { count }]) => ({
+    value: count,
+    labels: { ...labels, outcome },
+  }));
+
+const METRICS: [
+  name: string,
+  type: string,
+  help: string,
+  read: (snapshot: Snapshot, name: string) => Sample[],
+][] = [
+  [
+    "calls_total",
+    "counter",
+    "Calls that have ended",
+    ({ steps }) =>
+      steps.flatMap(({ name, ok, failures }) => outcomes(ok, failures, { step: name })),
+  ],
+  [
+    "handshakes_total",
+    "counter",
+    "Attempts to open a session",
+    ({ handshakes }) => outcomes(handshakes.ok, handshakes.failures),
+  ],
+  ["latency_seconds", "histogram", "From release to response", durations("latencyMs")],
+  [
+    "first_event_seconds",
+    "histogram",
+    "From release to the first message",
+    durations("firstEventMs"),
+  ],
+  ["calls_in_flight", "gauge", "Calls that are waiting", ({ unfinished }) => one(unfinished)],
+  [
+    "streams_open",
+    "gauge",
+    "Quiet streams that are open",
+    ({ streams }) => one(streams?.open.at(-1)?.[1] ?? 0),
+  ],
+  [
+    "stream_drops_total",
+    "counter",
+    "Quiet streams that were dropped",
+    ({ streams }) => one(streams?.dropped ?? 0),
+  ],
+  [
+    "generator_cpu_seconds_total",
+    "counter",
+    "Our own CPU time",
+    ({ generator }) => one(generator.cpuMs / 1000),
+  ],
+];
+
+/** Serves a run's figures to Prometheus at `[HOST:]PORT`, on loopback unless a host is named. */
+export async function serveLiveMetrics(
+  address: string | number,
+  peek: () => Promise<Snapshot | undefined>,
+): Promise<() => void> {
+  const [, host = "127.0.0.1", port] = /^(?:\[?(.+?)\]?:)?(\d+)$/.exec(String(address)) ?? [];
+  if (!(Number(port) > 0 && Number(port) < 65536))
+    throw new StartError(`--prometheus: "${address}" must be a port, or HOST:PORT.`);
+  let latest: { atMs: number; snapshot: ReturnType<typeof peek> } | undefined;
+  const registry = new Registry();
+  for (const [suffix, type, help, read] of METRICS) {
+    const name = `mcp_soak_${suffix}`;
+    const get = async () => {
+      if (latest === undefined || performance.now() - latest.atMs > FRESH_MS)
+        latest = { atMs: performance.now(), snapshot: peek() };
+      const snapshot = await latest.snapshot;
+      return { name, type, help, values: snapshot ? read(snapshot, name) : [] };
+    };
+    // The library's own classes count events as they happen, while ours are counted already.
+    registry.registerMetric({ name, get } as unknown as Metric);
+  }
+  const server = createServer(async (_request, response) => {
+    response.setHeader("content-type", registry.contentType).end(await registry.metrics());
+  });
+  await once(server.listen(Number(port), host), "listening").catch(({ message }: Error) => {
+    throw new StartError(`--prometheus: ${message}`);
+  });
+  return () => server.close().closeAllConnections();
+}

@@ -1,0 +1,59 @@
+// The entry of a worker thread: it runs one part of a plan for `threads.ts`.
+import { parentPort, workerData } from "node:worker_threads";
+import { StartError } from "../core/start-error.ts";
+import { borrowTokens } from "../http/credentials.ts";
+import type { Token } from "../http/tokens.ts";
+import { Trace } from "../mcp/trace.ts";
+import type { Snapshot } from "../metrics/snapshot.ts";
+import { engine } from "./engine.ts";
+import { type FromWorker, sharedNowMs, type ToWorker, type WorkerJob } from "./messages.ts";
+
+const { plan, part, survey, isTraced } = workerData as WorkerJob;
+const post = (message: FromWorker) => parentPort?.postMessage(message);
+const stop = new AbortController();
+const loans = new Map<number, { resolve(token: Token): void; reject(error: Error): void }>();
+let lastLoan = 0;
+let start: (waitMs: number) => void = () => {};
+let peek: (() => Snapshot) | undefined;
+
+parentPort?.on("message", (message: ToWorker) => {
+  if (message.kind === "start") start(message.atMs - sharedNowMs());
+  else if (message.kind === "stop") stop.abort();
+  else if (message.kind === "peek") post({ kind: "peeked", snapshot: peek?.() });
+  else {
+    const loan = loans.get(message.loan);
+    loans.delete(message.loan);
+    if (message.token) loan?.resolve(message.token);
+    else loan?.reject(new Error(message.error));
+  }
+});
+
+borrowTokens(
+  (target, stale) =>
+    new Promise((resolve, reject) => {
+      loans.set(++lastLoan, { resolve, reject });
+      post({ kind: "borrow", loan: lastLoan, target: { ...target, perClient: undefined }, stale });
+    }),
+);
+
+try {
+  const snapshot = await engine(plan, part, {
+    survey,
+    signal: stop.signal,
+    trace: isTraced ? new Trace((line) => post({ kind: "trace", line })) : undefined,
+    whenToStart: () =>
+      new Promise((resolve) => {
+        start = resolve;
+        post({ kind: "ready" });
+      }),
+    onStart(snapshotNow) {
+      peek = snapshotNow;
+    },
+    onTick: (startMs, window, inFlight) => post({ kind: "tick", startMs, window, inFlight }),
+    onEnd: () => post({ kind: "ended" }),
+  });
+  post({ kind: "done", snapshot });
+} catch (error) {
+  if (!(error instanceof StartError)) throw error;
+  post({ kind: "refused", message: error.message });
+}

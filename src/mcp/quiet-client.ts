@@ -1,0 +1,123 @@
+import { backOffMs } from "../core/waiting.ts";
+import type { StreamEnd } from "../transport/types.ts";
+import { Call } from "./call.ts";
+import type { ClientObserver } from "./client.ts";
+import type { Endpoint, Link } from "./endpoint.ts";
+import { handshake } from "./handshake.ts";
+import { isModern, type Protocol } from "./protocol.ts";
+import { Request } from "./request.ts";
+import { Session } from "./session.ts";
+import { subscription } from "./subscription.ts";
+
+/** Real clients wait about a second before they reconnect. */
+const FIRST_ATTEMPT = 4;
+
+export interface StreamObserver extends Pick<ClientObserver, "onHandshake"> {
+  onOpen(): void;
+  onEnd(drop: { atMs: number; ageMs: number; silenceMs: number } | undefined): void;
+}
+
+/** A user who is connected and doing nothing: one long-lived stream, opened again whenever it ends. */
+export class QuietClient {
+  readonly #endpoint: Endpoint;
+  readonly #protocol: Protocol;
+  readonly #observer: StreamObserver;
+  readonly #link: Link;
+  #session: Session | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #failures = 0;
+  #isOpen = false;
+  #isStopped = false;
+
+  constructor(endpoint: Endpoint, protocol: Protocol, observer: StreamObserver) {
+    this.#endpoint = endpoint;
+    this.#protocol = protocol;
+    this.#observer = observer;
+    this.#link = endpoint.newLink();
+  }
+
+  /** Resolves after the first attempt. If that fails, others follow by themselves. */
+  async open(): Promise<void> {
+    const startMs = performance.now();
+    const session = new Session(this.#endpoint, this.#link, this.#protocol);
+    this.#session = session;
+    const { value, failure } = await handshake(session);
+    if (this.#isStopped) return;
+    this.#observer.onHandshake(startMs, performance.now(), failure);
+    if (failure !== undefined) return this.#startOver(session);
+
+    session.streams = { onStart: () => this.#started(), onEnd: (end) => this.#ended(session, end) };
+    session.watch(() => this.#startOver(session));
+    if (isModern(this.#protocol)) this.#subscribe(session, value.capabilities);
+    else if (session.transport.listen) session.transport.listen();
+    else this.#started();
+    this.#link.agent?.keepNoIdleConnections();
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
+  }
+
+  async close(politely: boolean): Promise<void> {
+    this.stop();
+    this.#session?.abandonCalls();
+    await this.#session?.close(politely);
+    this.#link.close();
+  }
+
+  #subscribe(session: Session, capabilities: unknown): void {
+    const request = new Request(this.#protocol, subscription(capabilities));
+    const onSettled = ({
+      failure,
+      releasedMs,
+      lastByteMs = releasedMs,
+      endMs: atMs,
+      headersMs,
+    }: Call) => {
+      this.#ended(session, {
+        openedMs: releasedMs,
+        lastByteMs,
+        atMs,
+        status: headersMs ? 200 : 0,
+        wasAsked: failure === undefined,
+      });
+      // A server that has nothing to grant says so at once, and would again.
+      const isDeclined =
+        failure?.kind === "rpc-error" || (failure === undefined && atMs - releasedMs < 1000);
+      if (!isDeclined) this.#startOver(session);
+    };
+    const call = new Call(this.#endpoint, { onSettled }, request);
+    this.#endpoint.deadlines.delete(call);
+    session.onNotification = () => this.#started();
+    session.send(call, request);
+  }
+
+  #started(): void {
+    if (this.#isOpen || this.#isStopped) return;
+    this.#isOpen = true;
+    this.#observer.onOpen();
+  }
+
+  #ended(session: Session, { openedMs, lastByteMs, atMs, status, wasAsked }: StreamEnd): void {
+    if (this.#isStopped) return;
+    if (this.#isOpen) {
+      this.#failures = 0;
+      this.#observer.onEnd(
+        wasAsked ? undefined : { atMs, ageMs: atMs - openedMs, silenceMs: atMs - lastByteMs },
+      );
+    }
+    this.#isOpen = false;
+    // A session's GET opens again by itself, unless the server has forgotten the session.
+    if (status === 404 || status === 400) this.#startOver(session);
+  }
+
+  #startOver(session: Session): void {
+    if (this.#session !== session || this.#isStopped) return;
+    if (this.#isOpen) this.#observer.onEnd(undefined);
+    this.#isOpen = false;
+    this.#session = undefined;
+    void session.close(false);
+    this.#timer = setTimeout(() => void this.open(), backOffMs(FIRST_ATTEMPT + this.#failures++));
+  }
+}

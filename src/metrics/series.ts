@@ -1,0 +1,46 @@
+import { z } from "zod";
+
+const MAX_POINTS = 600;
+
+const pointSchema = z.tuple([z.number(), z.number()]);
+/** Milliseconds after the start, and a value. */
+export type Point = z.infer<typeof pointSchema>;
+export const pointsSchema = z.array(pointSchema);
+
+/** Readings in bounded memory. Where several must share a point, the lowest stands for them, as it does in a trend. */
+export class Series {
+  points: Point[] = [];
+  #stepMs = 1;
+
+  add(atMs: number, value: number): void {
+    this.#put([Math.round(atMs), value]);
+    while (this.points.length > MAX_POINTS) {
+      this.#stepMs *= 2;
+      for (const point of this.points.splice(0)) this.#put(point);
+    }
+  }
+
+  #put(point: Point): void {
+    const last = this.points.at(-1);
+    if (last && Math.floor(last[0] / this.#stepMs) === Math.floor(point[0] / this.#stepMs))
+      last[1] = Math.min(last[1], point[1]);
+    else this.points.push(point);
+  }
+}
+
+export const resourceSchema = z.object({
+  source: z.string(),
+  problem: z.string().optional().describe("Why the last reading failed"),
+  restartsMs: z
+    .array(z.number())
+    .optional()
+    .describe("Absent where nothing tells one process from another"),
+  gauges: z.array(
+    z.object({
+      name: z.string(),
+      unit: z.enum(["bytes", "count"]),
+      processes: z.array(pointsSchema).describe("One series for each process that was seen"),
+    }),
+  ),
+});
+export type Resource = z.infer<typeof resourceSchema>;

@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { sum } from "../core/numbers.ts";
+import { type Point, pointsSchema, Series } from "./series.ts";
+
+const MAX_DROPS = 2000;
+
+const dropSchema = z.object({ atMs: z.number(), ageMs: z.number(), silenceMs: z.number() });
+export type Drop = z.infer<typeof dropSchema>;
+
+export const streamsSchema = z.object({
+  wanted: z.number(),
+  peakOpen: z.number(),
+  dropped: z.number(),
+  drops: z.array(dropSchema).describe("All of them, or an even sample"),
+  open: pointsSchema,
+});
+export type Streams = z.infer<typeof streamsSchema>;
+
+/** What becomes of the quiet clients' streams. */
+export class StreamRecorder {
+  #open = 0;
+  #peakOpen = 0;
+  #dropped = 0;
+  readonly #drops: Drop[] = [];
+  readonly #series = new Series();
+
+  onOpen(): void {
+    this.#peakOpen = Math.max(this.#peakOpen, ++this.#open);
+  }
+
+  /** A stream that the server ended as the protocol allows has no `drop`. */
+  onEnd(drop: Drop | undefined): void {
+    this.#open--;
+    if (drop === undefined) return;
+    // Reservoir sampling: every drop is as likely to be kept as any other.
+    const slot =
+      this.#dropped < MAX_DROPS ? this.#dropped : Math.floor(Math.random() * (this.#dropped + 1));
+    if (slot < MAX_DROPS) this.#drops[slot] = drop;
+    this.#dropped++;
+  }
+
+  sample(elapsedMs: number): void {
+    this.#series.add(elapsedMs, this.#open);
+  }
+
+  /** Drops are timed on the clock of `performance.now`, since some come before the start is known. */
+  snapshot(wanted: number, startMs: number): Streams {
+    const drops = this.#drops.map(({ atMs, ageMs, silenceMs }) => ({
+      atMs: Math.round(atMs - startMs),
+      ageMs: Math.round(ageMs),
+      silenceMs: Math.round(silenceMs),
+    }));
+    return {
+      wanted,
+      peakOpen: this.#peakOpen,
+      dropped: this.#dropped,
+      drops,
+      open: structuredClone(this.#series.points),
+    };
+  }
+}
+
+export function mergeStreams(parts: Streams[]): Streams | undefined {
+  const total = (key: "wanted" | "peakOpen" | "dropped") => sum(parts.map((part) => part[key]));
+  const valueAt = (points: Point[], atMs: number) =>
+    (points.findLast(([ms]) => ms <= atMs) ?? points[0])?.[1] ?? 0;
+  const drops = parts.flatMap((part) => part.drops);
+  const open = parts[0]?.open.map(
+    ([atMs]): Point => [atMs, sum(parts.map((part) => valueAt(part.open, atMs)))],
+  );
+  const kept = drops.filter((_, index) => index % Math.ceil(drops.length / MAX_DROPS) === 0);
+  return (
+    open && {
+      wanted: total("wanted"),
+      peakOpen: total("peakOpen"),
+      dropped: total("dropped"),
+      drops: kept,
+      open,
+    }
+  );
+}

@@ -1,0 +1,108 @@
+import type { Finding } from "../core/finding.ts";
+import { sum } from "../core/numbers.ts";
+import {
+  counted,
+  formatCount,
+  formatMs,
+  formatRate,
+  formatShare,
+  parseDurationMs,
+} from "../core/units.ts";
+import { TIMER_SLACK_MS } from "./generator.ts";
+import { sketchPercentileMs } from "./sketch.ts";
+import { holds, type Threshold } from "./threshold.ts";
+import { mergeWindows, TICK_MS, type Window } from "./timeline.ts";
+import type { WindowTally } from "./window-tally.ts";
+
+/** Holds one threshold against each window as it ends, before the timeline merges it with others. */
+export class WindowWatch {
+  readonly tally: WindowTally;
+  readonly #threshold: Threshold;
+  readonly #widthMs: number;
+  #open: { startMs: number; window: Window } | undefined;
+
+  constructor(threshold: Threshold) {
+    this.#threshold = threshold;
+    this.#widthMs = parseDurationMs(threshold.scope?.name ?? "") ?? TICK_MS;
+    this.tally = { id: threshold.id, judged: 0, missed: 0, excused: 0 };
+  }
+
+  /** `loadEndMs` is when the load stops, after which a low throughput means nothing. */
+  add(tickStartMs: number, tick: Window, loadEndMs: number): void {
+    const startMs = tickStartMs - (tickStartMs % this.#widthMs);
+    if (this.#open?.startMs !== startMs) this.close(false);
+    this.#open = { startMs, window: mergeWindows(this.#open?.window, tick) };
+    const endMs = startMs + this.#widthMs;
+    if (tickStartMs + TICK_MS >= endMs) this.close(endMs <= loadEndMs);
+  }
+
+  close(isWhole: boolean): void {
+    if (this.#open === undefined) return;
+    const { startMs, window } = this.#open;
+    this.#open = undefined;
+    const threshold = this.#threshold;
+    const value = this.#valueOf(window, isWhole);
+    if (Number.isNaN(value)) return;
+    const { tally } = this;
+    tally.judged++;
+    const isOurs =
+      threshold.metric.kind !== "errors" &&
+      window.ownDelayMs > TIMER_SLACK_MS &&
+      holds(threshold, this.#withoutOurDelay(value, window));
+    if (!holds(threshold, value)) tally[isOurs ? "excused" : "missed"]++;
+    if (tally.worst === undefined || !holds({ ...threshold, value: tally.worst.value }, value))
+      tally.worst = { value, startMs };
+  }
+
+  #valueOf({ ok, failed, latency, firstEvent }: Window, isWhole: boolean): number {
+    const { metric } = this.#threshold;
+    if (metric.kind === "errors") return metric.isShare ? failed / (ok + failed) : failed;
+    if (metric.kind !== "time") return isWhole ? (ok * 1000) / this.#widthMs : Number.NaN;
+    const sketch = metric.figure === "latencyMs" ? latency : firstEvent;
+    return metric.percent === "mean"
+      ? sketch.sumMs / sum(sketch.counts)
+      : sketchPercentileMs(sketch, metric.percent);
+  }
+
+  #withoutOurDelay(value: number, { ownDelayMs }: Window): number {
+    const isTime = this.#threshold.metric.kind === "time";
+    return isTime
+      ? value - 2 * ownDelayMs
+      : (value * this.#widthMs) / Math.max(1, this.#widthMs - ownDelayMs);
+  }
+}
+
+/** A split run has one tally from each shard, which saw only its own calls. */
+export function judgeWindows(threshold: Threshold, all: WindowTally[]): Finding {
+  const { id, metric } = threshold;
+  const tallies = all.filter((tally) => tally.id === id);
+  const [judged = 0, missed = 0, excused = 0] = (["judged", "missed", "excused"] as const).map(
+    (key) => sum(tallies.map((tally) => tally[key])),
+  );
+  const direction = threshold.operator.startsWith("<") ? -1 : 1;
+  const [worst] = tallies
+    .flatMap((tally) => tally.worst ?? [])
+    .sort((a, b) => direction * (a.value - b.value));
+  const isAbsolute = metric.kind === "throughput" || (metric.kind === "errors" && !metric.isShare);
+  if (worst === undefined || (isAbsolute && tallies.length > 1)) {
+    const summary = worst
+      ? "Each shard saw only its own calls, so a count in each window cannot be judged."
+      : "No window could be judged.";
+    return { id, status: "not-tested", summary, evidence: {} };
+  }
+  const format =
+    metric.kind === "time"
+      ? formatMs
+      : metric.kind === "throughput"
+        ? formatRate
+        : isAbsolute
+          ? formatCount
+          : formatShare;
+  const doubt = excused > 0 ? ` Our own delays may explain ${excused} more.` : "";
+  return {
+    id,
+    status: missed > 0 ? "fail" : excused > 0 ? "not-tested" : "pass",
+    summary: `${formatCount(missed)} of ${counted(judged, "window")} missed it. The worst was ${format(worst.value)}, from ${formatMs(worst.startMs)}.${doubt}`,
+    evidence: { judged, missed, excused, worst },
+  };
+}

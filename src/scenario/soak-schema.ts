@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { isObject, type JsonObject, valueAt } from "../core/json.ts";
+import type { Watch } from "./plan.ts";
+import { headers, httpUrl } from "./target-schema.ts";
+import { duration, keys, parsed, wholeNumber } from "./values.ts";
+
+const source = z.preprocess(
+  (given) => (typeof given === "string" ? { url: given } : given),
+  keys({ url: httpUrl, headers: headers.default({}) }),
+);
+
+const fields = keys({
+  serverMetrics: z
+    .array(source, "must be a list of URLs")
+    .default([])
+    .describe("Prometheus endpoints, each a URL or a map with url and headers"),
+  gauges: z
+    .array(z.string().regex(/^[A-Za-z_:][\w:]*$/, "must be a metric's name, without labels"))
+    .default([])
+    .describe("More of their metrics that must not grow"),
+  pids: z
+    .array(wholeNumber(1, 2 ** 31), "must be a list of process ids")
+    .default([])
+    .describe("Local processes, each with all its descendants"),
+  coolDown: duration(0, 86400e3).optional().describe("How long to go on watching after the load"),
+});
+
+export const watchSchema = parsed(
+  fields,
+  ({ coolDown, ...rest }): Watch => ({ ...rest, coolDownMs: coolDown }),
+);
+
+/**
+ * An hour at a steady rate, from clients that come and go and often leave their session behind.
+ * A stdio client keeps its process instead, since a leak needs a long life to show.
+ */
+export function withSoakDefaults(scenario: JsonObject): JsonObject {
+  if (!isObject(scenario.load ?? {})) return scenario;
+  const load = Object.fromEntries(
+    Object.entries(scenario.load ?? {}).filter(([, value]) => value !== undefined),
+  );
+  const defaults = {
+    ...(!("stages" in load) && { rate: 50 }),
+    ...(!("stages" in load || "count" in load) && { duration: "1h" }),
+    ...(valueAt(scenario, ["target", "command"]) === undefined && {
+      sessionFlows: 5,
+      abandon: "50%",
+    }),
+  };
+  return { ...scenario, load: { ...defaults, ...load } };
+}

@@ -1,0 +1,122 @@
+import type { Finding } from "../core/finding.ts";
+import { median } from "../core/numbers.ts";
+import { counted, formatCount, formatMs } from "../core/units.ts";
+import type { Drop, Streams } from "../metrics/streams.ts";
+
+const MAX_CLUSTERS = 4;
+/** Fewer drops than this share of the streams, with no pattern, are the network's ordinary luck. */
+const SCATTERED_SHARE = 0.01;
+
+export interface Cluster {
+  /** What its drops have in common. */
+  by: keyof Drop;
+  valueMs: number;
+  count: number;
+}
+
+/** Timers are late in proportion to their length, while a restart takes the same moment at any time. */
+const toleranceMs = (by: keyof Drop, valueMs: number) => (by === "atMs" ? 500 : 300 + valueMs / 50);
+
+/** The most drops that agree on one measure, and how closely. */
+function densest(drops: Drop[], by: keyof Drop) {
+  const sorted = drops.toSorted((a, b) => a[by] - b[by]);
+  let members: Drop[] = [];
+  let first = 0;
+  for (const [last, drop] of sorted.entries()) {
+    while (drop[by] - (sorted[first]?.[by] ?? 0) > toleranceMs(by, drop[by])) first++;
+    if (last - first + 1 > members.length) members = sorted.slice(first, last + 1);
+  }
+  const valueMs = median(members.map((drop) => drop[by]));
+  return {
+    by,
+    members,
+    valueMs,
+    spreadMs: median(members.map((drop) => Math.abs(drop[by] - valueMs))),
+  };
+}
+
+/** Drops at one age or silence are a timeout, and drops at one moment a restart. */
+export function clustersOf(drops: Drop[], leastCount: number): Cluster[] {
+  const clusters: Cluster[] = [];
+  let left = drops;
+  while (clusters.length < MAX_CLUSTERS && left.length >= leastCount) {
+    const [moment, age, silence] = [
+      densest(left, "atMs"),
+      densest(left, "ageMs"),
+      densest(left, "silenceMs"),
+    ];
+    const timeout = silence.members.length > 1.1 * age.members.length ? silence : age;
+    const isClose =
+      Math.abs(moment.members.length - timeout.members.length) <= 0.1 * moment.members.length;
+    const best = (
+      isClose
+        ? moment.spreadMs <= timeout.spreadMs
+        : moment.members.length > timeout.members.length
+    )
+      ? moment
+      : timeout;
+    if (best.members.length < Math.max(leastCount, left.length / 20)) break;
+    clusters.push({ by: best.by, valueMs: best.valueMs, count: best.members.length });
+    const taken = new Set(best.members);
+    left = left.filter((drop) => !taken.has(drop));
+  }
+  return clusters;
+}
+
+export function droppedStreams(streams: Streams | undefined, durationMs: number): Finding {
+  const id = "dropped-streams";
+  if (streams === undefined)
+    return {
+      id,
+      status: "not-tested",
+      summary: "No quiet streams were held.",
+      evidence: {},
+      fix: "Hold some with --streams N.",
+    };
+  const { wanted, peakOpen, dropped, drops } = streams;
+  if (peakOpen === 0)
+    return {
+      id,
+      status: "not-tested",
+      summary: "The server opened no long-lived stream.",
+      evidence: { wanted },
+    };
+
+  const scale = dropped / Math.max(1, drops.length);
+  const clusters = clustersOf(drops, Math.max(2, peakOpen / 10 / scale)).map((cluster) => ({
+    ...cluster,
+    count: Math.round(cluster.count * scale),
+  }));
+  const evidence = {
+    wanted,
+    peakOpen,
+    dropped,
+    clusters: clusters.map((one) => ({ cause: one.by === "atMs" ? "restart" : "timeout", ...one })),
+  };
+  const shortfall =
+    peakOpen < wanted
+      ? ` Only ${formatCount(peakOpen)} of the ${formatCount(wanted)} were ever open at once.`
+      : "";
+  if (dropped === 0) {
+    return {
+      id,
+      status: shortfall ? "fail" : "pass",
+      summary: `None of ${counted(peakOpen, "quiet stream")} ended in ${formatMs(durationMs)}.${shortfall}`,
+      evidence,
+    };
+  }
+  const words = clusters.map(({ by, valueMs, count }) => {
+    const what = {
+      atMs: `together at ${formatMs(Math.max(0, valueMs))}, as in a restart`,
+      ageMs: `at an age of ${formatMs(valueMs)}, a timeout`,
+      silenceMs: `after ${formatMs(valueMs)} of silence, an idle timeout`,
+    };
+    return `${formatCount(count)} ${what[by]}`;
+  });
+  const isScattered = clusters.length === 0 && dropped <= SCATTERED_SHARE * peakOpen && !shortfall;
+  const fix = clusters.some(({ by }) => by !== "atMs")
+    ? "`mcp-soak check` shows whether the limit is idle or total, and how to lift it."
+    : undefined;
+  const summary = `${counted(peakOpen, "quiet stream")} had ${counted(dropped, "drop")}: ${words.join("; ") || "with no pattern"}.${shortfall}`;
+  return { id, status: isScattered ? "warn" : "fail", summary, evidence, fix };
+}

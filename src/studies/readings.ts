@@ -1,0 +1,16 @@
+/** One look at a server. */
+export interface Reading {
+  /** Changes when the process does. Undefined where nothing tells one from another. */
+  process: string | undefined;
+  /** False for an instance that was there all along, and that a balancer has only now shown us. */
+  isNew: boolean;
+  values: Map<string, number>;
+}
+
+export interface Source {
+  label: string;
+  /** Gauges that must be there, whether or not they are ever read. */
+  required: string[];
+  /** Throws an error that says why it cannot be read. */
+  read(): Promise<Reading>;
+}

@@ -1,0 +1,155 @@
+import { expect, test } from "vitest";
+import { randomAt } from "../../src/core/random.ts";
+import { Incidents } from "../../src/metrics/incidents.ts";
+import { Series } from "../../src/metrics/series.ts";
+import { SketchBuilder } from "../../src/metrics/sketch.ts";
+import { addWindow, newTimeline } from "../../src/metrics/timeline.ts";
+import { errorDrift, latencyDrift } from "../../src/studies/drift.ts";
+import { clustersOf } from "../../src/studies/drops.ts";
+import { growthOf } from "../../src/studies/growth.ts";
+import { samplesOf } from "../../src/studies/prometheus-source.ts";
+
+const MB = 2 ** 20;
+const indexes = (length) => Array.from({ length }, (_, index) => index);
+
+/** Gaussian noise of unit variance, in which each value keeps `memory` of the one before. */
+function noise(seed, length, memory) {
+  const gaussian = (at) =>
+    Math.sqrt(-2 * Math.log(1 - randomAt(seed, at, 0))) *
+    Math.cos(2 * Math.PI * randomAt(seed, at, 1));
+  let value = gaussian(-1);
+  return indexes(length).map((at) => {
+    value = memory * value + Math.sqrt(1 - memory ** 2) * gaussian(at);
+    return value;
+  });
+}
+
+const builder = new SketchBuilder();
+function windowOf(ms, failed = 0) {
+  builder.record(ms);
+  const latency = builder.take();
+  return { ok: 100 - failed, failed, ownDelayMs: 0, latency, firstEvent: latency };
+}
+const memoryOf = (megabytes, loadEndMs = Infinity) =>
+  growthOf(
+    megabytes.map((value, at) => [at * 1000, value * MB]),
+    loadEndMs,
+    "bytes",
+  );
+
+test.each([
+  [40, 0],
+  [40, 0.5],
+  [40, 0.9],
+  [300, 0.9],
+  [300, 0.97],
+])(
+  "%i points of noise with autocorrelation %d raise at most 1 false alarm in 100",
+  (length, memory) => {
+    const trials = indexes(length > 100 ? 300 : 1000).map((seed) => noise(seed, length, memory));
+    const shareOf = (alarms) => trials.filter(alarms).length / trials.length;
+    // The noise is large on purpose, so that the least effect that counts does not do all the work.
+    expect(
+      shareOf(
+        (values) =>
+          latencyDrift(values.map((one) => windowOf(100 * Math.exp(0.25 * one)))).status === "fail",
+      ),
+    ).toBeLessThanOrEqual(0.01);
+    expect(
+      shareOf(
+        (values) =>
+          errorDrift(values.map((one) => windowOf(1, Math.round(5 * Math.exp(0.5 * one)))))
+            .status === "fail",
+      ),
+    ).toBeLessThanOrEqual(0.01);
+    expect(
+      shareOf((values) => memoryOf(values.map((one) => 500 + 50 * one)).kind === "growing"),
+    ).toBeLessThanOrEqual(0.01);
+  },
+);
+
+// biome-ignore format: a table
+test.each([
+  ["a steady climb", (at) => 20 + at, "fail"],
+  ["a step that stays", (at) => (at < 25 ? 20 : 60), "fail"],
+  ["a climb with a spike in it", (at) => (at === 20 ? 5000 : 20 + at), "fail"],
+  ["a spike at the very end", (at) => (at > 36 ? 5000 : 20), "pass"],
+  ["a slow warm-up", (at) => 20 + 500 * Math.exp(-at / 2), "pass"],
+  ["a quick start", (at) => (at < 6 ? 2 : 20), "pass"],
+])("latency with %s", (_name, msAt, status) => {
+  const jitter = noise(1, 40, 0.3);
+  expect(latencyDrift(indexes(40).map((at) => windowOf(msAt(at) + jitter[at] / 2))).status).toBe(status);
+});
+
+test("errors that begin late are drift, and too short a run is not tested", () => {
+  expect(errorDrift(indexes(40).map((at) => windowOf(1, Math.max(0, at - 20)))).status).toBe(
+    "fail",
+  );
+  expect(errorDrift(indexes(10).map(() => windowOf(1))).status).toBe("not-tested");
+});
+
+// biome-ignore format: a table
+test.each([
+  ["a leak", (at) => 100 + at, "growing"],
+  ["a leak under saw teeth", (at) => 100 + at + (at % 7) * 30, "growing"],
+  ["short saw teeth", (at) => 100 + (at % 7) * 30, "flat"],
+  ["long saw teeth", (at) => 100 + (at % 81) * 5, "flat"],
+  ["a cache that fills", (at) => 100 + Math.min(at, 140) * 3, "levelled"],
+  ["a heap that settles", (at) => 100 + at / 8, "flat"],
+])("memory with %s", (_name, megabytesAt, kind) => {
+  expect(memoryOf(indexes(240).map(megabytesAt)).kind).toBe(kind);
+});
+
+test("growth has its rate, and is told apart when the cool-down gives it back", () => {
+  const leak = indexes(240).map((at) => 100 + at);
+  expect(memoryOf(leak).perHour / (3600 * MB)).toBeCloseTo(1, 1);
+  expect(memoryOf([...leak, 340, 120], 239_000).kind).toBe("released");
+  expect(memoryOf([...leak, 340, 339], 239_000).kind).toBe("growing");
+});
+
+// biome-ignore format: a table
+test.each([
+  ["a limit on age", (openedMs) => ({ atMs: openedMs + 60_000, silenceMs: openedMs % 900 }), "ageMs", 60_000],
+  ["an idle limit after traffic", (openedMs) => ({ atMs: 20 * openedMs + 90_000, silenceMs: 30_000 }), "silenceMs", 30_000],
+  ["a restart", (openedMs) => ({ atMs: 500_000, silenceMs: 500_000 - openedMs }), "atMs", 500_000],
+])("drops from %s", (_name, dropOf, by, valueMs) => {
+  const drops = indexes(50).map((nth) => ({ ...dropOf(nth * 40), ageMs: dropOf(nth * 40).atMs - nth * 40 }));
+  const [first] = clustersOf(drops.map((drop) => (by === "ageMs" ? { ...drop, silenceMs: 7 * drop.silenceMs } : drop)), 5);
+  expect(first).toEqual({ by, valueMs, count: 50 });
+});
+
+test("a trickle of errors is no outage, and does not hide one", () => {
+  const incidents = new Incidents();
+  for (let ms = 0; ms < 60_000; ms += 10) {
+    const isDown = ms >= 30_500 && ms < 32_500 && ms % 20 === 0;
+    if (isDown || ms % 1000 === 0) incidents.lost("callsLost", ms, ms);
+    else incidents.succeeded(ms);
+  }
+  expect(incidents.list()).toMatchObject([
+    { startMs: 30_500, lastFailureMs: 32_480, recoveredMs: 32_490, callsLost: 100 },
+  ]);
+});
+
+test("a week of windows and readings stays small", () => {
+  const [timeline, series] = [newTimeline(), new Series()];
+  for (const ms of indexes(400)) builder.record(0.05 * 1.035 ** ms);
+  const wide = builder.take();
+  for (let second = 0; second < 7 * 86_400; second += 10) {
+    addWindow(timeline, second * 1000, {
+      ok: 1,
+      failed: 0,
+      ownDelayMs: 0,
+      latency: wide,
+      firstEvent: wide,
+    });
+    series.add(second * 1000, second);
+  }
+  expect(timeline.windows.reduce((total, { ok }) => total + ok, 0)).toBe(7 * 8640);
+  expect(series.points.length).toBeGreaterThan(250);
+  expect(JSON.stringify([timeline, series]).length).toBeLessThan(1.5 * MB);
+});
+
+test("Prometheus text is read whatever its labels hold", () => {
+  const text = '# HELP up x\nup{a="b} 9",c="\\""} 2 1700000000\r\nup 1e3\nup_total 5\nup NaN\n';
+  expect(samplesOf(text, ["up"])).toEqual(new Map([["up", [2, 1000]]]));
+});
