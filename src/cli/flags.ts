@@ -23,6 +23,7 @@ export const withTargetFlags = (command: Command): Command =>
       "--protocol <date>",
       "the MCP revision, such as 2025-11-25 (default: the newest served)",
     )
+    .option("--http2", "use HTTP/2, over TLS or in cleartext")
     .option("--cookies", "give each client a cookie jar")
     .option("--cacert <file>", "trust the certificates in this PEM file")
     .option("--cert <file>", "a client certificate, in PEM")
@@ -117,6 +118,7 @@ export function targetFrom(
     ...given(flags, [
       "transport",
       "protocol",
+      "http2",
       "cookies",
       "cacert",
       "cert",

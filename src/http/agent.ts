@@ -1,23 +1,17 @@
-import type { buildConnector } from "undici";
-import { Connection, connectorFor } from "./connection.ts";
 import type { Cookies } from "./cookies.ts";
-import { Http1Exchange } from "./exchange.ts";
+import type { Pool, Sender } from "./exchange.ts";
 import { pairs } from "./headers.ts";
+import { Http1Pool } from "./http1.ts";
+import { Http2Pool } from "./http2.ts";
 import { Recording } from "./recording.ts";
 import type { Route } from "./route.ts";
 import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
 
-const MAX_DRAINING = 4;
-
-/** One client's side of HTTP: its cookies, and as many connections as it has exchanges at once. */
-export class HttpAgent {
+/** One client's side of HTTP: its headers, its cookies and its connections. */
+export class HttpAgent implements Sender {
   readonly route: Route;
   readonly cookies: Cookies | undefined;
-  readonly #connector: buildConnector.connector;
-  readonly #connections = new Set<Connection>();
-  readonly #idle: Connection[] = [];
-  #keepsNone = false;
-  #draining: Http1Exchange[] = [];
+  readonly pool: Pool;
   readonly #merged = new WeakMap<
     readonly string[],
     { cookie: string; token: string | undefined; headers: string[] }
@@ -26,14 +20,15 @@ export class HttpAgent {
   constructor(route: Route) {
     this.route = route;
     this.cookies = route.newCookies?.();
-    this.#connector = connectorFor(route);
+    this.pool = route.target.http2 ? new Http2Pool(route) : new Http1Pool(route);
+    this.pool.keepsIdle = !route.freshConnections;
   }
 
   send(request: HttpRequest, handler: HttpHandler): Exchange {
     const { tap } = this.route;
-    if (tap === undefined) return new Http1Exchange(this, request, handler).start();
+    if (tap === undefined) return this.pool.send(this, request, handler, 0);
     const recording = new Recording(request, handler);
-    const exchange = new Http1Exchange(this, request, recording).start();
+    const exchange = this.pool.send(this, request, recording, 0);
     recording.exchange = exchange;
     exchange.onDisconnect(() => {
       recording.disconnectedMs ??= performance.now();
@@ -56,44 +51,18 @@ export class HttpAgent {
     return headers;
   }
 
-  acquire(fresh: boolean): Connection {
-    const idle = fresh ? undefined : this.#idle.pop();
-    if (idle !== undefined) return idle;
-    const connection = new Connection(this.route, this.#connector);
-    this.#connections.add(connection);
-    return connection;
-  }
-
-  /** A server that never ends its streams must not use up our descriptors. */
-  limitDraining(latest: Http1Exchange): void {
-    this.#draining = [...this.#draining.filter((one) => one.holdsConnection), latest];
-    if (this.#draining.length > MAX_DRAINING) this.#draining.shift()?.expire();
-  }
-
-  release(connection: Connection): void {
-    if (this.route.freshConnections || this.#keepsNone)
-      queueMicrotask(() => this.discard(connection));
-    else this.#idle.push(connection);
-  }
-
-  discard(connection: Connection): void {
-    this.#connections.delete(connection);
-    connection.close();
-  }
-
   /** For a client that will only hold a stream. */
   keepNoIdleConnections(): void {
-    this.#keepsNone = true;
+    this.pool.keepsIdle = false;
     this.closeIdle();
   }
 
   closeIdle(): void {
-    for (const connection of this.#idle.splice(0)) this.discard(connection);
+    this.pool.closeIdle();
   }
 
   close(): void {
-    this.closeIdle();
-    for (const connection of this.#connections) this.discard(connection);
+    this.pool.close();
     this.cookies?.close();
   }
 }

@@ -1,132 +1,121 @@
 import type { Transform } from "node:stream";
-import type { Dispatcher } from "undici";
 import type { Expiring } from "../core/deadlines.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { maskUrl } from "../core/urls.ts";
-import type { HttpAgent } from "./agent.ts";
-import type { Connection } from "./connection.ts";
+import type { Cookies } from "./cookies.ts";
 import { createDecoder } from "./decoding.ts";
-import { RawHeaders } from "./headers.ts";
-import { pathOf } from "./route.ts";
-import { lastRead } from "./socket.ts";
-import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
+import { pathOf, type Route } from "./route.ts";
+import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./types.ts";
 
 /** Longer than a delayed acknowledgement can hold back the end of a response. */
 const DRAIN_MS = 250;
 const MAX_REDIRECTS = 5;
 const REDIRECTS = new Set([301, 302, 307, 308]);
 
-/**
- * One request and its response. It uses undici's older handler methods because the newer ones
- * wrap them, and decode every header of every response.
- */
-export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expiring {
+/** The client on whose behalf an exchange is made. */
+export interface Sender {
+  readonly route: Route;
+  readonly cookies: Cookies | undefined;
+  readonly pool: Pool;
+  headersFor(request: HttpRequest): string[];
+}
+
+/** One client's connections, in one version of HTTP. */
+export interface Pool {
+  keepsIdle: boolean;
+  send(sender: Sender, request: HttpRequest, handler: HttpHandler, redirects: number): HttpExchange;
+  closeIdle(): void;
+  close(): void;
+}
+
+/** One request and its response, in any version of HTTP: cookies, redirects, decoding and draining. */
+export abstract class HttpExchange implements Exchange, Expiring {
   deadlineMs = 0;
   earlier: Expiring | undefined;
   later: Expiring | undefined;
-  readonly #agent: HttpAgent;
-  readonly #request: HttpRequest;
+  protected readonly request: HttpRequest;
+  readonly #sender: Sender;
   readonly #redirects: number;
   #handler: HttpHandler | undefined;
-  #connection: Connection | undefined;
   #decoder: Transform | undefined;
   #redirected: Exchange | undefined;
-  #wasSent = false;
-  #hasHeaders = false;
+  #stage: "waiting" | "sent" | "answered" = "waiting";
 
-  constructor(agent: HttpAgent, request: HttpRequest, handler: HttpHandler, redirects = 0) {
-    this.#agent = agent;
-    this.#request = request;
+  constructor(sender: Sender, request: HttpRequest, handler: HttpHandler, redirects: number) {
+    this.#sender = sender;
+    this.request = request;
     this.#handler = handler;
     this.#redirects = redirects;
   }
 
-  get holdsConnection(): boolean {
-    return this.#connection !== undefined;
-  }
-
-  start(): this {
-    const agent = this.#agent;
-    const { method, path, body = null, longLived = false } = this.#request;
-    const headers = agent.headersFor(this.#request);
-    this.#connection = agent.acquire(longLived);
-    this.#connection.client.dispatch(
-      { method, path: agent.route.pathPrefix + path, headers, body, blocking: false },
-      this,
-    );
-    return this;
-  }
-
+  /** It holds, or waits for, a connection or a stream. */
+  abstract readonly isOnWire: boolean;
   /** Listens until the connection closes or is used again. */
-  onDisconnect(listener: () => void): void {
-    this.#connection?.client.removeAllListeners("disconnect").once("disconnect", listener);
-  }
+  abstract onDisconnect(listener: () => void): void;
+  protected abstract leaveWire(): void;
+  /** A response that has begun is being drained. */
+  protected lingers(): void {}
 
   abort(): void {
     this.#redirected?.abort();
-    if (this.deadlineMs > 0) this.#agent.route.draining.delete(this);
+    if (this.deadlineMs > 0) this.#sender.route.draining.delete(this);
     this.#stopListening();
-    this.#discardConnection();
+    this.leaveWire();
   }
 
   drain(): void {
     this.#redirected?.drain();
     this.#stopListening();
-    if (this.#connection === undefined || this.deadlineMs > 0) return;
+    if (!this.isOnWire || this.deadlineMs > 0) return;
     this.deadlineMs = performance.now() + DRAIN_MS;
-    this.#agent.route.draining.add(this);
-    if (this.#hasHeaders) this.#agent.limitDraining(this);
+    this.#sender.route.draining.add(this);
+    if (this.#stage === "answered") this.lingers();
   }
 
   expire(): void {
-    if (this.#connection !== undefined) this.#agent.route.notify("stream-left-open");
-    this.#discardConnection();
+    if (this.isOnWire) this.#sender.route.notify("stream-left-open");
+    this.leaveWire();
   }
 
-  onConnect(): void {
-    this.#wasSent = true;
+  protected sent(): void {
+    this.#stage = "sent";
     if (this.#redirects === 0) this.#handler?.onSent(performance.now());
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
+  /** `resume` restarts the reading after `gotData` has returned false. */
+  protected gotHeaders(
+    status: number,
+    headers: ResponseHeaders,
+    atMs: number,
+    resume: () => void,
+  ): void {
     const handler = this.#handler;
-    if (status < 200 || handler === undefined) return true;
-    this.#hasHeaders = true;
-    const { atMs } = lastRead;
-    const headers = new RawHeaders(raw);
-    this.#agent.cookies?.store(this.#request.path, headers);
-    if (status === 401) this.#agent.route.tokens?.noteRefusal();
+    if (handler === undefined) return;
+    this.#stage = "answered";
+    const { cookies, route } = this.#sender;
+    cookies?.store(this.request.path, headers);
+    if (status === 401) route.tokens?.noteRefusal();
     const location = REDIRECTS.has(status) ? headers.get("location") : undefined;
     if (location !== undefined) {
       this.#follow(status, location, handler);
-      return true;
+      return;
     }
     const encoding = headers.get("content-encoding");
     if (encoding !== undefined) this.#decode(encoding, resume);
     handler.onHeaders(status, headers, atMs);
-    return true;
   }
 
-  onData(chunk: Buffer): boolean {
+  protected gotData(chunk: Buffer, atMs: number): boolean {
     if (this.#decoder !== undefined) return this.#decoder.write(chunk);
-    this.#handler?.onData(chunk, lastRead.atMs);
+    this.#handler?.onData(chunk, atMs);
     return true;
   }
 
-  onComplete(): void {
-    if (this.#connection !== undefined) this.#agent.release(this.#connection);
-    this.#connection = undefined;
-    if (this.deadlineMs > 0) this.#agent.route.draining.delete(this);
-    this.#end(undefined);
-  }
-
-  onError(error: Error): void {
-    this.#discardConnection();
-    if (this.#handler !== undefined) this.#end(classify(error, this.#wasSent));
-  }
-
-  /** Bytes still inside the decoder arrived before the end, so they go first. */
-  #end(failure: Failure | undefined): void {
+  protected ended(error: Error | undefined): void {
+    if (this.deadlineMs > 0) this.#sender.route.draining.delete(this);
+    if (this.#handler === undefined) return;
+    const failure = error && classify(error, this.#stage !== "waiting");
+    // Bytes still inside the decoder arrived before the end, so they go first.
     if (this.#decoder === undefined) this.#report(failure);
     else this.#decoder.once("end", () => this.#report(failure)).end();
   }
@@ -142,28 +131,28 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
     this.#decoder = createDecoder(encoding)
       ?.on("data", (chunk: Buffer) => this.#handler?.onData(chunk, performance.now()))
       .on("drain", resume)
-      .on("close", () => this.#connection && resume())
+      .on("close", () => this.isOnWire && resume())
       .on("error", ({ message }) => {
-        this.#discardConnection();
+        this.leaveWire();
         this.#report({ kind: "protocol", reason: "the body cannot be decoded", detail: message });
       });
   }
 
   #follow(status: number, location: string, handler: HttpHandler): void {
-    const { url, notify } = this.#agent.route;
-    const from = url.origin + this.#request.path;
+    const sender = this.#sender;
+    const { url, notify } = sender.route;
+    const from = url.origin + this.request.path;
     const to = URL.canParse(location, from) ? new URL(location, from) : undefined;
     const detail = to && maskUrl(to);
     this.drain();
     if (to?.origin === url.origin && this.#redirects < MAX_REDIRECTS) {
       notify("redirect", `${maskUrl(from)} to ${detail}`);
-      const request = { ...this.#request, path: pathOf(to) };
-      this.#redirected = new Http1Exchange(
-        this.#agent,
-        request,
+      this.#redirected = sender.pool.send(
+        sender,
+        { ...this.request, path: pathOf(to) },
         handler,
         this.#redirects + 1,
-      ).start();
+      );
       return;
     }
     const problem = to?.origin === url.origin ? "in a loop" : "to another origin";
@@ -175,12 +164,6 @@ export class Http1Exchange implements Exchange, Dispatcher.DispatchHandler, Expi
     this.#handler = undefined;
     this.#decoder?.destroy();
     this.#decoder = undefined;
-  }
-
-  #discardConnection(): void {
-    const connection = this.#connection;
-    this.#connection = undefined;
-    if (connection !== undefined) this.#agent.discard(connection);
   }
 }
 

@@ -20,7 +20,7 @@ export async function fetchVia(
   url: string,
   { headers = {} as Record<string, string>, body = undefined as string | undefined } = {},
 ): Promise<Fetched> {
-  const target = { ...via, url, headers, cookies: false, auth: undefined };
+  const target = { ...via, url, headers, cookies: false, http2: false, auth: undefined };
   const agent = new HttpAgent(await createRoute(target, { secrets: new Secrets(), notify() {} }));
   const fetched = new Promise<Fetched>((resolve, reject) => {
     const fail = (why: string) => reject(new Error(`${maskUrl(url)}: ${why}`));

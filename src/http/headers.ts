@@ -17,7 +17,7 @@ export class RawHeaders implements ResponseHeaders {
   mediaType(): string {
     const value = this.#find("content-type");
     for (const usual of USUAL_TYPES) if (spells(value, usual)) return usual;
-    return value?.toString("latin1").split(";", 1)[0]?.trim().toLowerCase() ?? "";
+    return mediaTypeOf(value?.toString("latin1"));
   }
 
   entries(): [name: string, value: string][] {
@@ -40,6 +40,9 @@ function spells(bytes: Buffer | undefined, lowerCase: string): boolean {
   }
   return true;
 }
+
+export const mediaTypeOf = (contentType = ""): string =>
+  contentType.split(";", 1)[0]?.trim().toLowerCase() ?? "";
 
 /** A flat list of names and values, as pairs. */
 export const pairs = (headers: readonly string[]): [name: string, value: string][] =>

@@ -27,7 +27,7 @@ export interface Route extends RouteOptions {
   target: HttpTarget;
   url: URL;
   proxy: URL | undefined;
-  /** Put before each path. A proxy takes plain HTTP by its whole URL, and HTTPS by a tunnel. */
+  /** Put before each path. A proxy takes plain HTTP/1.1 by its whole URL, and the rest by a tunnel. */
   pathPrefix: string;
   /** Sent with every request, in place of any header of the same name. */
   headers: Map<string, string>;
@@ -41,7 +41,7 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
   const url = new URL(target.url);
   const proxy = target.proxy === undefined ? undefined : new URL(target.proxy);
   const isSecure = url.protocol === "https:";
-  const forwardsByUrl = proxy !== undefined && !isSecure;
+  const forwardsByUrl = proxy !== undefined && !isSecure && !target.http2;
   const credentials = basicCredentials(url);
 
   const headers = new Map([

@@ -21,6 +21,8 @@ export interface HttpTarget {
   headers: Record<string, string>;
   cookies: boolean;
   insecure: boolean;
+  /** Over TLS by ALPN, and in cleartext by prior knowledge. */
+  http2?: boolean | undefined;
   /** A file of PEM certificates to trust in place of the usual ones. */
   cacert?: string | undefined;
   /** A client certificate and its key: PEM, or files of it. */

@@ -26,7 +26,12 @@ export function runResult(
   const calls = mergeSteps("all", snapshot.steps);
   const generator = new GeneratorHealth(snapshot);
   const measured = { snapshot, calls, generator, timeoutMs: plan.load.timeoutMs };
-  const findings = [...runFindings(plan.thresholds, measured), ...warnings];
+  const { shard } = plan.load;
+  const judged = runFindings(shard ? [] : plan.thresholds, measured);
+  const findings = [
+    ...(shard ? [partFinding(shard), ...judged.filter(({ id }) => id !== "availability")] : judged),
+    ...warnings,
+  ];
   const { ok, failures, durations } = snapshot.handshakes;
   const failed = countFailures(failures);
   const { busyShare, cpuMs, peakInFlight } = snapshot.generator;
@@ -74,6 +79,14 @@ export function runResult(
     snapshot,
   };
 }
+
+const partFinding = ({ index, count }: NonNullable<SavedPlan["load"]["shard"]>): Finding => ({
+  id: "shards",
+  status: "not-tested",
+  summary: `This is part ${index + 1} of ${count}. Thresholds are judged on the whole run.`,
+  evidence: { part: index + 1, count },
+  fix: "Merge the parts with `mcp-soak report`.",
+});
 
 function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {
   const { ok, failures, figures, cancelled } = step;

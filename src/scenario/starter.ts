@@ -136,8 +136,19 @@ function writtenTarget(target: Target, variable: (name: string) => string): Json
   if ("command" in target) return { command: command(target.command), protocol };
   if ("module" in target) return { module: target.module, protocol };
   const address = (url: string, name: string) => (maskUrl(url) === url ? url : variable(name));
-  const { transport, cacert, cert, key, instanceHeader, cookies, insecure, resolve, proxy, auth } =
-    target;
+  const {
+    transport,
+    http2,
+    cacert,
+    cert,
+    key,
+    instanceHeader,
+    cookies,
+    insecure,
+    resolve,
+    proxy,
+    auth,
+  } = target;
   const headers = Object.keys(target.headers).map((name) => [name, variable(name)]);
   return {
     url: address(target.url, "MCP_URL"),
@@ -152,6 +163,7 @@ function writtenTarget(target: Target, variable: (name: string) => string): Json
     ...{
       protocol,
       transport,
+      http2,
       instanceHeader,
       cookies: cookies || undefined,
       insecure: insecure || undefined,

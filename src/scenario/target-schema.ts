@@ -114,6 +114,7 @@ const fields = keys({
     .describe("Detected unless given"),
   headers: headers.optional(),
   auth: auth.optional(),
+  http2: z.boolean().optional(),
   cookies: z.boolean().optional().describe("Gives each client a cookie jar"),
   cacert: z.string().optional().describe("A file of PEM certificates to trust"),
   cert: z.string().optional().describe("A client certificate's PEM file"),

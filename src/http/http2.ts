@@ -1,0 +1,265 @@
+import {
+  type ClientHttp2Session,
+  type ClientHttp2Stream,
+  connect,
+  constants,
+  type IncomingHttpHeaders,
+  type OutgoingHttpHeaders,
+} from "node:http2";
+import type { TLSSocket } from "node:tls";
+import type { buildConnector } from "undici";
+import { connectorFor, Dialer } from "./dialer.ts";
+import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
+import { mediaTypeOf, pairs } from "./headers.ts";
+import type { Route } from "./route.ts";
+import type { HttpHandler, HttpRequest, ResponseHeaders } from "./types.ts";
+
+/** The default of 64 KB would make a large reply wait on round trips. */
+const WINDOW_BYTES = 16 * 2 ** 20;
+const MAX_REFUSALS = 3;
+
+const notOffered = () =>
+  Object.assign(new Error("the server does not speak HTTP/2 here"), { code: "NO_HTTP2" });
+
+interface Connection {
+  session: ClientHttp2Session;
+  streams: number;
+  /** The server's limit. It is kept here because asking the session builds all its settings anew. */
+  maxStreams: number;
+}
+
+/** One client's HTTP/2 connections: one, and another whenever the server's limit on streams is reached. */
+export class Http2Pool implements Pool {
+  keepsIdle = true;
+  readonly #route: Route;
+  readonly #connector: buildConnector.connector;
+  #connections: Connection[] = [];
+  readonly #waiting = new Set<Http2Exchange>();
+  readonly #converted = new WeakMap<string[], OutgoingHttpHeaders>();
+  #opening: Dialer | undefined;
+
+  constructor(route: Route) {
+    this.#route = route;
+    this.#connector = connectorFor(route);
+  }
+
+  send(
+    sender: Sender,
+    request: HttpRequest,
+    handler: HttpHandler,
+    redirects: number,
+  ): HttpExchange {
+    const exchange = new Http2Exchange(
+      sender,
+      request,
+      handler,
+      redirects,
+      this,
+      this.#convert(sender.headersFor(request)),
+    );
+    this.place(exchange);
+    return exchange;
+  }
+
+  place(exchange: Http2Exchange): void {
+    const connection = this.#connections.find(
+      ({ session, streams, maxStreams }) =>
+        streams < maxStreams && !session.closed && !session.destroyed,
+    );
+    if (connection !== undefined) {
+      connection.streams++;
+      if (this.#route.freshConnections) connection.maxStreams = 0;
+      exchange.begin(connection);
+    } else {
+      this.#waiting.add(exchange);
+      if (this.#opening === undefined) this.#open();
+    }
+  }
+
+  forget(exchange: Http2Exchange, connection: Connection | undefined): void {
+    if (connection === undefined) this.#waiting.delete(exchange);
+    else if (--connection.streams === 0 && !this.keepsIdle) connection.session.close();
+  }
+
+  closeIdle(): void {
+    for (const { session, streams } of this.#connections) if (streams === 0) session.destroy();
+  }
+
+  close(): void {
+    this.#waiting.clear();
+    this.#opening?.hangUp();
+    for (const { session } of this.#connections) session.destroy();
+  }
+
+  /** A connection is used only once the server's settings are in, so that its limit is never passed. */
+  #open(): void {
+    const { url } = this.#route;
+    const dialer = new Dialer(this.#route, this.#connector);
+    this.#opening = dialer;
+    const settle = (error?: Error) => {
+      if (this.#opening !== dialer) return;
+      this.#opening = undefined;
+      const waiting = [...this.#waiting];
+      this.#waiting.clear();
+      if (error) dialer.hangUp();
+      for (const exchange of waiting) {
+        if (error) exchange.fail(error);
+        else if (exchange.isOnWire) this.place(exchange);
+      }
+    };
+    const { host, protocol, port } = url;
+    dialer.dial(
+      { host, protocol, port, hostname: url.hostname.replace(/^\[|\]$/g, "") },
+      (error, socket) => {
+        if (error) return settle(error);
+        if (protocol === "https:" && (socket as TLSSocket).alpnProtocol !== "h2")
+          return settle(notOffered());
+        const session = connect(url.origin, {
+          createConnection: () => socket,
+          settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+          maxSessionMemory: 1024,
+        });
+        const connection = { session, streams: 0, maxStreams: 0 };
+        this.#connections.push(connection);
+        session.on("remoteSettings", ({ maxConcurrentStreams = 100 }) => {
+          if (connection.maxStreams === 0) session.setLocalWindowSize(WINDOW_BYTES);
+          connection.maxStreams = Math.max(1, maxConcurrentStreams);
+          settle();
+        });
+        // Its streams each hear of an error themselves.
+        session
+          .on("error", () => {})
+          .once("close", () => {
+            this.#connections = this.#connections.filter((one) => one !== connection);
+            settle(notOffered());
+          });
+      },
+    );
+  }
+
+  #convert(headers: string[]): OutgoingHttpHeaders {
+    const known = this.#converted.get(headers);
+    if (known !== undefined) return known;
+    const { host, connection: _, ...rest } = Object.fromEntries(pairs(headers));
+    const converted = { ...(host && { ":authority": host }), ...rest };
+    this.#converted.set(headers, converted);
+    return converted;
+  }
+}
+
+class Http2Exchange extends HttpExchange {
+  isOnWire = true;
+  readonly #pool: Http2Pool;
+  readonly #headers: OutgoingHttpHeaders;
+  #connection: Connection | undefined;
+  #stream: ClientHttp2Stream | undefined;
+  #refusals = 0;
+  #onDisconnect: (() => void) | undefined;
+
+  constructor(
+    sender: Sender,
+    request: HttpRequest,
+    handler: HttpHandler,
+    redirects: number,
+    pool: Http2Pool,
+    headers: OutgoingHttpHeaders,
+  ) {
+    super(sender, request, handler, redirects);
+    this.#pool = pool;
+    const { method, path, body } = request;
+    this.#headers = { ":method": method, ":path": path, ...headers };
+    if (body !== undefined) this.#headers["content-length"] = Buffer.byteLength(body);
+  }
+
+  onDisconnect(listener: () => void): void {
+    this.#onDisconnect = listener;
+    this.#connection?.session.setMaxListeners(0).once("close", listener);
+  }
+
+  begin(connection: Connection): void {
+    const { session } = connection;
+    const { body } = this.request;
+    this.#connection = connection;
+    if (this.#onDisconnect) this.onDisconnect(this.#onDisconnect);
+    this.sent();
+    const stream = session.request(this.#headers, { endStream: body === undefined });
+    this.#stream = stream;
+    let error: Error | undefined;
+    let hasResponse = false;
+    stream.on("response", (headers) => {
+      hasResponse = true;
+      this.gotHeaders(headers[":status"] ?? 0, new ParsedHeaders(headers), performance.now(), () =>
+        stream.resume(),
+      );
+    });
+    stream.on("data", (chunk: Buffer) => this.gotData(chunk, performance.now()) || stream.pause());
+    stream.on(
+      "end",
+      () => hasResponse && !stream.rstCode && !session.destroyed && this.#finish(stream, undefined),
+    );
+    stream.on("error", (cause) => {
+      error = cause;
+    });
+    stream.on("close", () => {
+      // A refused stream is one that the server never began, as after GOAWAY, so no call is made twice.
+      const wasRefused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM && !hasResponse;
+      if (!wasRefused || this.#stream !== stream || ++this.#refusals > MAX_REFUSALS) {
+        this.#finish(stream, error ?? new Error("the stream was reset"));
+        return;
+      }
+      this.#pool.forget(this, connection);
+      this.#connection = undefined;
+      this.#stream = undefined;
+      this.#pool.place(this);
+    });
+    if (body !== undefined) stream.end(body);
+  }
+
+  fail(error: Error): void {
+    this.isOnWire = false;
+    this.ended(error);
+  }
+
+  protected leaveWire(): void {
+    const stream = this.#stream;
+    this.#detach();
+    stream?.close(constants.NGHTTP2_CANCEL);
+    // A stream with unread data would otherwise never be freed.
+    stream?.resume();
+  }
+
+  #finish(stream: ClientHttp2Stream, error: Error | undefined): void {
+    if (this.#stream !== stream) return;
+    this.#detach();
+    this.ended(error);
+  }
+
+  #detach(): void {
+    if (this.isOnWire) this.#pool.forget(this, this.#connection);
+    this.isOnWire = false;
+    this.#stream = undefined;
+  }
+}
+
+class ParsedHeaders implements ResponseHeaders {
+  readonly #headers: IncomingHttpHeaders;
+
+  constructor(headers: IncomingHttpHeaders) {
+    this.#headers = headers;
+  }
+
+  get(lowerCaseName: string): string | undefined {
+    return this.#headers[lowerCaseName]?.toString();
+  }
+
+  mediaType(): string {
+    return mediaTypeOf(this.get("content-type"));
+  }
+
+  entries(): [name: string, value: string][] {
+    const named = Object.entries(this.#headers).filter(([name]) => name[0] !== ":");
+    return named.flatMap(([name, values = []]) =>
+      [values].flat().map((value): [string, string] => [name, value]),
+    );
+  }
+}
