@@ -52,7 +52,7 @@ export function gravest(judgements: (Judgement | undefined)[]): Judgement | unde
   );
 }
 
-const withoutNumbers = (text: string) => text.replace(/[\d.,]+( m?s)?/g, "");
+const withoutNumbers = (text: string) => text.replace(/(?<!HTTP )\b\d[\d.,]*( m?s\b)?/g, "");
 
 /** One judgement from one for each way. A way to which the check does not apply gives undefined. */
 export function acrossWays(
@@ -65,15 +65,14 @@ export function acrossWays(
   const judged = ways.flatMap(({ label }, index) =>
     judgements[index] ? { ...judgements[index], label } : [],
   );
-  // Ways that fared alike share one sentence.
+  // Ways that fared alike share one sentence, which needs no label where it holds for all.
   const labelled = judged.map(({ label: _, ...one }) => {
     const alike = judged.filter(
       ({ summary }) => withoutNumbers(summary) === withoutNumbers(one.summary),
     );
-    return {
-      ...one,
-      summary: `[${alike.map(({ label }) => label).join(", ")}] ${alike[0]?.summary}`,
-    };
+    const labels =
+      alike.length < ways.length ? `[${alike.map(({ label }) => label).join(", ")}] ` : "";
+    return { ...one, summary: labels + alike[0]?.summary };
   });
   const byWay = Object.fromEntries(judged.map(({ label, status }) => [label, status]));
   const worst = gravest(labelled);

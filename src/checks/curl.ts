@@ -5,37 +5,36 @@ import type { Recording } from "../http/recording.ts";
 import { pathOf } from "../http/route.ts";
 import type { HttpRequest, HttpTarget } from "../http/types.ts";
 import type { Lab, Probe } from "./lab.ts";
+import { streamOf } from "./subject.ts";
 
 const quoted = (text: string): string => `'${printable(text).replaceAll("'", "'\\''")}'`;
 
 /** Shell lines that repeat an exchange. Each secret is left to a variable. */
 export function reproduction(
   lab: Lab,
-  { target, recordings }: Probe,
+  probe: Probe,
   recording: Recording | undefined,
 ): string | undefined {
+  const { target, recordings } = probe;
   if (recording === undefined || !("url" in target)) return undefined;
-  const given = "url" in lab.plan.target ? lab.plan.target.headers : {};
-  const curl = (request: HttpRequest, flags: string) => command(target, given, request, flags);
+  // A legacy POST means nothing once its stream has closed, so that stream is shown instead.
+  const isLegacyPost = recording.request.path !== pathOf(new URL(target.url));
+  const { request } = (isLegacyPost && streamOf(probe)) || recording;
   const opening = recordings.find(({ headers }) => headers.has("mcp-session-id"));
-  const needsSession =
-    opening !== undefined && recording.request.headers.includes("mcp-session-id");
   const lines = [
-    needsSession &&
-      `SESSION=$(${curl(opening.request, "-s -o /dev/null -w '%header{mcp-session-id}'")})`,
-    curl(recording.request, "-N"),
-  ];
-  return ["To see it:", ...lines.filter(Boolean).map((line) => `    ${line}`)].join("\n");
+    opening &&
+      request.headers.includes("mcp-session-id") &&
+      `SESSION=$(${command(lab, target, opening.request, "-s -o /dev/null -w '%header{mcp-session-id}'")})`,
+    command(lab, target, request, "-N -i"),
+  ].filter(Boolean);
+  const variables = [...new Set(lines.join().match(/(?<=")\$\w+(?=")/g))].join(" and ");
+  const title = variables ? `To see it, with ${variables} set:` : "To see it:";
+  return [title, ...lines.map((line) => `    ${line}`)].join("\n");
 }
 
-function command(
-  target: HttpTarget,
-  secretHeaders: Record<string, string>,
-  request: HttpRequest,
-  flags: string,
-): string {
-  const base = new URL(target.url);
-  const url = request.path === pathOf(base) ? base.href : base.origin + request.path;
+function command(lab: Lab, target: HttpTarget, request: HttpRequest, flags: string): string {
+  const secretHeaders = "url" in lab.plan.target ? lab.plan.target.headers : {};
+  const { url } = target;
   const headers = [...new Map([...pairs(request.headers), ...Object.entries(target.headers)])].map(
     ([name, value]) => {
       if (name === "mcp-session-id") return '"mcp-session-id: $SESSION"';
@@ -55,7 +54,7 @@ function command(
     ),
     request.method !== "GET" && request.method !== "POST" && `-X ${request.method}`,
     ...headers.map((header) => `-H ${header}`),
-    request.body && `--data-raw ${quoted(request.body)}`,
+    request.body && `--data-raw ${quoted(lab.secrets.scrub(request.body))}`,
     maskUrl(url) === url ? quoted(url) : '"$URL"',
   ];
   return words.filter(Boolean).join(" ");

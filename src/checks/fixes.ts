@@ -12,6 +12,11 @@ const SIGNS: [keyof Lines, RegExp][] = [
   ["Express", /express/i],
 ];
 
+const NGINX_BY_ADDRESS = [
+  "# remove: hash $http_mcp_session_id",
+  "ip_hash; # in the upstream block",
+];
+
 const FIXES = {
   buffering: {
     advice:
@@ -21,6 +26,11 @@ const FIXES = {
       HAProxy: ["# remove: http-response wait-for-body", "option http-no-delay"],
       Caddy: ["# remove: buffer_responses", "# remove: response_buffers"],
     },
+  },
+  server: {
+    advice:
+      "Have the server write and flush each event as it happens. Look for a handler that blocks its event loop, or middleware that collects the body.",
+    lines: {},
   },
   delay: {
     advice: "Have the proxy send small writes at once.",
@@ -34,6 +44,7 @@ const FIXES = {
       HAProxy: [
         "# remove: compression type text/event-stream",
         "compression type application/json",
+        "option http-no-delay",
       ],
       Caddy: ["# remove: encode"],
       Express: [
@@ -43,11 +54,11 @@ const FIXES = {
   },
   idle: {
     advice:
-      "Raise the idle limit, and have the server send an SSE comment at well under it. A JSON reply cannot carry comments.",
+      "Raise the idle limit, and have the server send an SSE comment at well under it. Only a response that has begun as an event stream can carry comments.",
     lines: {
       nginx: ["proxy_read_timeout 1h;"],
       HAProxy: ["timeout server 1h"],
-      Caddy: ["# remove: read_timeout"],
+      Caddy: ["# remove: read_timeout", "# remove: response_header_timeout"],
       Envoy: ["stream_idle_timeout: 3600s"],
     },
   },
@@ -60,7 +71,7 @@ const FIXES = {
     advice:
       "Go stateless, share the sessions, or make the balancer learn each session from the response. Hashing the session id cannot work, as `initialize` has none.",
     lines: {
-      nginx: ["ip_hash;"],
+      nginx: NGINX_BY_ADDRESS,
       HAProxy: [
         "stick-table type string len 128 size 100k expire 1h",
         "stick store-response res.hdr(mcp-session-id)",
@@ -72,7 +83,7 @@ const FIXES = {
   addressAffinity: {
     advice:
       "Legacy SSE has its session in the URL, so balance by the client's address, or move to Streamable HTTP.",
-    lines: { nginx: ["ip_hash;"], HAProxy: ["balance source"], Caddy: ["lb_policy ip_hash"] },
+    lines: { nginx: NGINX_BY_ADDRESS, HAProxy: ["balance source"], Caddy: ["lb_policy ip_hash"] },
   },
   abort: {
     advice:
@@ -81,7 +92,7 @@ const FIXES = {
   },
 } satisfies Record<string, { advice: string; lines: Lines }>;
 
-export type Fault = keyof typeof FIXES;
+type Fault = keyof typeof FIXES;
 
 /** Advice, then indented lines for each product that named itself, then the way to reproduce it. */
 export function fixFor(lab: Lab, fault: Fault, reproduce?: string): string {

@@ -53,7 +53,7 @@ export const framing: Check = async (subject) => {
     return (
       faultIn(lab, visitor) ??
       pass(
-        `The handshake and ${counted(PINGS + uses.length, "reply").replace("ys", "ies")} were well framed${scope}.`,
+        `The handshake and ${counted(PINGS + uses.length, "response")} were well framed${scope}.`,
       )
     );
   });
@@ -62,7 +62,7 @@ export const framing: Check = async (subject) => {
 function faultIn(lab: Lab, probe: Probe): Judgement | undefined {
   const strays = probe.notices.filter(({ kind }) => kind === "stray-output");
   if (strays.length > 0) {
-    const summary = `The server wrote ${counted(strays.length, "line")} that is not JSON-RPC, such as: ${lab.secrets.excerpt(strays[0]?.example ?? "")}`;
+    const summary = `The server wrote ${counted(strays.length, "line")} of something other than JSON-RPC, such as: ${lab.secrets.excerpt(strays[0]?.example ?? "")}`;
     return fail(
       summary,
       { fault: "stray-output" },

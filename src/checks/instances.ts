@@ -33,14 +33,14 @@ const PATIENCE_MS = 2000;
 export const instances: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
   const { lab, ways } = subject;
+  const comparing = Promise.all(ways.map((way) => likeness(subject, way)));
+  subject.comparing = comparing;
+  const likenesses = await comparing;
   const judgements: (Judgement | undefined)[] = [];
   // One request at a time: requests in step with each other could all land on the right backend.
-  for (const way of ways) {
-    const parts = [
-      way.hasSession ? await affinity(subject, way) : await inputRounds(subject, way),
-      await likeness(subject, way),
-    ];
-    judgements.push(gravest(parts));
+  for (const [index, way] of ways.entries()) {
+    const routed = await (way.hasSession ? affinity : inputRounds)(subject, way);
+    judgements.push(gravest([routed, likenesses[index]]));
   }
   const judged = acrossWays(ways, judgements);
   if (judged === UNREACHED) return judged;
@@ -142,9 +142,9 @@ async function likeness(subject: Subject, way: Way): Promise<Judgement | undefin
   const names = new Set([serverName(way, subject.lab.secrets)]);
   const differences = new Set<string>();
   let met = 0;
-  for (const index of range(sessionsFor(subject))) {
+  await inLanes(3, range(sessionsFor(subject)), async (index) => {
     const { value: visitor } = await subject.visit(way, { freshConnections: true });
-    if (visitor === undefined) continue;
+    if (visitor === undefined) return;
     // An uneven number of requests keeps round robin from sending each kind to one backend.
     if (index % 2 === 0) await ping(visitor);
     const { value: tools } = await listTools(visitor.session);
@@ -153,7 +153,7 @@ async function likeness(subject: Subject, way: Way): Promise<Judgement | undefin
     names.add(serverName(visitor, subject.lab.secrets));
     if (tools && way.tools)
       for (const one of toolDifferences(way.tools, tools)) differences.add(one);
-  }
+  });
   const faults = [
     names.size > 1 && `Instances differ in version: ${[...names].join(", ")}.`,
     differences.size > 0 &&

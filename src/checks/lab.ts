@@ -49,12 +49,10 @@ export class Lab {
     const recordings: Recording[] = [];
     const notices: Probe["notices"] = [];
     const endpoint = await openEndpoint(target, {
-      ...{
-        timeoutMs,
-        freshConnections,
-        secrets: this.secrets,
-        maxMessageBytes: this.plan.maxMessageBytes,
-      },
+      timeoutMs,
+      freshConnections,
+      secrets: this.secrets,
+      maxMessageBytes: this.plan.maxMessageBytes,
       notify: (kind, example) => notices.length < MAX_KEPT && notices.push({ kind, example }),
       tap: (recording) => recordings.length < MAX_KEPT && recordings.push(recording),
     });

@@ -1,8 +1,8 @@
 import { formatMs } from "../core/units.ts";
 import { type Check, couldNotProbe, inEveryWay, notTested, pass, warn } from "./check.ts";
 import { reproduction } from "./curl.ts";
+import { cutFinding } from "./cut-finding.ts";
 import { cutOf, isLost, settleFates } from "./judges/cuts.ts";
-import { cutJudgement } from "./probes/holds.ts";
 import { busyLongCall, longCall as makeCall } from "./probes/long-calls.ts";
 
 export const longCall: Check = (subject) =>
@@ -25,8 +25,7 @@ export const longCall: Check = (subject) =>
     const cut = cutOf(holds);
     if (cut !== undefined) {
       const { visitor, recording } = calls[holds.findIndex(isLost)] ?? {};
-      const what = cut.limit === "total" ? "A long call" : "A long call without progress";
-      return cutJudgement(lab, what, cut, "", visitor && reproduction(lab, visitor, recording));
+      return cutFinding(subject, "call", cut, visitor && reproduction(lab, visitor, recording));
     }
     const survivedMs = Math.round(Math.min(...holds.map(({ ageMs }) => ageMs)));
     if (holds.some(({ fate }) => fate === "unproven")) {

@@ -48,13 +48,16 @@ async function reach(
   const listeners = opened.flatMap(({ value }) => value ?? []);
   if (listeners[0] === undefined) return undefined;
 
-  for (const { notifications } of listeners) notifications.length = 0;
-  const made = await within(lab.plan.timeoutMs, subject.call(listeners[0], use));
-  if (made?.call.failure) return couldNotProbe(subject, made.call.failure);
   const deaf = () =>
     listeners.filter(({ notifications, stream }) => notifications.length === 0 && !stream?.end)
       .length;
-  await lab.until(WAIT_MS, () => deaf() === 0);
+  // A stream that was slow to open misses the first change, so only missing the second counts.
+  for (let changes = 0; changes === 0 || (changes === 1 && deaf() > 0); changes++) {
+    for (const { notifications } of listeners) notifications.length = 0;
+    const made = await within(lab.plan.timeoutMs, subject.change(listeners[0], use));
+    if (made?.call.failure) return couldNotProbe(subject, made.call.failure);
+    await lab.until(WAIT_MS, () => deaf() === 0);
+  }
   const missed = deaf();
   const reached = listeners.filter(({ notifications }) => notifications.length > 0).length;
   await Promise.all(listeners.map(({ detector }) => detector.close()));

@@ -21,6 +21,8 @@ import { type Subject, streamOf, type Way } from "./subject.ts";
 
 /** The official client tries to reopen its stream twice within this time, and then gives up. */
 const CLIENT_RETRIES_MS = 3000;
+/** Some proxies pass on a disconnect only after the server has written two keep-alives. */
+const NOTICED_MS = 35_000;
 const AFTERMATH_MS = 1200;
 
 export const recovery: Check = async (subject) => {
@@ -89,7 +91,7 @@ async function droppedStream(subject: Subject, way: Way): Promise<Judgement | un
   const latest = () => (streamOf(listener) === listener.stream ? undefined : streamOf(listener));
   const isDecided = (get = latest()) =>
     get && (isAccepted(get) || (get.end && get.status !== 409 && (get.status ?? 500) < 500));
-  await lab.until(Math.max(CLIENT_RETRIES_MS + 1000, Math.min(lab.plan.holdMs, 35_000)), () =>
+  await lab.until(Math.max(CLIENT_RETRIES_MS + 1000, Math.min(lab.plan.holdMs, NOTICED_MS)), () =>
     isDecided(),
   );
   const gets = listener.recordings.filter(
@@ -106,7 +108,8 @@ async function droppedStream(subject: Subject, way: Way): Promise<Judgement | un
     return pass("A dropped GET stream can be opened again.");
   if (refused === undefined) return undefined;
   const summary = `After a drop, the GET stream was refused with HTTP ${refused.status} for ${formatMs(tookMs)}${accepted ? "" : " and counting"}. The official client gives up in about 3 s, and then misses notifications.`;
-  return (accepted ? warn : fail)(
+  const mayYetOpen = refused.status === 409 && tookMs < NOTICED_MS;
+  return (accepted || mayYetOpen ? warn : fail)(
     summary,
     { fault: "stream-not-reopened", status: refused.status },
     fixFor(lab, "abort", reproduction(lab, listener, refused)),

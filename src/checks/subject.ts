@@ -47,6 +47,8 @@ export class Subject {
   isBuiltIn = false;
   /** Resolves once these checks, if they run at all, are over. */
   after: (ids: readonly CheckId[]) => Promise<unknown> = async () => {};
+  /** A comparison of tool lists that is under way, which a change would spoil. */
+  comparing: Promise<unknown> | undefined;
   /** Where compression alone stops contact, the other checks go on without it. */
   #headers: Record<string, string> = {};
   #lastToken = 0;
@@ -122,6 +124,12 @@ export class Subject {
     return { call, progress, recording };
   }
 
+  /** Calls the tool that makes a change. */
+  async change(visitor: Visitor, use: ToolUse): Promise<ToolCall> {
+    await this.comparing;
+    return this.call(visitor, use);
+  }
+
   describe(failure: Failure): string {
     return this.lab.secrets.describe(failure);
   }
@@ -189,11 +197,11 @@ export class Subject {
     const [way] = this.ways;
     if (way === undefined) return;
     this.isBuiltIn = valueAt(way.serverInfo, ["name"]) === BUILT_IN.name;
-    const uses = {
+    this.tools = {
       ...(this.isBuiltIn && builtInTools(this.lab.plan.holdMs)),
-      ...JSON.parse(JSON.stringify(this.tools)),
+      ...Object.fromEntries(Object.entries(this.tools).filter(([, use]) => use !== undefined)),
     };
-    this.tools = uses;
+
     const { tools } = way;
     if (tools === undefined) return;
     if (this.tools.echo) this.tools.echo = withStringArgument(this.tools.echo, tools);

@@ -15,7 +15,7 @@ export interface Timing {
 
 export interface Shape {
   kind: "live" | "delayed" | "one-behind" | "blocks" | "held" | "unclear";
-  /** Follows "events". */
+  /** A sentence without its capital and its full stop. */
   words: string;
 }
 
@@ -40,7 +40,10 @@ export function shapeOf({ eventsMs, endMs, stampsMs, splits }: Timing): Shape {
 
   const bursts = burstsOf(eventsMs, Math.min(20, endMs / count / 4));
   const followers = count - bursts.length;
-  const waitMs = median(bursts.flatMap(({ size, silenceMs }) => Array(size - 1).fill(silenceMs)));
+  // Sent at an even pace, the first event of a burst waited for all but its share of the silence.
+  const waitMs = median(
+    bursts.flatMap(({ size, silenceMs }) => Array(size - 1).fill(silenceMs * (1 - 1 / size))),
+  );
   const isGrouped = followers >= Math.max(2, Math.floor(count * 0.4));
   const isSplit = splits >= Math.max(2, bursts.length / 2);
   if (
@@ -79,6 +82,10 @@ export function shapeOf({ eventsMs, endMs, stampsMs, splits }: Timing): Shape {
     words: `the ${all} of ${call} arrived as it ran, the first after ${formatMs(firstMs)}`,
   };
 }
+
+/** One sign of events that run one behind, though many a tool does this by itself. */
+export const endsWithEvent = ({ eventsMs, endMs }: Timing): boolean =>
+  endMs - (eventsMs.at(-1) ?? 0) < 50;
 
 export const isHeld = ({ kind }: Shape): boolean =>
   kind === "held" || kind === "blocks" || kind === "one-behind";

@@ -1,4 +1,4 @@
-import { isHeld, type Shape, type Timing } from "./arrivals.ts";
+import { endsWithEvent, isHeld, type Shape, shapeOf, type Timing } from "./arrivals.ts";
 
 export type Cause = "compression" | "proxy" | "server" | "unknown";
 
@@ -20,8 +20,20 @@ export interface Experiment {
   isStdio?: boolean;
 }
 
-const streams = (trial: Trial | undefined) =>
+export const streams = (trial: Trial | undefined): boolean =>
   trial?.shape.kind === "live" || trial?.shape.kind === "delayed";
+
+/** Events that run one behind keep their spacing. Their arrival from the server itself stands in for time stamps. */
+export function besideDirect<T extends Trial>(trial: T, direct: Trial | undefined): T {
+  const { shape, timing } = trial;
+  const reference = direct?.timing;
+  if (isHeld(shape) || !timing || !reference || !endsWithEvent(timing)) return trial;
+  const isSameWork =
+    reference.eventsMs.length === timing.eventsMs.length &&
+    Math.abs(reference.endMs / timing.endMs - 1) < 0.1;
+  const stampsMs = [...reference.eventsMs, reference.endMs];
+  return isSameWork ? { ...trial, shape: shapeOf({ ...timing, stampsMs }) } : trial;
+}
 
 /** Who holds events that were held, and the grounds for saying so. */
 export function causeOf({ usual, identity, direct, isStdio }: Experiment): {
@@ -65,7 +77,7 @@ export function causeOf({ usual, identity, direct, isStdio }: Experiment): {
     return {
       cause: "server",
       grounds:
-        "The headers came at once, which points at the server: buffering proxies hold those too.",
+        "The headers came at once, which points at the server: a buffering proxy would have held those too.",
     };
   }
   return {

@@ -7,17 +7,21 @@ import type { Variation } from "../lab.ts";
 import { type Subject, streamOf, type Visitor, type Way } from "../subject.ts";
 
 const SETTLE_MS = 700;
-const TRIES = 8;
 const LONGEST_MS = 86400e3;
+const MAX_NOTIFICATIONS = 100;
 
-/** A client with its long-lived stream open. */
+/** How often each way of opening must be seen before it is believed. */
+const TRIES = { open: 1, "not-offered": 1, "lost-at-once": 2, misrouted: 8 };
+type Opening = keyof typeof TRIES;
+
+/** A client with its long-lived stream. */
 export interface Listener extends Visitor {
   /** Undefined on stdio. */
-  stream: Recording | undefined;
-  acknowledgedMs: number | undefined;
+  stream?: Recording | undefined;
   notifications: JsonObject[];
-  /** The server ended a subscription as the protocol allows. */
-  wasDismissed: boolean;
+  /** On 2026-07-28 the stream is a call, which the server first acknowledges and may later end. */
+  acknowledgedMs?: number;
+  endedSubscription?: Call;
 }
 
 /** The value is undefined where this way has no such stream. */
@@ -32,42 +36,50 @@ export async function openListener(
       timeoutMs: LONGEST_MS,
     });
     if (failure !== undefined) return { failure };
-    const listener: Listener = {
-      ...visitor,
-      stream: undefined,
-      acknowledgedMs: undefined,
-      notifications: [],
-      wasDismissed: false,
-    };
-    visitor.session.onNotification = (message, atMs) => {
-      if (message.method === ACKNOWLEDGED) listener.acknowledgedMs = atMs;
-      else if (listener.notifications.length < 100) listener.notifications.push(message);
-    };
-    const known = visitor.recordings.length;
-    let ended: Call | undefined;
-    const subscription = listen(visitor)?.then((call) => {
-      ended = call;
-      listener.wasDismissed = call.failure === undefined;
-    });
-    const stream =
-      way.protocol.transport === "legacy-sse" ? streamOf(visitor) : visitor.recordings[known];
-    listener.stream = stream;
-    if (subject.isHttp && stream === undefined) return { value: undefined };
-
-    // Healthy proxies hold a quiet stream's headers, so silence counts as open.
-    await subject.lab.until(SETTLE_MS, () =>
-      subscription ? ended || listener.acknowledgedMs : !stream || stream.status,
-    );
-    await subject.lab.until(50, () => ended);
-    const status = stream?.status ?? 200;
-    const isMisrouted = way.hasSession && (status === 404 || status === 400);
-    const isLostAtOnce = ended
-      ? ended.failure?.kind === "stream-cut"
-      : status === 200 && stream?.end !== undefined;
-    const isOpen = status === 200 && ended === undefined;
-    if (tries === (isMisrouted ? TRIES : 2) || !(isMisrouted || isLostAtOnce) || tries >= TRIES) {
-      return { value: isOpen || isLostAtOnce || status >= 500 ? listener : undefined };
-    }
+    const listener = await startListening(subject, visitor);
+    const opening = openingOf(listener, way);
+    if (tries >= TRIES[opening] && (opening === "open" || opening === "lost-at-once"))
+      return { value: listener };
     await visitor.detector.close();
+    if (tries >= TRIES[opening]) return { value: undefined };
   }
+}
+
+async function startListening({ lab }: Subject, visitor: Visitor): Promise<Listener> {
+  const listener: Listener = { ...visitor, notifications: [] };
+  visitor.session.onNotification = (message, atMs) => {
+    if (message.method === ACKNOWLEDGED) listener.acknowledgedMs = atMs;
+    else if (listener.notifications.length < MAX_NOTIFICATIONS)
+      listener.notifications.push(message);
+  };
+  const known = visitor.recordings.length;
+  const subscription = listen(visitor)?.then((call) => {
+    listener.endedSubscription = call;
+  });
+  const stream =
+    visitor.protocol.transport === "legacy-sse" ? streamOf(visitor) : visitor.recordings[known];
+  listener.stream = stream;
+
+  // Healthy proxies hold a quiet stream's headers, so the wait is short and silence counts as open.
+  await lab.until(SETTLE_MS, () =>
+    subscription
+      ? (listener.endedSubscription ?? listener.acknowledgedMs)
+      : !stream || stream.status,
+  );
+  await lab.until(50, () => listener.endedSubscription);
+  return listener;
+}
+
+function openingOf(
+  { stream, endedSubscription, protocol }: Listener,
+  { hasSession }: Way,
+): Opening {
+  const status = stream?.status ?? 200;
+  if (status >= 500) return "lost-at-once";
+  if (hasSession && (status === 404 || status === 400)) return "misrouted";
+  if (endedSubscription)
+    return endedSubscription.failure?.kind === "stream-cut" ? "lost-at-once" : "not-offered";
+  if (status !== 200 || (stream === undefined && protocol.transport !== "stdio"))
+    return "not-offered";
+  return stream?.end ? "lost-at-once" : "open";
 }

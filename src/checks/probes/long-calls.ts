@@ -1,7 +1,7 @@
 import type { Failure } from "../../core/failure.ts";
 import type { Recording } from "../../http/recording.ts";
 import type { ToolUse } from "../../scenario/check-plan.ts";
-import type { Hold } from "../judges/cuts.ts";
+import { type Hold, overdueMs } from "../judges/cuts.ts";
 import { BARE, type Subject, type Visitor, type Way } from "../subject.ts";
 import { endedOnPurpose, holdOf } from "./holds.ts";
 
@@ -13,8 +13,14 @@ export interface LongCall {
   recording?: Recording | undefined;
 }
 
-/** A call is given until a little after the hold, whatever `--timeout` says. */
-export const patienceMs = (holdMs: number): number => holdMs * 1.1 + 3000;
+/** The quiet calls go first, so that a server which takes calls in turn finishes one of those. */
+const HEAD_START_MS = 250;
+
+/** A little longer than the hold, whatever `--timeout` says. A quiet call may be overdue only after that. */
+function patienceMs(holdMs: number, tracksProgress: boolean): number {
+  const busyMs = holdMs * 1.1 + 3000;
+  return tracksProgress ? busyMs : overdueMs(busyMs);
+}
 
 export async function longCall(
   subject: Subject,
@@ -25,7 +31,7 @@ export async function longCall(
   const headers = subject.isBuiltIn ? BARE : {};
   const { value: visitor, failure } = await subject.visit(way, {
     headers,
-    timeoutMs: patienceMs(subject.lab.plan.holdMs),
+    timeoutMs: patienceMs(subject.lab.plan.holdMs, tracksProgress),
   });
   if (failure !== undefined) return { failure };
   const attempt = () => subject.call(visitor, use, { tracksProgress });
@@ -38,7 +44,7 @@ export async function longCall(
   const isOwnStream = way.protocol.transport === "streamable-http";
   const startMs = isOwnStream ? recording?.startMs : (call.sentMs ?? call.releasedMs);
   const held = (fate: Hold["fate"], atMs: number) => ({
-    hold: holdOf(recording, tracksProgress, fate, atMs, startMs),
+    hold: holdOf(recording, fate, atMs, startMs),
     visitor,
     recording,
   });
@@ -57,7 +63,9 @@ const started = new WeakMap<Way, Promise<LongCall>>();
 
 /** The long call with progress. It is made once, and also shows `idle-stream` how a busy stream fares. */
 export function busyLongCall(subject: Subject, way: Way, use: ToolUse): Promise<LongCall> {
-  const call = started.get(way) ?? longCall(subject, way, use, true);
+  const call =
+    started.get(way) ??
+    subject.lab.until(HEAD_START_MS).then(() => longCall(subject, way, use, true));
   started.set(way, call);
   return call;
 }

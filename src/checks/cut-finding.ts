@@ -1,0 +1,41 @@
+import { formatMs } from "../core/units.ts";
+import { fail, type Judgement, warn } from "./check.ts";
+import { fixFor, suspectsFor } from "./fixes.ts";
+import type { Cut } from "./judges/cuts.ts";
+import type { Subject } from "./subject.ts";
+
+/** Words a cut. `noun` is what was cut, such as "stream". */
+export function cutFinding(
+  { lab, isBuiltIn }: Subject,
+  noun: string,
+  cut: Cut,
+  curl: string | undefined,
+): Judgement {
+  const { limit, isUpperBound, isRepeated } = cut;
+  const cutAfterMs = Math.round(cut.cutAfterMs);
+  const happened = `${isUpperBound ? "stayed open but no longer delivered" : "was cut"} after ${formatMs(cutAfterMs)}`;
+  const sentence = {
+    idle: `A quiet ${noun} ${happened} of silence, while a busy one lasted: an idle limit.`,
+    total: `A ${noun} ${happened} in spite of traffic: a limit on its total length.`,
+    unknown: `A quiet ${noun} ${happened}. No busy one showed whether the limit is idle or total.`,
+  }[limit];
+  const evidence = { cutAfterMs, limit };
+  if (!isRepeated) {
+    const summary = `Only one ${noun} ${happened}, which may be chance.`;
+    return warn(
+      summary,
+      { ...evidence, limit: "unknown" },
+      "Check again to see whether it repeats.",
+    );
+  }
+  const bare =
+    isBuiltIn && limit !== "total"
+      ? " It had none of the SDK's keep-alives, which your server may not send either."
+      : "";
+  const suspects = isUpperBound ? "" : suspectsFor(cutAfterMs);
+  return fail(
+    sentence + bare + suspects,
+    evidence,
+    fixFor(lab, limit === "total" ? "total" : "idle", curl),
+  );
+}
