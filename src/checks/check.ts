@@ -54,6 +54,25 @@ export function gravest(judgements: (Judgement | undefined)[]): Judgement | unde
 
 const withoutNumbers = (text: string) => text.replace(/(?<!HTTP )\b\d[\d.,]*( m?s\b)?/g, "");
 
+/** Gives each sentence once, under the labels of the ways that it holds for, unless that is all of them. */
+function sayOnce(judged: { label: string; summary: string }[], wayCount: number): string {
+  const sentences = new Map<string, { text: string; labels: Set<string> }>();
+  for (const { label, summary } of judged) {
+    for (const text of summary.split(/(?<=\.) (?=[A-Z])/)) {
+      const known = sentences.get(withoutNumbers(text)) ?? { text, labels: new Set() };
+      known.labels.add(label);
+      sentences.set(withoutNumbers(text), known);
+    }
+  }
+  const all = [...sentences.values()];
+  if (all.every(({ labels }) => labels.size === wayCount))
+    return all.map(({ text }) => text).join(" ");
+  const headings = all.map(({ labels }) => `[${[...labels].join(", ")}] `);
+  return all
+    .map(({ text }, at) => (headings[at] === headings[at - 1] ? "" : headings[at]) + text)
+    .join(" ");
+}
+
 /** One judgement from one for each way. A way to which the check does not apply gives undefined. */
 export function acrossWays(
   ways: Way[],
@@ -65,18 +84,12 @@ export function acrossWays(
   const judged = ways.flatMap(({ label }, index) =>
     judgements[index] ? { ...judgements[index], label } : [],
   );
-  // Ways that fared alike share one sentence, which needs no label where it holds for all.
-  const labelled = judged.map(({ label: _, ...one }) => {
-    const alike = judged.filter(
-      ({ summary }) => withoutNumbers(summary) === withoutNumbers(one.summary),
-    );
-    const labels =
-      alike.length < ways.length ? `[${alike.map(({ label }) => label).join(", ")}] ` : "";
-    return { ...one, summary: labels + alike[0]?.summary };
-  });
+  const worst = gravest(judgements);
+  if (worst === undefined) return inapplicable;
+
   const byWay = Object.fromEntries(judged.map(({ label, status }) => [label, status]));
-  const worst = gravest(labelled);
-  return worst ? { ...worst, evidence: { ...worst.evidence, byWay } } : inapplicable;
+  const alike = judged.filter(({ status }) => status === worst.status);
+  return { ...worst, summary: sayOnce(alike, ways.length), evidence: { ...worst.evidence, byWay } };
 }
 
 /** Judges every way at once. */

@@ -88,7 +88,7 @@ async function diagnose(subject: Subject, probe: Probe, failure: Failure): Promi
     : "";
   const summary = `No session: ${subject.describe(failure)}.${challenge}${known ? ` ${known.words}` : ""}`;
   const refused =
-    probe.recordings.find(({ status }) => status === failure.status) ?? probe.recordings[0];
+    probe.recordings.find(({ status }) => status === failure.status) ?? probe.recordings.at(-1);
   const fix = [known?.fix ?? adviceFor(failure, target), reproduction(lab, probe, refused)]
     .filter(Boolean)
     .join("\n");

@@ -30,7 +30,7 @@ export function cutFinding(
   }
   const bare =
     isBuiltIn && limit !== "total"
-      ? " It had none of the SDK's keep-alives, which your server may not send either."
+      ? " The SDK's keep-alives were left out, as your server may not send them."
       : "";
   const suspects = isUpperBound ? "" : suspectsFor(cutAfterMs);
   return fail(

@@ -14,7 +14,7 @@ import {
   pass,
   warn,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
+
 import { fixFor } from "./fixes.ts";
 import { openListener } from "./probes/listener.ts";
 import { type Subject, streamOf, type Way } from "./subject.ts";
@@ -101,18 +101,26 @@ async function droppedStream(subject: Subject, way: Way): Promise<Judgement | un
     gets.find(isAccepted),
     gets.findLast(({ end, status }) => end && status !== 200),
   ];
+  const tookMs = (accepted?.startMs ?? performance.now()) - droppedMs;
+  // A 404 for a session that still answers is misrouting, which is for `instances` to name.
+  const wasMisrouted =
+    refused?.status === 404 && wasAnswered(await untilRouted(() => ping(listener)));
   await listener.detector.close();
 
-  const tookMs = (accepted?.startMs ?? performance.now()) - droppedMs;
   if (accepted && (!refused || tookMs < CLIENT_RETRIES_MS))
     return pass("A dropped GET stream can be opened again.");
-  if (refused === undefined) return undefined;
-  const summary = `After a drop, the GET stream was refused with HTTP ${refused.status} for ${formatMs(tookMs)}${accepted ? "" : " and counting"}. The official client gives up in about 3 s, and then misses notifications.`;
-  const mayYetOpen = refused.status === 409 && tookMs < NOTICED_MS;
-  return (accepted || mayYetOpen ? warn : fail)(
-    summary,
-    { fault: "stream-not-reopened", status: refused.status },
-    fixFor(lab, "abort", reproduction(lab, listener, refused)),
+  if (refused === undefined || wasMisrouted) return undefined;
+  const { status } = refused;
+  const evidence = { fault: "stream-not-reopened", status };
+  const summary = `After a drop, the GET stream was refused with HTTP ${status}`;
+  if (status !== 409 && !accepted) {
+    const fix = "Keep the session when its stream closes, and accept a new GET for it.";
+    return fail(`${summary}, so the client misses notifications from then on.`, evidence, fix);
+  }
+  return (accepted || tookMs < NOTICED_MS ? warn : fail)(
+    `${summary} for ${accepted ? "" : "at least "}${formatMs(tookMs)}. The official client gives up in about 3 s, and then misses notifications.`,
+    evidence,
+    fixFor(lab, "abort"),
   );
 }
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Deadlines } from "../core/deadlines.ts";
 import type { Failure } from "../core/failure.ts";
+import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
 import type { TransportName } from "../transport/types.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
@@ -66,6 +67,7 @@ export class Detector {
     // Hashing on the session id loses some sessions for good, so only a new one can succeed.
     for (let tries = 1; !this.#isClosed; tries++) {
       const session = this.newSession({ transport, version }, timeoutMs);
+      const startMs = performance.now();
       const outcome = await handshake(session, untilRouted, openMs);
       const { value, failure } = outcome;
       if (failure === undefined) {
@@ -74,6 +76,8 @@ export class Detector {
         return { value: { ...value, session, protocol: { transport, version: value.version } } };
       }
       this.dismiss(session);
+      if (transport === "legacy-sse" && !outcome.isServed)
+        return { failure: explainUnopened(failure, performance.now() - startMs) };
       if (failure.kind !== "session-lost" || tries === MISROUTED_TRIES) return outcome;
     }
     return { failure: { kind: "not-sent", reason: "interrupted" } };
@@ -138,6 +142,14 @@ export class Detector {
     });
     return Promise.race([modern.then((outcome) => (outcome.value ? outcome : older)), afterGrace]);
   }
+}
+
+/** A proxy that holds the endpoint event may give up on the stream before we do. */
+function explainUnopened(failure: Failure, waitedMs: number): Failure {
+  if (waitedMs < SILENCE_MS || (failure.kind !== "stream-cut" && failure.status !== 504))
+    return failure;
+  const reason = `no endpoint event before the stream was cut, after ${formatMs(waitedMs)}`;
+  return { kind: failure.kind, reason, code: "NO_ENDPOINT" };
 }
 
 /** Refusals, outages and silence say nothing about the era. */

@@ -80,11 +80,12 @@ function dueAtOnce(
 ): Probed {
   const since = (atMs: number | undefined) => atMs && atMs - (recording?.startMs ?? atMs);
   const [headersMs, eventMs] = [since(recording?.headersMs), since(arrivedMs)];
+  const waitedMs = Math.min(DUE_MS, since(recording?.end?.atMs) ?? DUE_MS);
   const shape: Trial["shape"] =
     eventMs === undefined
       ? {
           kind: "held",
-          words: `${name} is due at once, and had not arrived after ${formatMs(DUE_MS)}`,
+          words: `${name} is due at once, and had not arrived after ${formatMs(waitedMs)}`,
         }
       : {
           kind: "live",
@@ -93,7 +94,7 @@ function dueAtOnce(
   const timing = {
     headersMs,
     eventsMs: eventMs === undefined ? [] : [eventMs],
-    endMs: Math.max(DUE_MS, eventMs ?? 0),
+    endMs: Math.max(waitedMs, eventMs ?? 0),
     splits: 0,
   };
   return { shape, timing, hadEarlyHeaders: headersMs !== undefined, probe, recording };
