@@ -1,0 +1,242 @@
+import "../support/concurrent.js";
+import { symlinkSync } from "node:fs";
+import { delimiter } from "node:path";
+import { expect, onTestFinished, vi } from "vitest";
+import { startServerProcess } from "../../src/demo/process.ts";
+import { startRelay } from "../../src/demo/relay.ts";
+import { check, run } from "../../src/index.ts";
+import { CHECK_IDS } from "../../src/scenario/check-plan.ts";
+import { expectFinding, finding, reproduce } from "../support/checking.js";
+import { waiting } from "../support/concurrent.js";
+import { findingOf, scratch, supportFile } from "../support/context.js";
+import { startFixture } from "../support/fixture.js";
+import { cli, execute, LAUNCHER } from "../support/programs.js";
+
+vi.setConfig({ maxConcurrency: 6 });
+
+async function startBuiltIn() {
+  const server = await startServerProcess();
+  onTestFinished(server.stop);
+  return server;
+}
+
+async function relayTo(servers, faults) {
+  const relay = await startRelay(
+    servers.map(({ origin }) => origin),
+    faults,
+  );
+  onTestFinished(relay.stop);
+  return { url: `${relay.origin}/mcp` };
+}
+
+const idsWith = ({ findings }, status) =>
+  findings.filter((one) => one.status === status).map(({ id }) => id);
+
+for (const [path, warned] of [
+  ["/mcp", []],
+  ["/sse", ["eras"]],
+]) {
+  waiting(`a full check of the built-in server at ${path} passes`, async () => {
+    const { code, stdout, stderr } = await cli(
+      "check",
+      (await startBuiltIn()).origin + path,
+      "--hold",
+      "2s",
+      "--json",
+    );
+    const result = JSON.parse(stdout);
+    expect(result.findings.map(({ id }) => id)).toEqual(CHECK_IDS);
+    expect(idsWith(result, "fail")).toEqual([]);
+    expect(idsWith(result, "warn")).toEqual(expect.arrayContaining(warned));
+    expect(idsWith(result, "not-tested")).toEqual(["resume", "auth", "cors"]);
+    expect(stderr).toMatch(/connect.*long-call/s);
+    expect(code).toBe(0);
+  });
+}
+
+for (const [id, servers, faults, evidence] of [
+  ["buffering", 1, { buffers: true }, { cause: "proxy" }],
+  ["idle-stream", 1, { idleMs: 2000 }, { limit: "idle" }],
+  ["instances", 2, {}, { pattern: "per-request", instancesSeen: 2 }],
+]) {
+  waiting(`the demo's ${id} fault is caught`, async () => {
+    const relay = await relayTo(
+      await Promise.all(Array.from({ length: servers }, startBuiltIn)),
+      faults,
+    );
+    expectFinding(await finding(id, relay, { hold: "3s" }), "fail", evidence);
+  });
+}
+
+waiting(
+  "no secret is shown, and the curl lines work once their variables are set",
+  async (context) => {
+    const [token, key] = ["Bearer hunter2-t0ken", "k3y-in-the-query"];
+    const middleware = ({ headers, url }, out, next) =>
+      headers.authorization === token && url.includes(key)
+        ? next()
+        : out.writeHead(401).end(`${url} ${headers.authorization}`);
+    const server = await startFixture("sessions", { middleware });
+    const url = `${(await relayTo([server], { buffers: true })).url}?key=${key}`;
+    const flags = [
+      "--slow-tool",
+      "slow",
+      "--only",
+      "buffering,auth",
+      "--direct",
+      `${server.url}?key=${key}`,
+    ];
+    const [held, refused] = await Promise.all([
+      cli("check", url, "-H", `Authorization: ${token}`, ...flags, "--json"),
+      cli("check", url, "-H", `Authorization: ${token}-stale`, ...flags),
+    ]);
+    expect([held.code, refused.code]).toEqual([1, 1]);
+    expect(refused.stdout).toMatch(/connect: .*401/);
+    for (const secret of ["hunter2", key, ...server.sessions.keys()])
+      expect(JSON.stringify([held, refused])).not.toContain(secret);
+
+    const found = findingOf(JSON.parse(held.stdout), "buffering");
+    expect(found.fix).toContain("with $AUTHORIZATION and $URL set");
+    const { stdout } = await reproduce(context, found, { AUTHORIZATION: token, URL: url });
+    expect(stdout).toContain("notifications/progress");
+  },
+);
+
+waiting("Ctrl-C keeps what was found, ends the sessions and exits 130", async () => {
+  const { url, sessions } = await startFixture("sessions");
+  const running = cli("check", url, "--only", "connect,idle-stream", "--json");
+  await vi.waitUntil(() => sessions.size >= 3, 20_000);
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  running.child.kill("SIGINT");
+  const { code, stdout } = await running;
+  expect(code).toBe(130);
+  const findings = [{ status: "pass" }, { status: "not-tested" }];
+  expect(JSON.parse(stdout)).toMatchObject({ verdict: "inconclusive", complete: false, findings });
+  expect(sessions.size).toBe(0);
+});
+
+waiting("with no tool named, none is called and the verdict stays open", async () => {
+  const called = [];
+  const middleware = (request, _out, next) => {
+    if (request.headers["mcp-method"] === "tools/call") called.push(request.headers["mcp-name"]);
+    next();
+  };
+  const { code } = await cli(
+    "check",
+    (await startFixture("modern", { middleware })).url,
+    "--hold",
+    "1s",
+  );
+  expect({ code, called }).toEqual({ code: 3, called: [] });
+});
+
+waiting("a mistake in the flags exits 2", async () => {
+  const { url } = await startFixture("sessions");
+  expect(await cli("check", url, "--slow-tool", "slwo")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('"slow"'),
+  });
+  expect(await cli("check", url, "--only", "bufering")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("buffering"),
+  });
+});
+
+waiting("stdio: the built-in server passes", async () => {
+  const result = await check({
+    target: { command: [process.execPath, LAUNCHER, "serve", "--stdio"] },
+    hold: "1s",
+  });
+  const tested = [
+    "connect",
+    "framing",
+    "eras",
+    "buffering",
+    "long-call",
+    "isolation",
+    "notifications",
+    "recovery",
+  ];
+  expect(idsWith(result, "pass")).toEqual(tested);
+  expect(result.verdict).toBe("pass");
+});
+
+const SCRIPTED = supportFile("scripted-stdio.js");
+
+waiting("stdio: a log line on stdout, and a command that is not there", async () => {
+  const first = async (id, command) =>
+    (await check({ target: { command }, only: [id] })).findings[0];
+  expectFinding(await first("framing", [process.execPath, SCRIPTED, "chatty"]), "fail", {
+    fault: "stray-output",
+  });
+  expectFinding(await first("connect", [scratch()("missing")]), "fail", {}, /ENOENT/);
+});
+
+waiting("stdio: a command that needs the user's PATH", async () => {
+  const file = scratch();
+  symlinkSync(process.execPath, file("my-own-node"));
+  const command = [
+    process.execPath,
+    LAUNCHER,
+    "check",
+    "--only",
+    "connect",
+    "--json",
+    "--",
+    "my-own-node",
+    SCRIPTED,
+  ];
+  const { stdout } = await execute(command, {
+    env: { PATH: file() + delimiter + process.env.PATH },
+  });
+  expectFinding(JSON.parse(stdout).findings[0], "warn", { fault: "path" });
+});
+
+waiting("run warns of bunched events only where they are", async () => {
+  const server = await startFixture("sessions");
+  const load = { clients: 4, count: 4 };
+  const [held, live] = await Promise.all(
+    [await relayTo([server], { buffers: true }), server].map(({ url }) =>
+      run({ target: { url }, tool: "slow", load }),
+    ),
+  );
+  expectFinding(findingOf(held, "bunched-events"), "warn", { count: 4 });
+  expect(findingOf(held, "bunched-events").fix).toContain("mcp-soak check");
+  expect(idsWith(live, "warn")).not.toContain("bunched-events");
+});
+
+waiting("run warns of lost sessions", async () => {
+  const target = await relayTo([await startFixture("sessions"), await startFixture("sessions")]);
+  const result = await run({ target, load: { clients: 4, duration: "1s" } });
+  expectFinding(findingOf(result, "lost-sessions"), "warn");
+  expect(findingOf(result, "lost-sessions").fix).toContain("mcp-soak check");
+});
+
+waiting("run --instance-header gives each backend's figures", async () => {
+  const named = (name, isBroken) =>
+    startFixture("modern", {
+      middleware(request, out, next) {
+        out.setHeader("x-pod", name);
+        if (isBroken && request.headers["mcp-name"]) out.writeHead(500).end();
+        else next();
+      },
+    });
+  const { url } = await relayTo([await named("sound"), await named("broken", true)]);
+  const flags = [
+    "--tool",
+    "echo",
+    "--args",
+    '{"message":"hi"}',
+    "-c",
+    "1",
+    "-n",
+    "20",
+    "--instance-header",
+    "X-Pod",
+  ];
+  const { instances } = JSON.parse((await cli("run", url, ...flags, "--json")).stdout);
+  expect(Object.fromEntries(instances.map((one) => [one.name, one]))).toMatchObject({
+    sound: { calls: { ok: 10, failed: 0 }, latencyMs: { count: 10 } },
+    broken: { calls: { ok: 0, failed: 10 } },
+  });
+});

@@ -1,0 +1,60 @@
+import "../support/concurrent.js";
+import { describe } from "vitest";
+import { expectFinding, finding } from "../support/checking.js";
+import { waiting } from "../support/concurrent.js";
+import { STYLES, startFixture } from "../support/fixture.js";
+import { applyFix, startProxy } from "../support/proxies.js";
+
+const NGINX = ["proxy_http_version 1.1;"];
+const HAPROXY = ["option http-no-delay", "balance roundrobin"];
+const COOKIE = [...HAPROXY, "cookie SRV insert indirect nocache"];
+const STICK_TABLE = [
+  "stick-table type string len 128 size 10k expire 1h",
+  "stick store-response res.hdr(mcp-session-id)",
+  "stick match req.hdr(mcp-session-id)",
+];
+const ANY = /^per-/;
+
+// How sessions are lost on Streamable HTTP and on legacy SSE, which sends no session header.
+// biome-ignore format: one set-up a line
+const ROWS = [
+  ["nginx", "round robin", NGINX, "per-request", "per-request"],
+  ["HAProxy", "round robin", HAPROXY, "per-request", "per-request"],
+  ["Caddy", "random choice", [], "per-request", "per-request"],
+  ["nginx", "a hash of the session", [...NGINX, "hash $http_mcp_session_id;"], "per-session", ANY],
+  ["HAProxy", "a hash of the session", [HAPROXY[0], "balance hdr(mcp-session-id)"], "per-session", ANY],
+  ["Caddy", "a hash of the session", ["lb_policy header Mcp-Session-Id"], "per-session", ANY],
+  ["HAProxy", "a cookie", COOKIE, "needs-cookies", "needs-cookies"],
+  ["HAProxy", "a cookie that the client keeps", COOKIE, undefined, undefined, { cookies: true }],
+  ["nginx", "ip_hash", [...NGINX, "ip_hash;"]],
+  ["HAProxy", "a stick table", [...HAPROXY, ...STICK_TABLE], undefined, "per-request"],
+];
+
+const startPair = (style) =>
+  Promise.all(["a", "b"].map((name) => startFixture(style, { streamHeaders: { "x-pod": name } })));
+
+describe.concurrent.for(STYLES)("%s", (style) => {
+  for (const [product, name, lines, sessions, legacy, target] of ROWS) {
+    const pattern = { sessions, legacy }[style];
+    waiting(`${product} with ${name}: ${pattern ?? "works"}`, async (context) => {
+      const servers = await startPair(style);
+      const through = async (config) =>
+        finding("instances", await startProxy(context, product, config, servers), { target });
+      const found = await through(lines);
+      if (pattern === undefined) return expectFinding(found, "pass");
+      expectFinding(found, "fail", { pattern: context.expect.stringMatching(pattern) });
+      expectFinding(await through(applyFix(product, lines, found.fix)), "pass");
+    });
+  }
+});
+
+for (const [product, lines, status, instancesSeen] of [
+  ["nginx", [...NGINX, "ip_hash;"], "not-tested", 1],
+  ["HAProxy", [...HAPROXY, ...STICK_TABLE], "pass", 2],
+]) {
+  waiting(`${product} shows ${instancesSeen} of 2 expected instances`, async (context) => {
+    const proxy = await startProxy(context, product, lines, await startPair("sessions"));
+    const options = { expectInstances: 2, target: { instanceHeader: "x-pod" } };
+    expectFinding(await finding("instances", proxy, options), status, { instancesSeen });
+  });
+}

@@ -1,0 +1,175 @@
+// instances, isolation, notifications, recovery and resume, with no real proxy
+import "../support/concurrent.js";
+import { expect, onTestFinished } from "vitest";
+import { startRelay } from "../../src/demo/relay.ts";
+import { check } from "../../src/index.ts";
+import { expectFinding, finding, reproduce, SLOW } from "../support/checking.js";
+import { waiting } from "../support/concurrent.js";
+import { newBus, STYLES, startFixture } from "../support/fixture.js";
+import { event, progress, response, startScriptedLegacy } from "../support/scripted.js";
+import { eventStore } from "../support/sdk-handlers.js";
+import { text } from "../support/sdk-tools.js";
+
+const BRISK = { ...SLOW, slowArgs: { steps: 6, gapMs: 300 } };
+
+async function roundRobin(style, ...settings) {
+  const servers = await Promise.all(settings.map((one) => startFixture(style, one)));
+  const relay = await startRelay(servers.map(({ origin }) => origin));
+  onTestFinished(relay.stop);
+  return { url: `${relay.origin}/mcp` };
+}
+
+const addTool = (server) => server.registerTool("extra", {}, () => text(""));
+
+// biome-ignore format: a table
+for (const [name, style, settings, pattern, summary] of [
+  ["round robin", "legacy", {}, "per-request"],
+  ["two versions", "modern", { version: "2" }, "different-servers", /differ in version/],
+  ["two lists of tools", "modern", { extend: addTool }, "different-servers", /tools: extra/],
+]) {
+  waiting(`instances: ${name} on ${style}`, async () =>
+    expectFinding(await finding("instances", await roundRobin(style, {}, settings)), "fail", { pattern }, summary));
+}
+
+waiting(
+  "instances: round robin loses sessions, for curl too, unless they are shared",
+  async (context) => {
+    const found = await finding("instances", await roundRobin("sessions", {}, {}));
+    expectFinding(found, "fail", { pattern: "per-request" });
+    expect((await reproduce(context, found)).stdout).toMatch(/^HTTP\/1.1 404/);
+    const shared = { sessions: new Map() };
+    expectFinding(await finding("instances", await roundRobin("sessions", shared, shared)), "pass");
+  },
+);
+
+waiting("instances: requestState that only one accepts, and that both do", async () => {
+  const behind = async (stateKey) =>
+    finding("instances", await roundRobin("modern", {}, { stateKey }), { tool: "confirm" });
+  expectFinding(await behind("its own"), "fail", { pattern: "request-state" });
+  expectFinding(await behind("shared"), "pass", {}, /accepted in their next round/);
+});
+
+waiting("instances: a tool that our own change adds is no difference", async () => {
+  const bus = newBus();
+  let isChanged = false;
+  bus.on("change", () => {
+    isChanged = true;
+  });
+  // Slow enough that the change would come in the middle of the comparison.
+  const middleware = (_request, _out, next) => setTimeout(next, 60);
+  const { url } = await startFixture("sessions", {
+    bus,
+    middleware,
+    extend: (server) => isChanged && addTool(server),
+  });
+  const result = await check({
+    target: { url },
+    only: ["instances", "notifications"],
+    notifyTool: "notify",
+  });
+  expect(result.findings).toMatchObject([{ status: "pass" }, { status: "pass" }]);
+});
+
+for (const style of STYLES) {
+  for (const id of ["isolation", "notifications", "recovery"]) {
+    waiting(`${id} passes on ${style}`, async () => {
+      const options = { ...BRISK, echoTool: "echo", notifyTool: "notify" };
+      expectFinding(await finding(id, await startFixture(style), options), "pass");
+    });
+  }
+}
+
+waiting("isolation: one transport for every session crosses replies", async () => {
+  const middleware = (request, _out, next) => {
+    const [first] = sessions.keys();
+    if (request.method === "POST" && request.headers["mcp-session-id"]) {
+      request.headers["mcp-session-id"] = first;
+      request.rawHeaders = Object.entries(request.headers).flat();
+    }
+    next();
+  };
+  const { url, sessions } = await startFixture("sessions", { middleware });
+  const found = await finding("isolation", { url }, { echoTool: "echo" });
+  expectFinding(found, "fail", {}, /another client's reply/);
+});
+
+waiting("isolation: progress that goes to the latest caller", async () => {
+  let latest;
+  const { target } = await startScriptedLegacy((message, stream, out) => {
+    latest = stream;
+    out.writeHead(202).end();
+    setTimeout(() => latest.write(event(progress(message))), 400);
+    setTimeout(() => stream.write(event(response(message.id))), 800);
+  });
+  const found = await finding("isolation", target, { slowTool: "work" });
+  expectFinding(found, "fail", { crossedReplies: 0 }, /progress events? reached the wrong client/);
+});
+
+waiting("notifications: two instances need a shared bus", async () => {
+  const behind = async (settings) =>
+    finding("notifications", await roundRobin("modern", settings, settings), {
+      notifyTool: "notify",
+    });
+  expectFinding(await behind({}), "fail", { listeners: 10 }, /reached [1-9] of 10/);
+  expectFinding(await behind({ bus: newBus() }), "pass", { reached: 10 });
+});
+
+waiting("recovery: an unknown session that gets 400", async () => {
+  const found = await finding("recovery", await startFixture("sessions", { unknownStatus: 400 }));
+  expectFinding(found, "fail", { fault: "unknown-session", status: 400 });
+});
+
+for (const [status, verdict] of [
+  [400, "fail"],
+  [409, "warn"],
+]) {
+  waiting(`recovery: a second GET that gets ${status}`, async () => {
+    const opened = new Set();
+    function middleware({ method, headers: { "mcp-session-id": id } }, out, next) {
+      if (method === "GET" && opened.has(id)) return out.writeHead(status).end();
+      if (method === "GET") opened.add(id);
+      next();
+    }
+    const found = await finding("recovery", await startFixture("sessions", { middleware }), {
+      hold: "1s",
+    });
+    expectFinding(found, verdict, { fault: "stream-not-reopened", status });
+  });
+}
+
+waiting("recovery: a server that dies when a caller leaves", async () => {
+  const onStream = (out) =>
+    out.once("close", () => out.req.method === "POST" && !out.writableEnded && server.stop());
+  const server = await startFixture("sessions", { onStream });
+  expectFinding(await finding("recovery", server, BRISK), "fail", { fault: "breaks-on-leave" });
+});
+
+/** A server whose replay is passed through `tamper(send)`. */
+function resumable(tamper) {
+  const store = eventStore();
+  const replayEventsAfter = (id, { send }) => store.replayEventsAfter(id, { send: tamper(send) });
+  return startFixture("sessions", {
+    transportOptions: { eventStore: { ...store, replayEventsAfter }, retryInterval: 50 },
+  });
+}
+
+for (const [name, tamper, status, summary] of [
+  ["a faithful replay", (send) => send, "pass", /each of 6 events/],
+  ["a replay that drops events", () => () => {}, "fail", /[1-9] were lost/],
+  [
+    "a replay that doubles events",
+    (send) =>
+      (...sent) =>
+        send(...sent).then(() => send(...sent)),
+    "fail",
+    /[1-9] repeated/,
+  ],
+]) {
+  waiting(`resume: ${name}`, async () =>
+    expectFinding(await finding("resume", await resumable(tamper), BRISK), status, {}, summary),
+  );
+}
+
+waiting("resume: a server without event ids is not tested", async () =>
+  expectFinding(await finding("resume", await startFixture("sessions"), BRISK), "not-tested"),
+);

@@ -1,0 +1,201 @@
+// buffering, idle-stream, long-call, idle-connection and idle-session, with no real proxy
+import "../support/concurrent.js";
+import { expect, onTestFinished, vi } from "vitest";
+import { startRelay } from "../../src/demo/relay.ts";
+import {
+  expectCutNear,
+  expectFinding,
+  finding,
+  holding,
+  reproduce,
+  SLOW,
+} from "../support/checking.js";
+import { waiting } from "../support/concurrent.js";
+import { STYLES, startFixture } from "../support/fixture.js";
+import { event, openStream, progress, response, startScripted } from "../support/scripted.js";
+import { startSilentRelay } from "../support/silent-relay.js";
+
+vi.setConfig({ maxConcurrency: 16 });
+
+async function relayed({ origin }, faults) {
+  const relay = await startRelay([origin], faults);
+  onTestFinished(relay.stop);
+  return { url: `${relay.origin}/mcp` };
+}
+
+for (const style of STYLES) {
+  for (const id of ["idle-stream", "long-call"]) {
+    waiting(
+      `${id} on ${style}: a relay that forgets a quiet stream without closing it`,
+      async () => {
+        const relay = await startSilentRelay(await startFixture(style), { idleMs: 2000 });
+        expectFinding(
+          await finding(id, relay, holding(3000)),
+          "fail",
+          { limit: "idle" },
+          /no longer delivered/,
+        );
+      },
+    );
+
+    waiting(`${id} on ${style}: an idle cut is timed`, async () => {
+      const relay = await relayed(await startFixture(style), { idleMs: 4000 });
+      const found = await finding(id, relay, holding(6000));
+      expectFinding(found, "fail", { limit: "idle" });
+      expectCutNear(found, 4000);
+    });
+
+    waiting(`${id} on ${style}: keep-alives hold it open`, async () => {
+      const relay = await relayed(await startFixture(style, { keepAliveMs: 400 }), {
+        idleMs: 2000,
+      });
+      expectFinding(
+        await finding(id, relay, holding(3000)),
+        "pass",
+        {},
+        /survived [\d.]+ s; longer untested/,
+      );
+    });
+  }
+
+  waiting(`buffering on ${style}: a relay that buffers, and the server without it`, async () => {
+    const server = await startFixture(style);
+    const relay = await relayed(server, { buffers: true });
+    expectFinding(await finding("buffering", relay, { ...SLOW, direct: server.url }), "fail", {
+      cause: "proxy",
+    });
+    expectFinding(await finding("buffering", server, SLOW), "pass");
+  });
+}
+
+waiting("idle-stream: keep-alives that stop, on a stream that stays open", async () => {
+  const relay = await startSilentRelay(await startFixture("sessions", { keepAliveMs: 200 }), {
+    totalMs: 4000,
+  });
+  const found = await finding("idle-stream", relay, { hold: "6s" });
+  expectFinding(found, "fail", { limit: "total" });
+  expectCutNear(found, 4000);
+});
+
+waiting("idle-stream: with no keep-alive and no tool, nothing is called survival", async () => {
+  const found = await finding("idle-stream", await startFixture("sessions"), { hold: "1s" });
+  expectFinding(found, "warn", {}, /nothing showed that it still delivers/);
+});
+
+waiting("idle-stream: a stream that is refused at once is no idle limit", async () => {
+  const middleware = ({ method }, out, next) =>
+    method === "GET" ? out.writeHead(502).end() : next();
+  const found = await finding("idle-stream", await startFixture("sessions", { middleware }), {
+    hold: "1s",
+  });
+  expectFinding(found, "warn", {}, /as soon as it opens, with HTTP 502/);
+});
+
+waiting("long-call: its deadline follows the hold, not the timeout", async () => {
+  const found = await finding("long-call", await startFixture("modern"), {
+    ...holding(4000),
+    timeout: "3s",
+  });
+  expectFinding(found, "pass");
+});
+
+waiting("buffering: with no tool, only legacy SSE can be cleared", async () => {
+  const found = await finding("buffering", await startFixture("sessions"));
+  expectFinding(found, "not-tested");
+  expect(found.fix).toMatch(/--slow-tool/);
+  expectFinding(await finding("buffering", await startFixture("legacy")), "pass");
+});
+
+waiting(
+  "buffering: without --direct the cause stays open, and curl shows the events",
+  async (context) => {
+    const found = await finding(
+      "buffering",
+      await relayed(await startFixture("sessions"), { buffers: true }),
+      SLOW,
+    );
+    expectFinding(found, "fail", { cause: "unknown", pattern: "held" }, /--direct/);
+    expect((await reproduce(context, found)).stdout.match(/notifications\/progress/g)).toHaveLength(
+      4,
+    );
+  },
+);
+
+/** A one-second call whose three events are held to its end whenever `holds()` says so. */
+const bursting = (holds) =>
+  startScripted((message, out) => {
+    const timesMs = holds() ? [1000, 1000, 1000] : [100, 400, 700];
+    openStream(out).flushHeaders();
+    for (const atMs of timesMs) setTimeout(() => out.write(event(progress(message))), atMs);
+    setTimeout(() => out.end(event(response(message.id))), 1000);
+  });
+
+waiting("buffering: a server that sends its events together", async () => {
+  const found = await finding("buffering", await bursting(() => true), { slowTool: "work" });
+  expectFinding(found, "fail", { cause: "server" });
+});
+
+waiting("buffering: one stall is not blamed on compression", async () => {
+  let calls = 0;
+  const found = await finding("buffering", await bursting(() => calls++ === 0), {
+    slowTool: "work",
+  });
+  expectFinding(found, "warn", { cause: "unknown" });
+});
+
+waiting("buffering: whole events that run one behind", async () => {
+  function onStream(out) {
+    const [write, end] = [out.write.bind(out), out.end.bind(out)];
+    let kept = "";
+    out.write = (chunk) => {
+      write(kept);
+      kept = chunk;
+      return true;
+    };
+    out.end = () => end(kept);
+  }
+  const [lagging, { url: direct }] = [
+    await startFixture("sessions", { onStream }),
+    await startFixture("sessions"),
+  ];
+  const found = await finding("buffering", lagging, { ...SLOW, slowArgs: { gapMs: 1000 }, direct });
+  expectFinding(found, "fail", { cause: "proxy", pattern: "one-behind" });
+});
+
+waiting("idle-connection: one that lasts, and one that is forgotten", async () => {
+  const server = await startFixture("sessions");
+  expectFinding(await finding("idle-connection", server, { hold: "1s" }), "pass", {
+    survivedMs: 1000,
+  });
+  const relay = await startSilentRelay(server, { idleMs: 2000 });
+  expectFinding(await finding("idle-connection", relay, { hold: "3s" }), "fail");
+});
+
+waiting("idle-connection: a close that comes before clients let go", async () => {
+  const fixture = await startFixture("sessions");
+  fixture.server.keepAliveTimeout = 0;
+  fixture.server.setTimeout(3000);
+  const found = await finding("idle-connection", fixture, { hold: "5s" });
+  expectFinding(found, "warn", {}, /races/);
+  expectCutNear(found, 3000);
+});
+
+waiting("idle-session: an expiry is timed", async () => {
+  const lastUsedMs = new Map();
+  function middleware({ headers: { "mcp-session-id": id } }, out, next) {
+    if (id && performance.now() - lastUsedMs.get(id) > 3800) return out.writeHead(404).end();
+    lastUsedMs.set(id, performance.now());
+    next();
+  }
+  const found = await finding("idle-session", await startFixture("sessions", { middleware }), {
+    hold: "6s",
+  });
+  expectFinding(found, "fail");
+  expectCutNear(found, 3800);
+});
+
+for (const style of STYLES) {
+  waiting(`idle-session passes on ${style}`, async () =>
+    expectFinding(await finding("idle-session", await startFixture(style), { hold: "1s" }), "pass"),
+  );
+}

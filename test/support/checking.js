@@ -1,0 +1,43 @@
+import { expect } from "vitest";
+import { check } from "../../src/index.ts";
+import { findingOf } from "./context.js";
+import { installed } from "./installed.js";
+import { execute } from "./programs.js";
+import { linesUnder } from "./proxies.js";
+
+/** Runs one check on anything with a `url`. */
+export async function finding(id, { url }, { target, ...options } = {}) {
+  const result = await check({ target: { url, ...target }, only: [id], ...options });
+  return findingOf(result, id);
+}
+
+/** `status` may list alternatives, as in `pass|warn`. A miss shows the finding's own words. */
+export function expectFinding(found, status, evidence = {}, summary = /./) {
+  expect(`${found.status}: ${found.summary}`).toMatch(new RegExp(`^(${status}): `));
+  expect(found.evidence, found.summary).toMatchObject(evidence);
+  expect(found.summary).toMatch(summary);
+}
+
+export function expectCutNear({ evidence, summary }, limitMs) {
+  expect(Math.abs(evidence.cutAfterMs / limitMs - 1), summary).toBeLessThan(0.1);
+}
+
+/** Runs the lines that a fix gives to reproduce its fault. */
+export function reproduce(context, { fix }, env) {
+  installed("curl", context);
+  const script = linesUnder("To see it", fix).join("\n");
+  return execute(["sh", "-c", script], { env: { no_proxy: "*", ...env } });
+}
+
+/** The 2026-07-28 fixture also serves the older era, which would double the work. */
+export const pinned = (style) => (style === "modern" ? { protocol: "2026-07-28" } : {});
+
+export const SLOW = { slowTool: "slow" };
+
+/** Options for `idle-stream` and `long-call`, with a call that lasts as long as the hold. */
+export const holding = (holdMs) => ({
+  hold: `${holdMs}ms`,
+  ...SLOW,
+  longArgs: { steps: holdMs / 100, gapMs: 100 },
+  notifyTool: "notify",
+});

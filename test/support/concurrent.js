@@ -1,0 +1,26 @@
+// Import this first. Vitest's own `onTestFinished` cannot tell concurrent tests apart, so the
+// servers that these helpers start would be stopped by whichever test began last.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { setTimeout as sleep } from "node:timers/promises";
+import { test, vi } from "vitest";
+
+vi.mock("vitest", async (original) => ({
+  ...(await original()),
+  onTestFinished: (cleanUp) => running.getStore().onTestFinished(cleanUp),
+}));
+
+const running = new AsyncLocalStorage();
+vi.setConfig({ maxConcurrency: 12 });
+
+/** Tests that all began at once would stall the event loop that they share with their servers. */
+const STAGGER_MS = 150;
+let lastStart = Promise.resolve();
+
+/** A test that mostly waits, and so runs beside the others in its file. */
+export function waiting(name, body) {
+  test.concurrent(name, async (context) => {
+    lastStart = lastStart.then(() => sleep(STAGGER_MS));
+    await lastStart;
+    await running.run(context, body, context);
+  });
+}
