@@ -29,25 +29,37 @@ export const UNREACHED = notTested(
   "There was no session to test with.",
   "Mend the other findings first.",
 );
+export const THROTTLED = notTested(
+  "The probe was rate-limited.",
+  "Exempt this machine, or name fewer checks with --only.",
+);
 export const HTTP_ONLY = notTested("This applies only to HTTP.");
 
 export const couldNotProbe = (subject: Subject, failure: Failure): Judgement =>
-  notTested(
-    `The probe failed: ${subject.describe(failure)}.`,
-    "Mend that, or the other findings, and check again.",
-  );
+  failure.kind === "rate-limited"
+    ? THROTTLED
+    : notTested(
+        `The probe failed: ${subject.describe(failure)}.`,
+        "Mend that, or the other findings, and check again.",
+      );
 
 const GRAVITY = ["fail", "not-tested", "warn", "pass"];
 
-/** The gravest of several judgements, with the words of all that are as grave. */
+/** The gravest of several judgements, with the words of all that are as grave and a fix for each fault. */
 export function gravest(judgements: (Judgement | undefined)[]): Judgement | undefined {
   const given = judgements.filter((one) => one !== undefined);
   const status = GRAVITY.find((grave) => given.some((one) => one.status === grave));
-  const [first, ...others] = given.filter((one) => one.status === status);
+  const alike = given.filter((one) => one.status === status);
+  const faultOf = ({ evidence }: Judgement) => evidence.fault ?? evidence.cause ?? evidence.pattern;
+  const fixes = alike
+    .filter((one) => one === alike.find((other) => faultOf(other) === faultOf(one)))
+    .flatMap(({ fix }) => fix ?? []);
+  const summary = [...new Set(alike.map((one) => one.summary))].join(" ");
   return (
-    first && {
-      ...first,
-      summary: [...new Set([first, ...others].map((one) => one.summary))].join(" "),
+    alike[0] && {
+      ...alike[0],
+      summary,
+      ...(fixes.length > 0 && { fix: [...new Set(fixes)].join("\n") }),
     }
   );
 }

@@ -1,5 +1,5 @@
 import { pairs } from "../http/headers.ts";
-import { type Check, fail, HTTP_ONLY, inEveryWay, notTested, pass } from "./check.ts";
+import { type Check, fail, HTTP_ONLY, inEveryWay, notTested, pass, THROTTLED } from "./check.ts";
 import { reproduction } from "./curl.ts";
 import { corsProblems } from "./judges/access.ts";
 
@@ -47,7 +47,9 @@ export const cors: Check = async (subject) => {
     const preflight = await lab.fetch(anonymous, { method: "OPTIONS", headers });
     const page = await subject.probe({ headers: { origin } });
     await page.detector.attempt(way.protocol.transport, way.protocol.version);
-    const problems = corsProblems(needs, preflight, page.recordings[0] ?? preflight);
+    const actual = page.recordings[0] ?? preflight;
+    if (preflight.status === 429 || actual.status === 429) return THROTTLED;
+    const problems = corsProblems(needs, preflight, actual);
     if (problems.length === 0)
       return pass(
         `A page on ${origin} may send ${requestHeaders.join(", ")} and read the replies.`,

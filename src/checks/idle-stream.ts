@@ -13,12 +13,10 @@ import { reproduction } from "./curl.ts";
 import { cutFinding } from "./cut-finding.ts";
 import { type Cut, cutOf, isLost, settleFates } from "./judges/cuts.ts";
 import { canBeBusy, type HeldStream, holdStream, proveDelivery } from "./probes/held-streams.ts";
-import { endedOnPurpose } from "./probes/holds.ts";
+import { AT_ONCE_MS, endedOnPurpose } from "./probes/holds.ts";
 import { busyLongCall } from "./probes/long-calls.ts";
 import type { Subject, Way } from "./subject.ts";
 
-/** A stream that ends sooner has met no time limit. */
-const AT_ONCE_MS = 250;
 const SEND_KEEP_ALIVES =
   "Send an SSE comment every 15 s or so. Node clients give up after 300 s of silence, and most proxies sooner.";
 

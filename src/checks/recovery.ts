@@ -12,6 +12,7 @@ import {
   type Judgement,
   notTested,
   pass,
+  THROTTLED,
   warn,
 } from "./check.ts";
 
@@ -65,6 +66,7 @@ async function unknownSession(subject: Subject, way: Way): Promise<Judgement | u
     headers,
     path: isLegacy ? changed(request.path) : request.path,
   });
+  if (status === 429) return THROTTLED;
   if (status === 404) return pass("An unknown session gets 404.");
   const summary = `An unknown session gets ${status === undefined ? "no answer" : `HTTP ${status}`}, not 404.`;
   const fix =
@@ -111,10 +113,12 @@ async function droppedStream(subject: Subject, way: Way): Promise<Judgement | un
     return pass("A dropped GET stream can be opened again.");
   if (refused === undefined || wasMisrouted) return undefined;
   const { status } = refused;
+  if (status === 429) return THROTTLED;
   const evidence = { fault: "stream-not-reopened", status };
   const summary = `After a drop, the GET stream was refused with HTTP ${status}`;
   if (status !== 409 && !accepted) {
-    const fix = "Keep the session when its stream closes, and accept a new GET for it.";
+    const fix =
+      "Keep the session when its stream closes, and accept a new GET for it, with Last-Event-ID or without.";
     return fail(`${summary}, so the client misses notifications from then on.`, evidence, fix);
   }
   return (accepted || tookMs < NOTICED_MS ? warn : fail)(
@@ -150,6 +154,9 @@ async function callerLeaves(subject: Subject, way: Way): Promise<Judgement | und
     (call && !wasAnswered(call) && call.failure?.kind !== "stream-cut" ? call.failure : undefined);
   if (broken === undefined)
     return pass("The server still works after a caller leaves in mid-call.");
+  // A server that turns us away is still up.
+  if (["rate-limited", "auth", "session-lost"].includes(broken.kind))
+    return couldNotProbe(subject, broken);
   const fix = "Catch errors from sending progress or a result to a caller that has gone.";
   return fail(
     `After a caller left in mid-call, the server stopped working: ${subject.describe(broken)}.`,

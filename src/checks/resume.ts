@@ -1,6 +1,14 @@
 import { counted, formatMs } from "../core/units.ts";
 import { isModern } from "../mcp/protocol.ts";
-import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
+import {
+  type Check,
+  couldNotProbe,
+  fail,
+  inEveryWay,
+  notTested,
+  pass,
+  THROTTLED,
+} from "./check.ts";
 import { replayFaults } from "./judges/replay.ts";
 import { timeCall } from "./probes/slow-call.ts";
 import type { ToolCall } from "./subject.ts";
@@ -53,6 +61,7 @@ export const resume: Check = (subject) =>
           "Name a slower tool, or mend `buffering` first.",
         );
 
+      if (dropped.call.failure?.status === 429) return THROTTLED;
       const away = `After a drop of ${formatMs(awayMs)} and Last-Event-ID`;
       if (dropped.call.failure)
         return fail(

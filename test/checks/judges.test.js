@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { acrossWays, fail, notTested, pass, warn } from "../../src/checks/check.ts";
+import { acrossWays, fail, gravest, notTested, pass, warn } from "../../src/checks/check.ts";
 import { suspectsFor } from "../../src/checks/fixes.ts";
 import { corsProblems, metadataProblems, urlProblem } from "../../src/checks/judges/access.ts";
 import { countSplits, shapeOf } from "../../src/checks/judges/arrivals.ts";
@@ -257,3 +257,10 @@ test.for([
     summary,
   }),
 );
+
+test("each fault keeps its fix, and one seen twice gives it once", () => {
+  const found = (fault, fix) => fail("Wrong.", { fault }, fix);
+  expect(gravest([found("a", "Do A."), found("b", "Do B."), found("a", "Do A again.")]).fix).toBe(
+    "Do A.\nDo B.",
+  );
+});

@@ -3,16 +3,11 @@ import { describe } from "vitest";
 import { expectFinding, finding } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { STYLES, startFixture } from "../support/fixture.js";
-import { applyFix, startProxy } from "../support/proxies.js";
+import { applyFix, STICK_TABLE, startProxy } from "../support/proxies.js";
 
 const NGINX = ["proxy_http_version 1.1;"];
 const HAPROXY = ["option http-no-delay", "balance roundrobin"];
 const COOKIE = [...HAPROXY, "cookie SRV insert indirect nocache"];
-const STICK_TABLE = [
-  "stick-table type string len 128 size 10k expire 1h",
-  "stick store-response res.hdr(mcp-session-id)",
-  "stick match req.hdr(mcp-session-id)",
-];
 const ANY = /^per-/;
 
 // How sessions are lost on Streamable HTTP and on legacy SSE, which sends no session header.

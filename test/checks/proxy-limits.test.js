@@ -13,10 +13,10 @@ import { waiting } from "../support/concurrent.js";
 import { STYLES, startFixture, XAB } from "../support/fixture.js";
 import { applyFix, startProxy } from "../support/proxies.js";
 
-const LIMIT_MS = 4000;
-const HOLD_MS = 6000;
-const READ_TIMEOUT = ["proxy_http_version 1.1;", "proxy_read_timeout 4s;"];
-const HOLDING = ["proxy_http_version 1.0;", "proxy_read_timeout 4s;"];
+const LIMIT_MS = 5000;
+const HOLD_MS = 7500;
+const READ_TIMEOUT = ["proxy_http_version 1.1;", "proxy_read_timeout 5s;"];
+const HOLDING = ["proxy_http_version 1.0;", "proxy_read_timeout 5s;"];
 const comments = { keepAliveMs: 500 };
 
 // biome-ignore format: one set-up a line
@@ -24,14 +24,14 @@ const ROWS = [
   ["nginx", "proxy_read_timeout", READ_TIMEOUT, "idle"],
   ["nginx", "proxy_read_timeout and comments", READ_TIMEOUT, "none", comments],
   ["nginx", "a cut that looks like an end", [...READ_TIMEOUT, "chunked_transfer_encoding off;"], "idle"],
-  ["HAProxy", "timeout server", ["timeout server 4s", "timeout tunnel 1h"], "idle"],
-  ["HAProxy", "timeout server and comments", ["timeout server 4s"], "none", comments],
-  ["HAProxy", "timeout client and tunnel", ["timeout client 4s", "timeout tunnel 4s"], "none"],
-  ["Caddy", "read_timeout", ["read_timeout 4s"], "idle"],
-  ["Caddy", "read_timeout and comments", ["read_timeout 4s"], "none", comments],
-  ["Caddy", "limits on headers and idle connections", ["response_header_timeout 4s", "timeouts { idle 4s }"], "none", comments],
-  ["Caddy", "a write limit", ["timeouts { write 4s }"], "total"],
-  ["Caddy", "a write limit and comments", ["timeouts { write 4s }"], "total", comments],
+  ["HAProxy", "timeout server", ["timeout server 5s", "timeout tunnel 1h"], "idle"],
+  ["HAProxy", "timeout server and comments", ["timeout server 5s"], "none", comments],
+  ["HAProxy", "timeout client and tunnel", ["timeout client 5s", "timeout tunnel 5s"], "none"],
+  ["Caddy", "read_timeout", ["read_timeout 5s"], "idle"],
+  ["Caddy", "read_timeout and comments", ["read_timeout 5s"], "none", comments],
+  ["Caddy", "limits on headers and idle connections", ["response_header_timeout 5s", "timeouts { idle 5s }"], "none", comments],
+  ["Caddy", "a write limit", ["timeouts { write 5s }"], "total"],
+  ["Caddy", "a write limit and comments", ["timeouts { write 5s }"], "total", comments],
 ];
 
 async function bothHolds({ url }, style) {
@@ -91,9 +91,9 @@ describe.concurrent.for(["modern", "sessions"])("%s", (style) => {
 
 for (const [product, lines] of [
   ["nginx", READ_TIMEOUT],
-  ["HAProxy", ["timeout server 4s"]],
-  ["Caddy", ["read_timeout 4s"]],
-  ["Caddy", ["response_header_timeout 4s"]],
+  ["HAProxy", ["timeout server 5s"]],
+  ["Caddy", ["read_timeout 5s"]],
+  ["Caddy", ["response_header_timeout 5s"]],
 ]) {
   waiting(`${product} with ${lines.at(-1)} times out a JSON reply`, async (context) => {
     const server = await startFixture("sessions", {

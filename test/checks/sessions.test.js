@@ -137,6 +137,17 @@ for (const [status, verdict] of [
   });
 }
 
+waiting("recovery: a rate limit is not taken for a fault", async () => {
+  let isLimited = false;
+  function middleware({ method }, out, next) {
+    if (isLimited) return out.writeHead(429).end();
+    isLimited = method === "DELETE";
+    next();
+  }
+  const found = await finding("recovery", await startFixture("sessions", { middleware }), BRISK);
+  expectFinding(found, "not-tested", {}, /rate-limited/);
+});
+
 waiting("recovery: a server that dies when a caller leaves", async () => {
   const onStream = (out) =>
     out.once("close", () => out.req.method === "POST" && !out.writableEnded && server.stop());

@@ -8,7 +8,7 @@ import { check } from "../../src/index.ts";
 import { holding, pinned } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
-import { startProxy } from "../support/proxies.js";
+import { STICK_TABLE, startProxy } from "../support/proxies.js";
 import { BUFFERING_ROWS, startRow } from "./buffering-rows.js";
 
 const REPEATS = Number(process.env.CHECK_REPEATS ?? 1);
@@ -37,17 +37,20 @@ describe.concurrent.for(STYLES)("buffering on %s", (style) => {
   }
 });
 
-// Each has two instances that keep their sessions apart, and an idle limit that keep-alives defeat.
+// Each has two instances that keep their sessions apart, and limits that a stream with keep-alives outlasts.
 // biome-ignore format: one set-up a line
 const DEPLOYMENTS = [
   ["nginx", ["proxy_buffering off;", "proxy_read_timeout 4s;", "ip_hash;"]],
   ["HAProxy", ["timeout server 4s", "balance source"]],
-  ["Caddy", ["read_timeout 4s", "lb_policy ip_hash"]],
+  ["HAProxy", ["timeout client 4s", "timeout tunnel 4s", "cookie SRV insert indirect nocache"], { cookies: true }],
+  ["HAProxy", STICK_TABLE, {}, ["sessions"]],
+  ["Caddy", ["read_timeout 4s", "response_header_timeout 4s", "timeouts { idle 4s }", "lb_policy ip_hash"]],
 ];
 
 describe.concurrent.for(STYLES)("a full check on %s", (style) => {
-  for (const [product, lines] of DEPLOYMENTS) {
-    waiting(`through ${product}`, async (context) => {
+  for (const [product, lines, client, styles = STYLES] of DEPLOYMENTS) {
+    if (!styles.includes(style)) continue;
+    waiting(`through ${product} with ${lines.at(-1)}`, async (context) => {
       const found = [];
       await inLanes(LANES, range(REPEATS), async () => {
         const settings = { keepAliveMs: 500, bus: newBus() };
@@ -55,7 +58,7 @@ describe.concurrent.for(STYLES)("a full check on %s", (style) => {
           [settings, settings].map((one) => startFixture(style, one)),
         );
         const { url } = await startProxy(context, product, lines, servers);
-        const target = { url, ...pinned(style) };
+        const target = { url, ...client, ...pinned(style) };
         const result = await check({ target, ...holding(5000), echoTool: "echo" });
         found.push(...result.findings);
       });

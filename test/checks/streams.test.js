@@ -91,6 +91,12 @@ waiting("idle-stream: a stream that is refused at once is no idle limit", async 
   expectFinding(found, "warn", {}, /as soon as it opens, with HTTP 502/);
 });
 
+waiting("long-call: a call that is turned away at once is no cut", async () => {
+  const server = await startScripted((_message, out) => out.writeHead(503).end());
+  const found = await finding("long-call", server, { slowTool: "work", longArgs: {}, hold: "1s" });
+  expectFinding(found, "not-tested", {}, /503/);
+});
+
 waiting("long-call: its deadline follows the hold, not the timeout", async () => {
   const found = await finding("long-call", await startFixture("modern"), {
     ...holding(4000),

@@ -6,6 +6,13 @@ import { scratch } from "./context.js";
 import { installed } from "./installed.js";
 import { startProgram } from "./programs.js";
 
+/** HAProxy learns each session from the response that opens it. */
+export const STICK_TABLE = [
+  "stick-table type string len 128 size 10k expire 1h",
+  "stick store-response res.hdr(mcp-session-id)",
+  "stick match req.hdr(mcp-session-id)",
+];
+
 /** Takes the directives that belong in one block out of the list. */
 function take(lines, pattern) {
   const taken = lines.filter((line) => pattern.test(line));

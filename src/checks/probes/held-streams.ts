@@ -39,7 +39,9 @@ export async function holdStream(
   const stream = listener?.stream;
   if (listener === undefined || stream === undefined) return { value: undefined };
 
-  const leftMs = () => stream.startMs + holdMs - performance.now();
+  // On legacy SSE the silence begins only after the handshake.
+  const endMs = (stream.lastByteMs ?? stream.startMs) + holdMs;
+  const leftMs = () => endMs - performance.now();
   while (leftMs() > 0 && !stream.end && !listener.session.ended) {
     if (isBusy && !isBuiltIn) void untilRouted(() => ping(listener));
     await lab.until(Math.min(leftMs(), beatMs(holdMs)), () => stream.end);

@@ -1,6 +1,8 @@
 import type { Recording } from "../../http/recording.ts";
 import type { Hold } from "../judges/cuts.ts";
 
+/** A stream that ends sooner has met no time limit. */
+export const AT_ONCE_MS = 250;
 /** A proxy's error page, or bytes that it lets go as it cuts, are not the stream's traffic. */
 const LAST_GASP_MS = 20;
 

@@ -1,9 +1,10 @@
 import type { Failure } from "../../core/failure.ts";
 import type { Recording } from "../../http/recording.ts";
+import type { Call } from "../../mcp/call.ts";
 import type { ToolUse } from "../../scenario/check-plan.ts";
 import { type Hold, overdueMs } from "../judges/cuts.ts";
 import { BARE, type Subject, type Visitor, type Way } from "../subject.ts";
-import { endedOnPurpose, holdOf } from "./holds.ts";
+import { AT_ONCE_MS, endedOnPurpose, holdOf } from "./holds.ts";
 
 export interface LongCall {
   /** Undefined where the call failed for a reason that says nothing about limits. */
@@ -36,13 +37,14 @@ export async function longCall(
   if (failure !== undefined) return { failure };
   const attempt = () => subject.call(visitor, use, { tracksProgress });
   const first = await attempt();
-  // A stream that is lost at once has met no time limit.
-  const isFluke =
-    first.call.failure?.kind === "stream-cut" && first.call.endMs - first.call.releasedMs < 200;
+  const failedAtOnce = ({ failure, endMs, releasedMs }: Call) =>
+    failure !== undefined && endMs - releasedMs < AT_ONCE_MS;
+  const isFluke = failedAtOnce(first.call) && first.call.failure?.kind === "stream-cut";
   const { call, recording } = isFluke && !visitor.session.ended ? await attempt() : first;
+  if (failedAtOnce(call)) return { failure: call.failure };
 
-  const isOwnStream = way.protocol.transport === "streamable-http";
-  const startMs = isOwnStream ? recording?.startMs : (call.sentMs ?? call.releasedMs);
+  // A limit counts from the start of the stream, which on legacy SSE is older than the call.
+  const startMs = recording?.startMs ?? call.releasedMs;
   const held = (fate: Hold["fate"], atMs: number) => ({
     hold: holdOf(recording, fate, atMs, startMs),
     visitor,
