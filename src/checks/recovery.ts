@@ -12,15 +12,18 @@ import {
   type Judgement,
   notTested,
   pass,
+  THROTTLED,
   warn,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
+
 import { fixFor } from "./fixes.ts";
 import { openListener } from "./probes/listener.ts";
 import { type Subject, streamOf, type Way } from "./subject.ts";
 
 /** The official client tries to reopen its stream twice within this time, and then gives up. */
 const CLIENT_RETRIES_MS = 3000;
+/** Some proxies pass on a disconnect only after the server has written two keep-alives. */
+const NOTICED_MS = 35_000;
 const AFTERMATH_MS = 1200;
 
 export const recovery: Check = async (subject) => {
@@ -63,6 +66,7 @@ async function unknownSession(subject: Subject, way: Way): Promise<Judgement | u
     headers,
     path: isLegacy ? changed(request.path) : request.path,
   });
+  if (status === 429) return THROTTLED;
   if (status === 404) return pass("An unknown session gets 404.");
   const summary = `An unknown session gets ${status === undefined ? "no answer" : `HTTP ${status}`}, not 404.`;
   const fix =
@@ -89,7 +93,7 @@ async function droppedStream(subject: Subject, way: Way): Promise<Judgement | un
   const latest = () => (streamOf(listener) === listener.stream ? undefined : streamOf(listener));
   const isDecided = (get = latest()) =>
     get && (isAccepted(get) || (get.end && get.status !== 409 && (get.status ?? 500) < 500));
-  await lab.until(Math.max(CLIENT_RETRIES_MS + 1000, Math.min(lab.plan.holdMs, 35_000)), () =>
+  await lab.until(Math.max(CLIENT_RETRIES_MS + 1000, Math.min(lab.plan.holdMs, NOTICED_MS)), () =>
     isDecided(),
   );
   const gets = listener.recordings.filter(
@@ -99,17 +103,28 @@ async function droppedStream(subject: Subject, way: Way): Promise<Judgement | un
     gets.find(isAccepted),
     gets.findLast(({ end, status }) => end && status !== 200),
   ];
+  const tookMs = (accepted?.startMs ?? performance.now()) - droppedMs;
+  // A 404 for a session that still answers is misrouting, which is for `instances` to name.
+  const wasMisrouted =
+    refused?.status === 404 && wasAnswered(await untilRouted(() => ping(listener)));
   await listener.detector.close();
 
-  const tookMs = (accepted?.startMs ?? performance.now()) - droppedMs;
   if (accepted && (!refused || tookMs < CLIENT_RETRIES_MS))
     return pass("A dropped GET stream can be opened again.");
-  if (refused === undefined) return undefined;
-  const summary = `After a drop, the GET stream was refused with HTTP ${refused.status} for ${formatMs(tookMs)}${accepted ? "" : " and counting"}. The official client gives up in about 3 s, and then misses notifications.`;
-  return (accepted ? warn : fail)(
-    summary,
-    { fault: "stream-not-reopened", status: refused.status },
-    fixFor(lab, "abort", reproduction(lab, listener, refused)),
+  if (refused === undefined || wasMisrouted) return undefined;
+  const { status } = refused;
+  if (status === 429) return THROTTLED;
+  const evidence = { fault: "stream-not-reopened", status };
+  const summary = `After a drop, the GET stream was refused with HTTP ${status}`;
+  if (status !== 409 && !accepted) {
+    const fix =
+      "Keep the session when its stream closes, and accept a new GET for it, with Last-Event-ID or without.";
+    return fail(`${summary}, so the client misses notifications from then on.`, evidence, fix);
+  }
+  return (accepted || tookMs < NOTICED_MS ? warn : fail)(
+    `${summary} for ${accepted ? "" : "at least "}${formatMs(tookMs)}. The official client gives up in about 3 s, and then misses notifications.`,
+    evidence,
+    fixFor(lab, "abort"),
   );
 }
 
@@ -139,6 +154,9 @@ async function callerLeaves(subject: Subject, way: Way): Promise<Judgement | und
     (call && !wasAnswered(call) && call.failure?.kind !== "stream-cut" ? call.failure : undefined);
   if (broken === undefined)
     return pass("The server still works after a caller leaves in mid-call.");
+  // A server that turns us away is still up.
+  if (["rate-limited", "auth", "session-lost"].includes(broken.kind))
+    return couldNotProbe(subject, broken);
   const fix = "Catch errors from sending progress or a result to a caller that has gone.";
   return fail(
     `After a caller left in mid-call, the server stopped working: ${subject.describe(broken)}.`,

@@ -1,9 +1,10 @@
 import type { Failure } from "../../core/failure.ts";
 import type { Recording } from "../../http/recording.ts";
+import type { Call } from "../../mcp/call.ts";
 import type { ToolUse } from "../../scenario/check-plan.ts";
-import type { Hold } from "../judges/cuts.ts";
+import { type Hold, overdueMs } from "../judges/cuts.ts";
 import { BARE, type Subject, type Visitor, type Way } from "../subject.ts";
-import { endedOnPurpose, holdOf } from "./holds.ts";
+import { AT_ONCE_MS, endedOnPurpose, holdOf } from "./holds.ts";
 
 export interface LongCall {
   /** Undefined where the call failed for a reason that says nothing about limits. */
@@ -13,8 +14,14 @@ export interface LongCall {
   recording?: Recording | undefined;
 }
 
-/** A call is given until a little after the hold, whatever `--timeout` says. */
-export const patienceMs = (holdMs: number): number => holdMs * 1.1 + 3000;
+/** The quiet calls go first, so that a server which takes calls in turn finishes one of those. */
+const HEAD_START_MS = 250;
+
+/** A little longer than the hold, whatever `--timeout` says. A quiet call may be overdue only after that. */
+function patienceMs(holdMs: number, tracksProgress: boolean): number {
+  const busyMs = holdMs * 1.1 + 3000;
+  return tracksProgress ? busyMs : overdueMs(busyMs);
+}
 
 export async function longCall(
   subject: Subject,
@@ -25,20 +32,21 @@ export async function longCall(
   const headers = subject.isBuiltIn ? BARE : {};
   const { value: visitor, failure } = await subject.visit(way, {
     headers,
-    timeoutMs: patienceMs(subject.lab.plan.holdMs),
+    timeoutMs: patienceMs(subject.lab.plan.holdMs, tracksProgress),
   });
   if (failure !== undefined) return { failure };
   const attempt = () => subject.call(visitor, use, { tracksProgress });
   const first = await attempt();
-  // A stream that is lost at once has met no time limit.
-  const isFluke =
-    first.call.failure?.kind === "stream-cut" && first.call.endMs - first.call.releasedMs < 200;
+  const failedAtOnce = ({ failure, endMs, releasedMs }: Call) =>
+    failure !== undefined && endMs - releasedMs < AT_ONCE_MS;
+  const isFluke = failedAtOnce(first.call) && first.call.failure?.kind === "stream-cut";
   const { call, recording } = isFluke && !visitor.session.ended ? await attempt() : first;
+  if (failedAtOnce(call)) return { failure: call.failure };
 
-  const isOwnStream = way.protocol.transport === "streamable-http";
-  const startMs = isOwnStream ? recording?.startMs : (call.sentMs ?? call.releasedMs);
+  // A limit counts from the start of the stream, which on legacy SSE is older than the call.
+  const startMs = recording?.startMs ?? call.releasedMs;
   const held = (fate: Hold["fate"], atMs: number) => ({
-    hold: holdOf(recording, tracksProgress, fate, atMs, startMs),
+    hold: holdOf(recording, fate, atMs, startMs),
     visitor,
     recording,
   });
@@ -57,7 +65,9 @@ const started = new WeakMap<Way, Promise<LongCall>>();
 
 /** The long call with progress. It is made once, and also shows `idle-stream` how a busy stream fares. */
 export function busyLongCall(subject: Subject, way: Way, use: ToolUse): Promise<LongCall> {
-  const call = started.get(way) ?? longCall(subject, way, use, true);
+  const call =
+    started.get(way) ??
+    subject.lab.until(HEAD_START_MS).then(() => longCall(subject, way, use, true));
   started.set(way, call);
   return call;
 }
