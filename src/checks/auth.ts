@@ -48,7 +48,9 @@ function withoutCredentials(target: HttpTarget): HttpTarget | undefined {
     if (CREDENTIAL_NAME.test(name)) url.searchParams.delete(name);
   const kept = Object.entries(target.headers).filter(([name]) => !CREDENTIAL_NAME.test(name));
   const isSame = url.href === target.url && kept.length === Object.keys(target.headers).length;
-  return isSame ? undefined : { ...target, url: url.href, headers: Object.fromEntries(kept) };
+  return isSame && !target.auth
+    ? undefined
+    : { ...target, url: url.href, headers: Object.fromEntries(kept), auth: undefined };
 }
 
 async function refusal(

@@ -15,6 +15,7 @@ import { reproduction } from "./curl.ts";
 import { fixFor } from "./fixes.ts";
 import { endsWithEvent, isHeld } from "./judges/arrivals.ts";
 import { besideDirect, causeOf, streams, type Trial } from "./judges/buffering.ts";
+import type { Variation } from "./lab.ts";
 import { type Attempt, acknowledgement, endpointEvent, slowCall } from "./probes/trials.ts";
 import { BARE, IDENTITY, type Subject, type Way } from "./subject.ts";
 
@@ -24,20 +25,62 @@ const NAME_A_TOOL =
 
 export const buffering: Check = async (subject) => {
   if (subject.failure?.code === "NO_ENDPOINT") return experiment(subject, endpointEvent(subject));
+  const otherVersion = await otherHttpVersion(subject);
   return inEveryWay(subject, async (way) => {
-    const { slow } = subject.tools;
-    if (slow === undefined) return withoutTool(subject, way);
-    const [usual, ...others] = await Promise.all([
-      experiment(subject, slowCall(subject, way, slow)),
-      ...(subject.isBuiltIn && subject.isHttp ? builtInExperiments(subject, way, slow) : []),
+    const [usual, other] = await Promise.all([
+      inOneVersion(subject, way, {}),
+      otherVersion && inOneVersion(subject, way, otherVersion),
     ]);
-    const worst = gravest([usual, ...others]);
-    return [usual, ...others].find(({ status }) => status === worst?.status);
+    // A version that could not be tested is no reason to doubt the one that was asked for.
+    if (
+      !other ||
+      other.status === "not-tested" ||
+      (usual?.status === "not-tested" && other.status === "pass")
+    )
+      return usual;
+    const worst = gravest([usual, other]);
+    const contrast =
+      usual?.status === other.status
+        ? ""
+        : ` The other version of HTTP gave ${[usual, other].find((one) => one?.status !== worst?.status)?.status}.`;
+    return worst && { ...worst, summary: worst.summary + contrast };
   });
 };
 
+/** One listener can hold HTTP/1.1 and stream HTTP/2. Only TLS tells a client that both are offered. */
+async function otherHttpVersion(subject: Subject): Promise<Variation | undefined> {
+  const { target } = subject.lab.plan;
+  const [way] = subject.ways;
+  if (way === undefined || !("url" in target) || !(target.http2 || target.url.startsWith("https:")))
+    return undefined;
+  const variation = { http2: !target.http2 };
+  const { failure } = await subject.visit(way, variation);
+  return failure === undefined || failure.code === "NO_ENDPOINT" ? variation : undefined;
+}
+
+async function inOneVersion(
+  subject: Subject,
+  way: Way,
+  version: Variation,
+): Promise<Judgement | undefined> {
+  const { slow } = subject.tools;
+  if (slow === undefined) return withoutTool(subject, way, version);
+  const all = await Promise.all([
+    experiment(subject, slowCall(subject, way, slow), version),
+    ...(subject.isBuiltIn && subject.isHttp
+      ? builtInExperiments(subject, way, slow, { ...version, headers: BARE })
+      : []),
+  ]);
+  return all.find(({ status }) => status === gravest(all)?.status);
+}
+
 /** The user's own server may send larger events, or none of the headers that protect the SDK's. */
-function builtInExperiments(subject: Subject, way: Way, slow: ToolUse): Promise<Judgement>[] {
+function builtInExperiments(
+  subject: Subject,
+  way: Way,
+  slow: ToolUse,
+  variation: Variation,
+): Promise<Judgement>[] {
   const large = { ...slow, args: { ...slow.args, padBytes: 1500 } };
   const bare =
     " This is without the SDK's `X-Accel-Buffering: no` and `no-transform`, which your server may not send.";
@@ -46,18 +89,19 @@ function builtInExperiments(subject: Subject, way: Way, slow: ToolUse): Promise<
     summary: judged.summary + note,
   });
   return [
-    experiment(subject, slowCall(subject, way, slow), BARE).then(noting(bare)),
-    experiment(subject, slowCall(subject, way, large), BARE).then(
+    experiment(subject, slowCall(subject, way, slow), variation).then(noting(bare)),
+    experiment(subject, slowCall(subject, way, large), variation).then(
       noting(` The events were 1.5 KB each.${bare}`),
     ),
   ];
 }
 
-async function withoutTool(subject: Subject, way: Way): Promise<Judgement> {
-  if (way.protocol.transport === "legacy-sse") return experiment(subject, endpointEvent(subject));
+async function withoutTool(subject: Subject, way: Way, version: Variation): Promise<Judgement> {
+  if (way.protocol.transport === "legacy-sse")
+    return experiment(subject, endpointEvent(subject), version);
   const judged =
     subject.isHttp && isModern(way.protocol)
-      ? await experiment(subject, acknowledgement(subject, way))
+      ? await experiment(subject, acknowledgement(subject, way), version)
       : undefined;
   // One event on a subscription can show holding, but clears nothing for a call's stream.
   return judged?.status === "fail"
@@ -69,23 +113,27 @@ async function withoutTool(subject: Subject, way: Way): Promise<Judgement> {
 async function experiment(
   subject: Subject,
   attempt: Attempt,
-  headers: Record<string, string> = {},
+  variation: Variation = {},
 ): Promise<Judgement> {
   const { lab, isHttp } = subject;
   const { target, direct: url } = lab.plan;
-  const first = await attempt({ headers });
+  const version =
+    "url" in target ? ` (HTTP/${(variation.http2 ?? target.http2) ? "2" : "1.1"})` : "";
+  const first = await attempt(variation);
   const mayLag = url !== undefined && first.timing !== undefined && endsWithEvent(first.timing);
-  if (!isHeld(first.shape) && !mayLag) return notHeld(subject, first);
+  if (!isHeld(first.shape) && !mayLag) return notHeld(subject, first, version);
 
-  const plain = { headers: { ...headers, ...IDENTITY } };
+  const plain = { ...variation, headers: { ...variation.headers, ...IDENTITY } };
   const [second, uncompressed, direct] = await Promise.all([
-    attempt({ headers }),
+    attempt(variation),
     isHttp ? attempt(plain) : undefined,
-    url && "url" in target ? attempt({ ...plain, target: { ...target, url } }) : undefined,
+    url && "url" in target
+      ? attempt({ ...plain, http2: false, target: { ...target, url } })
+      : undefined,
   ]);
   const [usual, again] = [besideDirect(first, direct), besideDirect(second, direct)];
-  if (!isHeld(usual.shape)) return notHeld(subject, usual);
-  const sentence = sentenceOf(subject, usual);
+  if (!isHeld(usual.shape)) return notHeld(subject, usual, version);
+  const sentence = sentenceOf(usual, version);
   // One stall, here or there, bunches events too, and would be blamed on compression.
   if (streams(again)) {
     const arrivals = drawings({ "as sent": usual, again });
@@ -105,8 +153,8 @@ async function experiment(
   return fail(`${sentence} ${grounds}`, { cause, pattern: usual.shape.kind, arrivals }, fix);
 }
 
-function notHeld(subject: Subject, trial: Trial): Judgement {
-  const sentence = sentenceOf(subject, trial);
+function notHeld(subject: Subject, trial: Trial, version: string): Judgement {
+  const sentence = sentenceOf(trial, version);
   if (trial.shape.kind === "unclear") return notTested(sentence, NAME_A_TOOL);
   const evidence = { arrivals: drawings({ "as sent": trial }) };
   return trial.shape.kind === "live"
@@ -114,9 +162,8 @@ function notHeld(subject: Subject, trial: Trial): Judgement {
     : warn(sentence, evidence, fixFor(subject.lab, "delay"));
 }
 
-/** One listener can hold HTTP/1.1 and stream HTTP/2, so the version is part of the verdict. */
-const sentenceOf = ({ isHttp }: Subject, { shape: { words } }: Trial): string =>
-  `${words[0]?.toUpperCase()}${words.slice(1)}${isHttp ? " (HTTP/1.1)" : ""}.`;
+const sentenceOf = ({ shape: { words } }: Trial, version: string): string =>
+  `${words[0]?.toUpperCase()}${words.slice(1)}${version}.`;
 
 const drawings = (trials: Record<string, Trial | undefined>): Arrivals[] =>
   Object.entries(trials).flatMap(([label, trial]) => {

@@ -26,6 +26,7 @@ export const cors: Check = async (subject) => {
       ...sent,
       ...(sent.includes("mcp-method") ? ["mcp-name"] : []),
       ...Object.keys(target.headers),
+      ...(target.auth ? ["authorization"] : []),
     ];
     const requestHeaders = [...new Set(names.map((name) => name.toLowerCase()))]
       .filter((name) => !ALWAYS_ALLOWED.test(name))
@@ -39,7 +40,7 @@ export const cors: Check = async (subject) => {
     };
 
     // A preflight carries no credentials.
-    const anonymous = await lab.probe({ target: { ...target, headers: {} } });
+    const anonymous = await lab.probe({ target: { ...target, headers: {}, auth: undefined } });
     const headers = [
       ...["origin", origin, "access-control-request-method", hasSessionId ? "DELETE" : "POST"],
       ...["access-control-request-headers", requestHeaders.join(",")],

@@ -45,7 +45,9 @@ function command(lab: Lab, target: HttpTarget, request: HttpRequest, flags: stri
     },
   );
   const words = [
-    `curl ${flags} --http1.1 --compressed`,
+    `curl ${flags} ${target.http2 ? "--http2-prior-knowledge" : "--http1.1"} --compressed`,
+    target.cert && '--cert "$CERT" --key "$KEY"',
+    target.auth && `-H ${quoted("authorization: Bearer ")}"$TOKEN"`,
     target.insecure && "-k",
     target.cacert && `--cacert ${quoted(target.cacert)}`,
     target.proxy && '--proxy "$PROXY"',

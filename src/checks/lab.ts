@@ -5,7 +5,7 @@ import { Recording } from "../http/recording.ts";
 import { pathOf } from "../http/route.ts";
 import type { HttpRequest } from "../http/types.ts";
 import { Detector } from "../mcp/detect.ts";
-import { openEndpoint } from "../mcp/endpoint.ts";
+import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../mcp/target.ts";
 import type { CheckPlan } from "../scenario/check-plan.ts";
 
@@ -17,6 +17,7 @@ export interface Variation {
   target?: Target;
   headers?: Record<string, string>;
   cookies?: boolean;
+  http2?: boolean;
   freshConnections?: boolean;
   /** For calls; the handshake keeps the usual limit. */
   timeoutMs?: number;
@@ -35,6 +36,7 @@ export class Lab {
   readonly plan: CheckPlan;
   readonly secrets: Secrets;
   readonly probes: Probe[] = [];
+  readonly #endpoints: Endpoint[] = [];
   readonly #ended = new AbortController();
 
   constructor(plan: CheckPlan) {
@@ -58,7 +60,8 @@ export class Lab {
     });
     const probe = { target, detector: new Detector(endpoint), recordings, notices };
     this.probes.push(probe);
-    if (this.#ended.signal.aborted) await probe.detector.close();
+    this.#endpoints.push(endpoint);
+    if (this.#ended.signal.aborted) await this.close();
     return probe;
   }
 
@@ -90,14 +93,16 @@ export class Lab {
   async close(): Promise<void> {
     this.#ended.abort();
     await Promise.all(this.probes.map(({ detector }) => detector.close()));
+    for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
   }
 
-  #vary({ target = this.plan.target, headers, cookies }: Variation): Target {
+  #vary({ target = this.plan.target, headers, cookies, http2 }: Variation): Target {
     if (!("url" in target)) return target;
     return {
       ...target,
       headers: { ...target.headers, ...headers },
       cookies: cookies ?? target.cookies,
+      http2: http2 ?? target.http2,
     };
   }
 }

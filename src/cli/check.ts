@@ -28,8 +28,8 @@ export function addCheck(program: Command, stdioCommand: string[] | undefined): 
   const command = program
     .command("check")
     .description("find buffering, idle cuts and lost sessions, and print the fix")
-    .usage("[options] <url | -- command args...>")
-    .argument("[url]", "the server's MCP endpoint")
+    .usage("[options] <url | scenario | -- command args...>")
+    .argument("[url]", "the server's URL, or a scenario file with its target")
     .optionsGroup("Which checks:")
     .option("--only <ids>", "such as buffering,idle-stream", (ids, earlier: string[] = []) => [
       ...earlier,
@@ -64,7 +64,13 @@ export function addCheck(program: Command, stdioCommand: string[] | undefined): 
         ...given(flags, ["only", ...PLAIN_KEYS]),
         ...given(parsed, JSON_KEYS),
       };
-      const plan = toCheckPlan(options, flagAt);
+      const { isFileName, planFrom } = await import("./plan.ts");
+      // A scenario lends its target, with the flags that override it, and nothing else.
+      const scenario =
+        url !== undefined && isFileName(url)
+          ? await planFrom(url, stdioCommand, { ...flags, tool: undefined, args: undefined })
+          : undefined;
+      const plan = toCheckPlan(options, flagAt, scenario?.target);
       const { checkPlan } = await import("../commands/check.ts");
       const { present } = await import("./present.ts");
       await present(flags, (controls) => checkPlan(plan, controls));

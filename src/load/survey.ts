@@ -143,7 +143,7 @@ async function explore(
     : undefined;
   const info: TargetInfo = {
     address: addressOf(target),
-    transport: protocol.transport,
+    transport: "module" in target ? "custom" : protocol.transport,
     protocolVersion: protocol.version,
     ...(other?.value && { otherProtocolVersion: other.value.version }),
     server: serverName(contact, session.endpoint.secrets),

@@ -11,6 +11,7 @@ const BY_CODE: [RegExp, string][] = [
     /^(ETIMEDOUT|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/,
     "The host does not answer. Check the address, a firewall or VPN, or whether it needs --proxy.",
   ],
+  [/^NO_HTTP2$|NO_APPLICATION_PROTOCOL/, "Leave out --http2."],
   [/^PROXY_REFUSED$/, "Check the credentials in --proxy, and that the proxy allows this host."],
   [
     /ALTNAME/,
@@ -43,6 +44,8 @@ const BY_CODE: [RegExp, string][] = [
 export function adviceFor(failure: Failure, target: Target): string {
   const byCode = BY_CODE.find(([codes]) => codes.test(String(failure.code)))?.[1];
   if (byCode !== undefined) return byCode;
+  if ("module" in target)
+    return "Check the transport's options, and that its peer is an MCP server.";
   if ("command" in target && failure.kind !== "protocol" && failure.kind !== "rpc-error") {
     return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
   }

@@ -49,7 +49,7 @@ export class Detector {
   /** The newest way that works, within what the user has fixed. */
   async detect(): Promise<Outcome<Contact>> {
     const { target } = this.#endpoint;
-    const found = await ("command" in target ? this.#detectStdio() : this.#detectHttp());
+    const found = await ("url" in target ? this.#detectHttp() : this.#detectStdio());
     const chosen = found.value?.version;
     if (chosen === undefined || chosen === (target.protocol ?? chosen)) return found;
     return { failure: malformed(`the server answers ${chosen} when asked for ${target.protocol}`) };

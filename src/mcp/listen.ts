@@ -2,6 +2,20 @@ import { valueAt } from "../core/json.ts";
 import type { Call } from "./call.ts";
 import type { Contact } from "./detect.ts";
 import { isModern } from "./protocol.ts";
+import type { RequestSpec } from "./request.ts";
+
+/** Asks for every change that the server advertises: one that grants nothing ends the stream at once. */
+export function subscription(capabilities: unknown): RequestSpec {
+  const offered = ["tools", "prompts", "resources"].filter((kind) =>
+    valueAt(capabilities, [kind, "listChanged"]),
+  );
+  return {
+    method: "subscriptions/listen",
+    params: {
+      notifications: Object.fromEntries(offered.map((kind) => [`${kind}ListChanged`, true])),
+    },
+  };
+}
 
 export const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
 
@@ -11,11 +25,7 @@ export const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
  */
 export function listen({ session, protocol, capabilities }: Contact): Promise<Call> | undefined {
   if (!isModern(protocol)) return void session.transport.listen?.();
-  const offered = ["tools", "prompts", "resources"].filter((kind) =>
-    valueAt(capabilities, [kind, "listChanged"]),
-  );
-  const notifications = Object.fromEntries(offered.map((kind) => [`${kind}ListChanged`, true]));
-  return session.ask({ method: "subscriptions/listen", params: { notifications } });
+  return session.ask(subscription(capabilities));
 }
 
 /** A request that does nothing, in either era. */

@@ -4,10 +4,10 @@ import { Call } from "./call.ts";
 import type { ClientObserver } from "./client.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { handshake } from "./handshake.ts";
+import { subscription } from "./listen.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request } from "./request.ts";
 import { Session } from "./session.ts";
-import { subscription } from "./subscription.ts";
 
 /** Real clients wait about a second before they reconnect. */
 const FIRST_ATTEMPT = 4;

@@ -24,7 +24,7 @@ export const headSchema = z.object({
 
 export const targetSchema = z.object({
   address: z.string().describe("The URL or command, with its secrets masked"),
-  transport: z.enum(TRANSPORTS),
+  transport: z.enum([...TRANSPORTS, "custom"]),
   protocolVersion: z.string(),
   otherProtocolVersion: z.string().optional().describe("Another era that the endpoint serves"),
   server: z.string().optional(),

@@ -3,7 +3,7 @@ import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../mcp/endpoint.ts";
 import type { Target } from "../mcp/target.ts";
 import { limitFields } from "./load-schema.ts";
-import { check, dotted, type Locate, refuse } from "./scenario.ts";
+import { check, dotted, type Locate, refuse } from "./problems.ts";
 import { httpUrl, targetSchema } from "./target-schema.ts";
 import { duration, jsonObject, keys, oneOf, wholeNumber } from "./values.ts";
 
@@ -17,7 +17,11 @@ export type CheckId = (typeof CHECK_IDS)[number];
 const toolName = z.string().min(1, "must name a tool").optional();
 
 const optionsSchema = keys({
-  target: targetSchema,
+  target: z.preprocess(
+    (given: string | z.input<typeof targetSchema>) =>
+      typeof given === "string" ? { url: given } : given,
+    targetSchema,
+  ),
   only: z.array(oneOf(CHECK_IDS)).min(1, "must name a check").optional(),
   hold: duration(500, 12 * 3600e3).prefault("70s"),
   slowTool: toolName,
@@ -66,8 +70,17 @@ export interface CheckPlan extends Limits {
   expectInstances: number | undefined;
 }
 
-export function toCheckPlan(options: unknown, locate: Locate = dotted): CheckPlan {
-  const given = check(optionsSchema, options, locate);
+/** `target` is one that a scenario has already resolved. */
+export function toCheckPlan(options: unknown, locate: Locate = dotted, target?: Target): CheckPlan {
+  const schema = target
+    ? optionsSchema.extend({
+        target: z
+          .unknown()
+          .optional()
+          .transform(() => target),
+      })
+    : optionsSchema;
+  const given = check(schema, options, locate);
   const needs = [
     ["slowArgs", "slowTool"],
     ["longArgs", "slowTool"],
@@ -79,7 +92,7 @@ export function toCheckPlan(options: unknown, locate: Locate = dotted): CheckPla
       .filter(([args, tool]) => given[args] && !given[tool])
       .map(([args, tool]) => `${locate([args])} needs ${locate([tool])}`),
     ...(["direct", "origin"] as const)
-      .filter((key) => given[key] && "command" in given.target)
+      .filter((key) => given[key] && !("url" in given.target))
       .map((key) => `${locate([key])} applies only to a URL`),
   ];
   if (problems.length > 0) throw refuse(problems);

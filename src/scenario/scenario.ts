@@ -15,8 +15,6 @@ import { targetSchema } from "./target-schema.ts";
 import { beside, type Context, expand, resolveTarget } from "./targets.ts";
 import { keys, MAX_NESTING, Mistake } from "./values.ts";
 
-export { check, dotted, type Locate, refuse } from "./problems.ts";
-
 const MAX_STEP_NAMES = 200;
 
 const anyTarget = z.union([z.string(), targetSchema]);
