@@ -68,7 +68,7 @@ export async function capacityPlan(
   const step = async (rate: number, usualMs: number): Promise<CapacityStep> => {
     onProgress?.({ kind: "working", text: `Offering ${formatRate(rate)}` });
     const doom = new AbortController();
-    const watch = doomWatch(thresholds, stepMs);
+    const watch = doomWatch(thresholds, stepMs, usualMs > 0);
     // Only a full pipeline tells a growing queue from calls that are merely slow.
     const warmupMs = Math.ceil(Math.max(plan.load.warmupMs, stepMs / 5, usualMs));
     const run = await measure(

@@ -36,14 +36,13 @@ export function timeCharts({ windows, durationMs, calls, snapshot }: RunResult):
       })),
     );
   // A window that the load only partly covers would look like a collapse.
-  const rates = endsMs.map((endMs, place) =>
-    endMs <= durationMs ? ((windows[place]?.ok ?? 0) * 1000) / widthMs : null,
-  );
+  const rates = endsMs.map((endMs, place) => {
+    if (endMs <= durationMs) return ((windows[place]?.ok ?? 0) * 1000) / widthMs;
+    return place === 0 ? calls.perSecond : null;
+  });
   const failed = places.map((place) => windows[place]?.failed ?? 0);
   return [
-    timeChart("Throughput", "calls/s", endsMs, [
-      { label: "succeeded", values: durationMs < widthMs ? [calls.perSecond] : rates },
-    ]),
+    timeChart("Throughput", "calls/s", endsMs, [{ label: "succeeded", values: rates }]),
     spread("Latency", "latencyMs"),
     spread("First event", "firstEventMs"),
     timeChart("Failures", `calls in each ${formatMs(widthMs)}`, endsMs, [

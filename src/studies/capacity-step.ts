@@ -59,8 +59,11 @@ export function judgeStep(rate: number, run: RunResult, doomedBy?: string): Capa
 export const brokeOnQueueAlone = ({ broke }: CapacityStep): boolean =>
   broke.length === 1 && broke[0]?.id === QUEUE;
 
-/** Watches a step's seconds, and names what it has plainly missed, so that the target is spared the rest. */
-export function doomWatch(thresholds: Threshold[], durationMs: number) {
+/**
+ * Watches a step's seconds, and names what it has plainly missed, so that the target is spared the
+ * rest. `isWarm` says that the warm-up is known to outlast a call; until then calls pile up anyway.
+ */
+export function doomWatch(thresholds: Threshold[], durationMs: number, isWarm: boolean) {
   const ceilings = thresholds.filter(({ scope, operator }) => !scope && operator.startsWith("<"));
   const ticks: { calls: number; failed: number; p50: number; inFlight: number }[] = [];
 
@@ -84,6 +87,6 @@ export function doomWatch(thresholds: Threshold[], durationMs: number) {
       const [now, before] = [ticks.at(-back), ticks.at(-back - 1)];
       return now && before && exceeds(now.inFlight - before.inFlight, now.calls / 10);
     };
-    return missed?.id ?? (isPilingUp(1) && isPilingUp(2) ? QUEUE : undefined);
+    return missed?.id ?? (isWarm && isPilingUp(1) && isPilingUp(2) ? QUEUE : undefined);
   };
 }

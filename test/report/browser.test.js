@@ -41,6 +41,9 @@ test.for(Object.entries(CHARTS))(
     );
     expect(await page.textContent("section > pre")).toBe(result.command);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    const overflows = (boxes) =>
+      boxes.filter((box) => box.scrollWidth > box.clientWidth + 1).length;
+    expect(await page.$$eval("figure", overflows)).toBe(0);
     expect(troubles).toEqual([]);
   },
 );

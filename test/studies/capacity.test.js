@@ -81,6 +81,20 @@ test("a step that has plainly failed is stopped, and an interrupted search does 
   expect(result).toMatchObject({ verdict: "inconclusive", capacity: { confirmed: false } });
 });
 
+test("the next step waits until the target has recovered", async () => {
+  // It breaks at its 15th call, and stays broken for a while however little it is asked.
+  let calls = 0;
+  let brokenUntilMs = 0;
+  const { target } = await startScripted(({ id }, out) => {
+    if (++calls === 15) brokenUntilMs = performance.now() + 1500;
+    sendJson(out, response(id, { content: [], isError: performance.now() < brokenUntilMs }));
+  });
+  const load = { rate: 20, duration: "300ms" };
+  const result = await capacity({ target, tool: "work", load }, { maxRate: 40 });
+  const failing = result.capacity.steps.filter(({ run }) => run.calls.failed > 0);
+  expect(failing.map(({ rate }) => rate)).toEqual([40]);
+});
+
 test("a queue is blamed on the generator when that was saturated", () => {
   const limitOf = (busyShare) => {
     const steps = [

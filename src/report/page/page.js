@@ -48,7 +48,12 @@ function seriesOptions({ label, values, colour, style = "line" }, place) {
     },
     dashed: { width: 1, dash: [4, 4], points: { show: values.length === 1 } },
     points: { paths: () => null, points: { show: true, size: 10, fill: stroke } },
-    bars: { fill: stroke, paths: uPlot.paths.bars?.({ size: [0.7, 24] }), points: { show: false } },
+    bars: {
+      width: 0,
+      fill: stroke,
+      paths: uPlot.paths.bars?.({ size: [0.7, 24] }),
+      points: { show: false },
+    },
   };
   return { label, stroke, value: (_plot, value) => shown(value), ...styles[style] };
 }
