@@ -47,6 +47,7 @@ export function capacityResult({ steps, floors, ending, ...head }: Search): Capa
     {
       ...{ id: "capacity", status, summary: [summary, cause].filter(Boolean).join(" ") },
       evidence: { perSecond, limitedBy, brokeAt: broken?.rate ?? null },
+      fix: broken?.broke[0]?.fix,
     },
     ...(ending === "stuck" ? [stuck(steps)] : []),
     ...(held ? [...held.run.findings, queueFinding(held.run)] : []),

@@ -52,7 +52,11 @@ export function judgeStep(rate: number, run: RunResult, doomedBy?: string): Capa
     summary: `The step was stopped after ${formatMs(run.durationMs)}, when it could no longer hold.`,
     evidence: {},
   });
-  const broke = failed.length > 0 ? failed : stoppedEarly ? [stopped(doomedBy)] : doubted;
+  const missed = failed.length > 0 ? failed : stoppedEarly ? [stopped(doomedBy)] : doubted;
+  // Where our own limit is all that was shown, name it, and not the thresholds that it put in doubt.
+  const ours = findings.find(({ id }) => id === "generator");
+  const broke: Finding[] =
+    ours && failed.length === 0 && missed.length > 0 ? [{ ...ours, status: "not-tested" }] : missed;
   return { rate, held: broke.length === 0, stoppedEarly, broke, run };
 }
 

@@ -107,7 +107,8 @@ test("a queue is blamed on the generator when that was saturated", () => {
         ),
       ),
     ];
-    return capacityResult({ steps, floors: [], ending: "finished" }).capacity.limitedBy;
+    const { limitedBy } = capacityResult({ steps, floors: [], ending: "finished" }).capacity;
+    return `${limitedBy}: ${steps[1].broke[0].id}`;
   };
-  expect([limitOf(0.1), limitOf(0.99)]).toEqual(["target", "generator"]);
+  expect([limitOf(0.1), limitOf(0.99)]).toEqual(["target: queue", "generator: generator"]);
 });
