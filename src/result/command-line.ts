@@ -31,7 +31,7 @@ export function commandLine(invocation: Invocation, seed: number | undefined): s
 }
 
 function maskValue(flag: string, value: string): string {
-  if (flag === "--header") return `${value.split(":")[0]}: ${MASK}`;
+  if (flag.endsWith("-header") && value.includes(":")) return `${value.split(":")[0]}: ${MASK}`;
   const mayBeCredential = CREDENTIAL_NAME.test(flag) || /bearer|command/.test(flag);
   if ((mayBeCredential && flag !== "--session-flows") || value.includes("-----BEGIN")) return MASK;
   const json = flag.endsWith("args") ? parseJson(value) : undefined;

@@ -114,11 +114,12 @@ test("the command masks whatever may be a credential", () => {
     { flag: "--token-command", value: "echo hunter2" },
     { flag: "--proxy", value: "http://me:hunter2@proxy.example" },
     { flag: "--args", value: `{"q":"it's","apiKey":"hunter2"}` },
+    { flag: "--server-metrics-header", value: "X-Id: hunter2" },
     { flag: "--cookies" },
   ];
   expect(
     commandLine({ name: "run", operands: [], options, stdioCommand: ["node", "hunter2"] }),
   ).toBe(
-    `mcp-soak run --token-command '***' --proxy 'http://***@proxy.example/' --args '{"q":"it'\\''s","apiKey":"***"}' --cookies -- node '***'`,
+    `mcp-soak run --token-command '***' --proxy 'http://***@proxy.example/' --args '{"q":"it'\\''s","apiKey":"***"}' --server-metrics-header 'X-Id: ***' --cookies -- node '***'`,
   );
 });
