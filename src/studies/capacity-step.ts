@@ -52,15 +52,22 @@ export function judgeStep(rate: number, run: RunResult, doomedBy?: string): Capa
     summary: `The step was stopped after ${formatMs(run.durationMs)}, when it could no longer hold.`,
     evidence: {},
   });
-  const broke = failed.length > 0 ? failed : stoppedEarly ? [stopped(doomedBy)] : doubted;
+  const missed = failed.length > 0 ? failed : stoppedEarly ? [stopped(doomedBy)] : doubted;
+  // Where our own limit is all that was shown, name it, and not the thresholds that it put in doubt.
+  const ours = findings.find(({ id }) => id === "generator");
+  const broke: Finding[] =
+    ours && failed.length === 0 && missed.length > 0 ? [{ ...ours, status: "not-tested" }] : missed;
   return { rate, held: broke.length === 0, stoppedEarly, broke, run };
 }
 
 export const brokeOnQueueAlone = ({ broke }: CapacityStep): boolean =>
   broke.length === 1 && broke[0]?.id === QUEUE;
 
-/** Watches a step's seconds, and names what it has plainly missed, so that the target is spared the rest. */
-export function doomWatch(thresholds: Threshold[], durationMs: number) {
+/**
+ * Watches a step's seconds, and names what it has plainly missed, so that the target is spared the
+ * rest. `isWarm` says that the warm-up is known to outlast a call; until then calls pile up anyway.
+ */
+export function doomWatch(thresholds: Threshold[], durationMs: number, isWarm: boolean) {
   const ceilings = thresholds.filter(({ scope, operator }) => !scope && operator.startsWith("<"));
   const ticks: { calls: number; failed: number; p50: number; inFlight: number }[] = [];
 
@@ -84,6 +91,6 @@ export function doomWatch(thresholds: Threshold[], durationMs: number) {
       const [now, before] = [ticks.at(-back), ticks.at(-back - 1)];
       return now && before && exceeds(now.inFlight - before.inFlight, now.calls / 10);
     };
-    return missed?.id ?? (isPilingUp(1) && isPilingUp(2) ? QUEUE : undefined);
+    return missed?.id ?? (isWarm && isPilingUp(1) && isPilingUp(2) ? QUEUE : undefined);
   };
 }
