@@ -26,9 +26,15 @@ const { output } = await build({
 writeFileSync("dist/demo/THIRD-PARTY-NOTICES.txt", licenceNotices(output[0].moduleIds));
 
 const { resultSchema } = await import("../dist/result/result.js");
+const { scenarioSchema } = await import("../dist/scenario/scenario.js");
 mkdirSync("dist/schemas");
-const schema = z.toJSONSchema(resultSchema, { io: "input", reused: "ref" });
-writeFileSync("dist/schemas/result.json", JSON.stringify(schema, null, 2));
+// `result.json` goes last: setup.js takes it as the mark of a finished build.
+for (const [name, schema] of Object.entries({ scenario: scenarioSchema, result: resultSchema })) {
+  writeFileSync(
+    `dist/schemas/${name}.json`,
+    JSON.stringify(z.toJSONSchema(schema, { io: "input", reused: "ref" }), null, 2),
+  );
+}
 
 function licenceNotices(moduleIds) {
   const folders = moduleIds.map(

@@ -1,4 +1,3 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: scenarios use that form
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CLIENTS, ECHO, ours, rateOf, scratch } from "../contenders.js";

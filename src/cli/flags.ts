@@ -72,15 +72,6 @@ export const withLoadFlags = (command: Command): Command =>
       repeated,
     );
 
-/** For the commands that make one whole run. */
-export const withRunFlags = (command: Command): Command =>
-  command
-    .option("--stop-early", "end the run when a window misses a threshold")
-    .optionsGroup("Scale:")
-    .option("--workers <n>", "threads, or auto (default: 1)")
-    .option("--shard <i/n>", "run one part of the plan, counted from 1")
-    .option("--start-at <time>", "begin the load then, such as 2030-01-31T12:00:00Z");
-
 export const withOutputFlags = (command: Command): Command =>
   command
     .optionsGroup("Output:")

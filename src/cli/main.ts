@@ -8,9 +8,12 @@ import { addCheck } from "./check.ts";
 import { addCompare } from "./compare.ts";
 import { addDemo } from "./demo.ts";
 import { EXIT } from "./exit.ts";
+import { addInit } from "./init.ts";
+import { addK8s } from "./k8s.ts";
 import { addReport } from "./report.ts";
 import { addRun } from "./run.ts";
 import { addServe } from "./serve.ts";
+import { addSoak } from "./soak.ts";
 
 export async function main(argv: string[]): Promise<void> {
   // A reader that goes away, such as `head`, must not end the load or lose the files.
@@ -32,7 +35,18 @@ export async function main(argv: string[]): Promise<void> {
       command.setOptionValue("invocation", invocationOf(command, stdioCommand));
     })
     .exitOverride();
-  for (const add of [addRun, addCheck, addCompare, addCapacity, addReport, addDemo, addServe])
+  for (const add of [
+    addRun,
+    addCheck,
+    addCompare,
+    addCapacity,
+    addSoak,
+    addInit,
+    addReport,
+    addK8s,
+    addDemo,
+    addServe,
+  ])
     add(program, stdioCommand);
 
   try {

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import type { Controls } from "../commands/progress.ts";
+import type { RunControls } from "../commands/run.ts";
 import { openOutput, renderJson } from "../report/formats.ts";
 import { blocksOf } from "../report/result-blocks.ts";
 import { runsOf } from "../report/runs.ts";
@@ -21,23 +21,42 @@ export const summaryOf = (result: Result): string => renderTerminal(blocksOf(res
 /** Runs a job with live progress, then prints and saves its result and sets the exit code. */
 export async function present(
   flags: Flags,
-  job: (controls: Controls) => Promise<Result>,
-): Promise<void> {
+  job: (controls: RunControls) => Promise<Result>,
+): Promise<Result> {
   const files = (flags.output ?? []) as string[];
   const outputs = await Promise.all(files.map(openOutput));
   const signal = interruption();
   const live = new Live();
-  const measured = await job({ signal, onProgress: live.show }).finally(() => live.clear());
   const invocation = flags.invocation as Invocation | undefined;
-  const seed = runsOf(measured)[0]?.run.plan.load.seed;
-  const result = invocation ? { ...measured, command: commandLine(invocation, seed) } : measured;
+  const withCommand = (result: Result): Result =>
+    invocation
+      ? { ...result, command: commandLine(invocation, runsOf(result)[0]?.run.plan.load.seed) }
+      : result;
+  /** Returns what went wrong. */
+  const save = async (result: Result): Promise<string[]> => {
+    const written = await Promise.allSettled(outputs.map((write) => write(result)));
+    return written.flatMap((outcome, index) =>
+      outcome.status === "rejected"
+        ? `Cannot write ${files[index]}: ${outcome.reason.message}`
+        : [],
+    );
+  };
+  let wasSaved = true;
+  const onCheckpoint = async (partial: Result) => {
+    const [problem] = await save(withCommand(partial));
+    if (problem && wasSaved) live.show({ kind: "done", text: problem });
+    wasSaved = problem === undefined;
+  };
 
+  const result = withCommand(
+    await job({ signal, onProgress: live.show, onCheckpoint }).finally(() => live.clear()),
+  );
   process.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
-  const written = await Promise.allSettled(outputs.map((write) => write(result)));
+  const problems = await save(result);
   process.stdout.write(flags.json ? renderJson(result) : summaryOf(result));
-  for (const [index, outcome] of written.entries()) {
-    if (outcome.status === "fulfilled") continue;
-    console.error(`Cannot write ${files[index]}: ${outcome.reason.message}`);
+  if (problems.length > 0) {
+    console.error(problems.join("\n"));
     process.exitCode ||= EXIT.inconclusive;
   }
+  return result;
 }

@@ -4,13 +4,13 @@ import { type Flags, withExample, withOutputFlags } from "./flags.ts";
 export function addReport(program: Command): void {
   const command = program
     .command("report")
-    .description("show a saved result again, or write it in another format")
-    .argument("<result>", "a .json file that -o wrote, or - for stdin");
+    .description("show a saved result again or in another format, merging the parts of a split run")
+    .argument("<results...>", ".json files that -o wrote, or - for stdin, which may be pod logs");
   withExample(command, "mcp-soak report result.json -o report.html -o junit.xml");
-  withOutputFlags(command).action(async (file: string, flags: Flags) => {
+  withOutputFlags(command).action(async (files: string[], flags: Flags) => {
     const { readResult } = await import("../commands/report.ts");
     const { present } = await import("./present.ts");
-    const result = await readResult(file);
+    const result = await readResult(...files);
     // The result keeps the command that measured it.
     await present({ ...flags, invocation: undefined }, async () => result);
   });

@@ -1,6 +1,9 @@
 import type { Command } from "commander";
 import { StartError } from "../core/start-error.ts";
+import { printable } from "../core/text.ts";
 import type { RunResult } from "../result/schema.ts";
+import type { Load, Plan } from "../scenario/plan.ts";
+import { EXIT } from "./exit.ts";
 import {
   type Flags,
   withExample,
@@ -12,30 +15,77 @@ import {
 export function addRun(program: Command, stdioCommand: string[] | undefined): void {
   const command = program
     .command("run")
-    .description("measure how fast and how correct a server is under load")
-    .usage("[options] <url | scenario | -- command args...>")
-    .argument("[target]", "the server's URL, or a scenario file");
+    .description("measure how fast and how correct a server is under load");
   withExample(
     command,
     `mcp-soak run https://mcp.example.com/mcp --tool search --args '{"q":"x"}' \\`,
     '  -c 50 -R 200 -d 1m --assert "p99 < 500ms"',
     "mcp-soak run --tool echo -- node server.js",
   );
+  withRunFlags(command).action((target: string | undefined, flags: Flags) =>
+    runAction(target, stdioCommand, flags),
+  );
+}
+
+/** For the commands that make one whole run. */
+export function withRunFlags(command: Command): Command {
+  command
+    .usage("[options] <url | scenario | -- command args...>")
+    .argument("[target]", "the server's URL, or a scenario file");
   withLoadFlags(command)
+    .option("--stop-early", "end the run when a window misses a threshold")
     .option("--baseline <file>", "a saved run of the same plan, to judge this one against")
-    .option("--max-regression <percent>", "how much worse than the baseline passes (default: 10%)");
-  withOutputFlags(withTargetFlags(command))
+    .option("--max-regression <percent>", "how much worse than the baseline passes (default: 10%)")
+    .optionsGroup("Scale:")
+    .option("--workers <n>", "threads, or auto (default: 1)")
+    .option("--shard <i/n>", "run one part of the plan, counted from 1")
+    .option("--start-at <time>", "begin the load then, such as 2030-01-31T12:00:00Z");
+  return withOutputFlags(withTargetFlags(command))
     .option("--trace <file>", "log the first exchanges and the failing ones")
-    .action(async (target: string | undefined, flags: Flags) => {
-      const { planFrom } = await import("./plan.ts");
-      const plan = await planFrom(target, stdioCommand, flags);
-      const { runPlan } = await import("../commands/run.ts");
-      const { present } = await import("./present.ts");
-      const gate = await baselineFrom(flags);
-      await present(flags, async (controls) =>
-        gate(await runPlan(plan, { ...controls, trace: flags.trace as string | undefined })),
-      );
-    });
+    .option("--dry-run", "check the input and print the first requests; send nothing");
+}
+
+/** `describeSoak` makes it a soak, and says at the start what that will do. */
+export async function runAction(
+  target: string | undefined,
+  stdioCommand: string[] | undefined,
+  flags: Flags,
+  describeSoak?: (load: Load) => string,
+) {
+  const { planFrom } = await import("./plan.ts");
+  const inJob = /^job(\/.*)$/.exec(String(flags.shard))?.[1];
+  const shard = inJob ? `${Number(process.env.JOB_COMPLETION_INDEX) + 1}${inJob}` : flags.shard;
+  const plan = await planFrom(
+    target,
+    stdioCommand,
+    { ...flags, shard },
+    describeSoak !== undefined,
+  );
+  if (flags.dryRun) return printFirstRequests(plan);
+  if (plan.load.shard && flags.baseline)
+    throw new StartError(
+      "One shard cannot be judged against --baseline. Merge the parts, then use compare.",
+    );
+
+  const { runPlan } = await import("../commands/run.ts");
+  const { present } = await import("./present.ts");
+  const gate = await baselineFrom(flags);
+  const { trace, prometheus } = flags as Record<string, string | undefined>;
+  const result = await present(flags, async (controls) => {
+    if (describeSoak) console.error(describeSoak(plan.load));
+    return gate(await runPlan(plan, { ...controls, trace, prometheus }));
+  });
+  // A part has no verdict of its own, and Kubernetes would call any other code a failed pod.
+  if (inJob && result.complete && process.exitCode === EXIT.inconclusive)
+    process.exitCode = EXIT.pass;
+}
+
+async function printFirstRequests(plan: Plan): Promise<void> {
+  const { dryRun } = await import("../commands/dry-run.ts");
+  for (const [index, { flow, requests }] of dryRun(plan).entries()) {
+    console.log([`# flow ${index + 1}: ${flow}`, ...requests].map(printable).join("\n"));
+  }
+  console.error("No mistakes were found, and nothing was sent.");
 }
 
 /** Read before the run, which may be about to replace the same file. */

@@ -1,7 +1,20 @@
+import { StartError } from "../core/start-error.ts";
 import { FORMATS, type Format } from "../report/formats.ts";
+import { readResults } from "../result/reading.ts";
 import type { Result } from "../result/result.ts";
+import { mergeShards } from "../studies/shards.ts";
 
-export { readResult } from "../result/reading.ts";
+/** Reads a saved result, or the parts of a split run as one. `-` is stdin. */
+export async function readResult(...files: string[]): Promise<Result> {
+  const results: Result[] = [];
+  for (const file of files) results.push(...(await readResults(file)));
+  const [first] = results;
+  const runs = results.filter((result) => result.kind === "run");
+  if (first && results.length === 1 && !runs[0]?.plan.load.shard) return first;
+  if (runs.length < results.length)
+    throw new StartError("Only runs can be merged. Give one result at a time.");
+  return mergeShards(runs);
+}
 
 /** A result as the text of a file. */
 export async function report(result: Result, format: Format): Promise<string> {

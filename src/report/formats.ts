@@ -5,7 +5,9 @@ import { StartError } from "../core/start-error.ts";
 import { requireWritable } from "../result/files.ts";
 import type { Result } from "../result/result.ts";
 
-export const renderJson = (result: Result): string => `${JSON.stringify(result)}\n`;
+/** One line that starts with the version, by which it is found in a log. */
+export const renderJson = ({ schemaVersion, ...rest }: Result): string =>
+  `${JSON.stringify({ schemaVersion, ...rest })}\n`;
 
 /** By extension. Each is loaded only when it is asked for. */
 export const FORMATS = {

@@ -4,18 +4,21 @@ import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import type { Block, Table } from "./blocks.ts";
 import { durationsOf, percentilesOf, timeCharts } from "./run-charts.ts";
+import { soakCharts } from "./soak-charts.ts";
 
 const TRANSPORT_NAMES = {
   "streamable-http": "Streamable HTTP",
   "legacy-sse": "legacy SSE",
   stdio: "stdio",
+  custom: "a custom transport",
 };
 const MAX_BARS = 10;
+const MAX_OUTAGES = 20;
 
 export function runBlocks(result: RunResult): Block[] {
   const { verdict, calls, durationMs, target, plan, findings, notes } = result;
   const failed = calls.failed === 0 ? "none" : formatCount(calls.failed);
-  const headline = `${counted(calls.total, "call")} in ${formatMs(durationMs)}, ${formatRate(calls.perSecond)} succeeded, ${failed} failed`;
+  const headline = `${counted(calls.total, "call")} in ${formatMs(durationMs)}, ${formatRate(calls.perSecond)} succeeded, ${failed} failed${calls.cancelled > 0 ? `, ${formatCount(calls.cancelled)} more cancelled` : ""}`;
   return [
     {
       kind: "verdict",
@@ -25,11 +28,16 @@ export function runBlocks(result: RunResult): Block[] {
     },
     { kind: "findings", findings },
     tiles(result),
-    { kind: "charts", charts: [...timeCharts(result), percentilesOf(result)] },
+    {
+      kind: "charts",
+      charts: [...timeCharts(result), ...soakCharts(result), percentilesOf(result)],
+    },
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),
     callTable("Flow", result.flows),
+    callTable("Flow", result.flows),
     callTable("Instance", result.instances),
+    outageTable(result),
     latencyBars(result),
     failureList("Failures", result.failures, calls.total),
     failureList("Failed handshakes", result.handshakes.failures, result.handshakes.total),
@@ -107,6 +115,21 @@ const callTable = (title: string, steps: RunResult["steps"]): Table => ({
     ...[calls.total, calls.failed].map(formatCount),
     ...[latencyMs?.p50, latencyMs?.p99, latencyMs?.max].map(formatMaybeMs),
   ]),
+});
+
+const outageTable = ({ outages }: RunResult): Table => ({
+  kind: "table",
+  header: ["Outage (UTC)", "at", "lasted", "calls lost", "sessions", "recovered in"],
+  rows: outages
+    .toSorted((a, b) => b.callsLost - a.callsLost)
+    .slice(0, MAX_OUTAGES)
+    .sort((a, b) => a.startMs - b.startMs)
+    .map(({ at, isTotal, startMs, durationMs, callsLost, sessionsLost, recoveredAfterMs }) => [
+      `${at.slice(11, 19)} ${isTotal ? "total" : "partial"}`,
+      ...[startMs, durationMs].map(formatMs),
+      ...[callsLost, sessionsLost].map(formatCount),
+      recoveredAfterMs === null ? "never" : formatMs(recoveredAfterMs),
+    ]),
 });
 
 /** Bucket edges that people count in: the finest series that covers the range in a few bars. */

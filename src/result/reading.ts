@@ -17,8 +17,8 @@ export async function isSavedResult(target: string): Promise<boolean> {
   return isObject(value) ? "schemaVersion" in value : text.includes(VERSION_KEY);
 }
 
-/** Reads a saved result, or stdin for `-`. Throws a `StartError` that says what is wrong with it. */
-export async function readResult(file: string): Promise<Result> {
+/** Reads a saved result, or all those in a log, or stdin for `-`. Throws a `StartError` that says what is wrong. */
+export async function readResults(file: string): Promise<Result[]> {
   const name = file === "-" ? "the standard input" : file;
   const refusal = (why: string) => new StartError(`Cannot read ${name}: ${why}.`);
   const text = await (file === "-" ? readAll(process.stdin) : readFile(file, "utf8")).catch(
@@ -27,7 +27,15 @@ export async function readResult(file: string): Promise<Result> {
     },
   );
   // Trimming also drops a byte-order mark.
-  const value = parseJson(text.trim());
+  const whole = parseJson(text.trim());
+  // In a log, each result is one line among progress, perhaps behind a pod's name.
+  const lines = whole === undefined ? (text.match(/\{"schemaVersion":.*/g) ?? []) : [];
+  return lines.length > 0
+    ? lines.map((line) => checked(parseJson(line), line, refusal))
+    : [checked(whole, text, refusal)];
+}
+
+function checked(value: unknown, text: string, refusal: (why: string) => StartError): Result {
   const version = valueAt(value, ["schemaVersion"]);
   if (value === undefined && text.includes(VERSION_KEY))
     throw refusal("it is damaged or cut short, and no longer one JSON document");
@@ -46,11 +54,16 @@ export async function readResult(file: string): Promise<Result> {
 }
 
 export async function readRun(file: string): Promise<RunResult> {
-  const result = await readResult(file);
-  if (result.kind === "run") return result;
-  throw new StartError(
-    `${file} holds the result of \`${result.kind}\`; this needs one of \`run\`.`,
-  );
+  const [result, another] = await readResults(file);
+  if (result?.kind !== "run")
+    throw new StartError(
+      `${file} holds the result of \`${result?.kind}\`; this needs one of \`run\`.`,
+    );
+  if (another || result.plan.load.shard)
+    throw new StartError(
+      `${file} holds parts of a run. Merge them first, with \`mcp-soak report\`.`,
+    );
+  return result;
 }
 
 function histogramsDecode(value: unknown): boolean {

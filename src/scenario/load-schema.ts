@@ -46,7 +46,7 @@ const shard = parsed(z.string("must be a part and a total, such as 1/4"), (given
     : new Mistake(`"${given}" must be a part from 1 and a total, such as 1/4`);
 });
 
-const instant = parsed(z.string("must be a time"), (given) => {
+export const instant = parsed(z.string("must be a time"), (given) => {
   const isZoned =
     /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(Z|[+-]\d\d:?\d\d)$/.test(given) &&
     !Number.isNaN(Date.parse(given));

@@ -1,4 +1,3 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: scenarios use that form
 import { isObject } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { GENERATORS, type Generate } from "./generators.ts";

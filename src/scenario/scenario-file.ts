@@ -1,4 +1,3 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: scenarios use that form
 import { dirname } from "node:path";
 import {
   isMap,

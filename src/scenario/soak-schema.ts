@@ -4,9 +4,12 @@ import type { Watch } from "./plan.ts";
 import { headers, httpUrl } from "./target-schema.ts";
 import { duration, keys, parsed, wholeNumber } from "./values.ts";
 
-const source = z.preprocess(
-  (given) => (typeof given === "string" ? { url: given } : given),
-  keys({ url: httpUrl, headers: headers.default({}) }),
+const source = z.union(
+  [
+    httpUrl.transform((url) => ({ url, headers: {} })),
+    keys({ url: httpUrl, headers: headers.default({}) }),
+  ],
+  "must be a URL that starts with http:// or https://, or a map with url and headers",
 );
 
 const fields = keys({

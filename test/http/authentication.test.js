@@ -1,4 +1,3 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: scenarios use that form
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { run } from "../../src/index.ts";

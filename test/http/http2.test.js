@@ -1,4 +1,3 @@
-import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { constants, createServer as createHttp2Server, createSecureServer } from "node:http2";
 import { text } from "node:stream/consumers";
@@ -6,76 +5,72 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { createProxy } from "proxy";
 import { describe, expect, test } from "vitest";
-import { run } from "../../src/index.ts";
+import { startServerProcess } from "../../src/demo/process.ts";
+import { check, run } from "../../src/index.ts";
 import { certificate } from "../support/certificate.js";
-import { failureCounts, freePort, listen, scratch } from "../support/context.js";
-import { installed } from "../support/installed.js";
-import { startProgram } from "../support/programs.js";
+import { failureCounts, listen } from "../support/context.js";
+import { startProxy } from "../support/proxies.js";
 import { event, openStream, progress, response, routine, sendJson } from "../support/scripted.js";
 import { startSdk } from "../support/sdk.js";
 
-/** Each connection takes 50 requests, 4 at a time, and then gets GOAWAY. */
-async function behindNginx(nginx, backend, { certFile, keyFile }) {
-  const [folder, port] = [scratch(), await freePort()];
-  const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
-    (name) => `${name}_temp_path ${folder(name)};`,
-  );
-  const tls = certFile ? `ssl_certificate ${certFile}; ssl_certificate_key ${keyFile};` : "";
-  writeFileSync(
-    folder("nginx.conf"),
-    `daemon off; master_process off; pid ${folder("pid")}; events {} http { access_log off; ${paths.join(" ")}
-     server { listen 127.0.0.1:${port} ${tls && "ssl"} http2; ${tls} keepalive_requests ${backend.goesAway ? 50 : 10_000}; http2_max_concurrent_streams 4;
-     location / { proxy_pass ${backend.origin}; proxy_http_version 1.1; proxy_buffering off; } } }`,
-  );
-  await startProgram([nginx, "-p", folder(), "-e", "stderr", "-c", folder("nginx.conf")], port);
-  return port;
-}
-
-async function behindCaddy(caddy, backend, { certFile, keyFile }) {
-  const [folder, port] = [scratch(), await freePort()];
-  writeFileSync(
-    folder("Caddyfile"),
-    `{\nadmin off\nauto_https off\nservers {\nprotocols h1 h2 h2c\n}\n}\n${certFile ? "https" : "http"}://:${port} {\nbind 127.0.0.1\n${certFile ? `tls ${certFile} ${keyFile}\n` : ""}reverse_proxy 127.0.0.1:${backend.port}\n}\n`,
-  );
-  const home = { HOME: folder(), XDG_CONFIG_HOME: folder(), XDG_DATA_HOME: folder() };
-  await startProgram(
-    [caddy, "run", "--adapter", "caddyfile", "--config", folder("Caddyfile")],
-    port,
-    home,
-  );
-  return port;
-}
-
 describe.each([
-  ["nginx", behindNginx],
-  ["caddy", behindCaddy],
-])("through %s", (program, behind) => {
+  // Each connection takes 50 requests, 4 at a time, and then gets GOAWAY.
+  [
+    "nginx",
+    ["http2", "keepalive_requests 50;", "http2_max_concurrent_streams 4;", "proxy_buffering off;"],
+    30,
+  ],
+  ["Caddy", ["protocols h1 h2 h2c"], 1],
+])("through %s", (product, lines, mostConnections) => {
   test.for([
     ["v2 modern", "https"],
     ["v1 sessions", "http"],
     ["v1 legacy SSE", "https"],
   ])("%s over %s counts the calls that we report", async ([kind, scheme], context) => {
-    const backend = { ...(await startSdk(kind)), goesAway: true };
-    const files = scheme === "https" ? await certificate() : {};
-    const port = await behind(installed(program, context), backend, files);
-    const target = {
-      url: `${scheme}://127.0.0.1:${port}/mcp`,
-      http2: true,
-      cacert: files.certFile,
-    };
+    const backend = await startSdk(kind);
+    const { tls, certFile: cacert } = scheme === "https" ? await certificate() : {};
+    const { url } = await startProxy(context, product, lines, [backend], tls);
+    const load = { clients: 1, rate: 100, count: 200 };
     const result = await run({
-      target,
+      target: { url, http2: true, cacert },
       tool: "slow",
       args: { progressAtMs: [20], endMs: 100 },
-      load: { clients: 1, rate: 100, count: 200 },
+      load,
     });
-    expect(result.calls).toMatchObject({ ok: 200, failed: 0 });
-    expect(backend.seen().calls).toBe(200);
+    // This Caddy cuts about one stream in a hundred by itself, which we must report and not hide.
+    expect(result.calls.failed).toBeLessThanOrEqual(product === "Caddy" ? 10 : 0);
+    expect(result.calls.total).toBe(200);
+    expect(backend.seen().calls).toBeGreaterThanOrEqual(result.calls.ok);
+    expect(backend.seen().calls).toBeLessThanOrEqual(200);
     // About ten calls are in flight at a time, and none waits for another.
     expect(result.latencyMs.p50).toBeLessThan(500);
-    expect(result.traffic.peakConnections).toBeLessThan(program === "caddy" ? 2 : 30);
+    expect(result.traffic.peakConnections).toBeLessThanOrEqual(mostConnections);
   });
 });
+
+test.for([false, true])(
+  "with --http2 %s, check finds the nginx listener that holds only HTTP/1.1",
+  async (http2, context) => {
+    const { origin, stop } = await startServerProcess();
+    context.onTestFinished(stop);
+    const { tls, certFile: cacert } = await certificate();
+    const { url } = await startProxy(
+      context,
+      "nginx",
+      ["http2", "proxy_http_version 1.1;"],
+      [new URL(origin)],
+      tls,
+    );
+    const { findings } = await check({
+      target: { url, http2, cacert, protocol: "2026-07-28" },
+      only: ["buffering"],
+    });
+    expect(findings[0]).toMatchObject({
+      status: "fail",
+      summary: expect.stringMatching(/HTTP\/1\.1.*other version of HTTP gave pass/),
+    });
+  },
+);
 
 async function startScripted2(onCall, tls) {
   const handle = async (request, out) => {

@@ -33,7 +33,8 @@ const PRODUCTS = {
           ${backends.map((address) => `server ${address};`).join(" ")}
         }
         server {
-          listen 127.0.0.1:${port} ${tls ? `ssl; ssl_certificate ${file("pem")}; ssl_certificate_key ${file("pem")}` : ""};
+          listen 127.0.0.1:${port} ${take(lines, /^http2$/)} ${tls ? `ssl; ssl_certificate ${file("pem")}; ssl_certificate_key ${file("pem")}` : ""};
+          ${take(lines, /^(keepalive_requests|http2_)/)}
           location / {
             proxy_pass http://backends;
             ${lines.join("\n")}
@@ -60,15 +61,17 @@ const PRODUCTS = {
   },
   Caddy: {
     args: (file) => ["run", "--adapter", "caddyfile", "--config", file("config")],
-    config: (lines, { port, backends }) => `{
+    config: (lines, { port, backends, file, tls }) => `{
         admin off
         auto_https off
         servers {
+          ${take(lines, /^protocols/)}
           ${take(lines, /^timeouts/).replace(/\{ (.*) \}/, "{\n$1\n}")}
         }
       }
-      http://127.0.0.1:${port} {
+      ${tls ? "https://" : "http://127.0.0.1"}:${port} {
         bind 127.0.0.1
+        ${tls ? `tls ${file("pem")} ${file("pem")}` : ""}
         ${take(lines, /^encode/)}
         reverse_proxy ${backends.join(" ")} {
           transport http {

@@ -1,0 +1,48 @@
+import type { Command } from "commander";
+import { printable } from "../core/text.ts";
+import { type Flags, flagAt, withExample } from "./flags.ts";
+
+export function addK8s(program: Command): void {
+  withExample(
+    program.command("k8s"),
+    "mcp-soak k8s scenario.yaml --shards 8 --image IMAGE | kubectl create -f -",
+  )
+    .description("print a Kubernetes Job that spreads a run over machines")
+    .argument("<scenario>", "a scenario file; its clients and rate are totals")
+    .requiredOption("--shards <n>", "how many pods")
+    .requiredOption("--image <name>", "an image built from mcp-soak's Dockerfile")
+    .option("--workers <n>", "threads in each pod (default: 1)")
+    .option("--start-in <duration>", "time for all pods to get ready (default: 2m)")
+    .option("--start-at <time>", "or the instant itself")
+    .option("--soak", "run it as a soak")
+    .option("--name <name>", "of the Job and its ConfigMap (default: mcp-soak)")
+    .option("--namespace <name>", "where to create them")
+    .option("--secret <name>", "the Secret with its variables and keys (default: the Job's name)")
+    .action(async (file: string, { invocation: _, ...flags }: Flags) => {
+      const { k8s } = await import("../commands/k8s.ts");
+      const { yaml, secret, jobName, startAt } = k8s(
+        file,
+        flags as Parameters<typeof k8s>[1],
+        flagAt,
+      );
+      process.stdout.write(yaml);
+      const where = flags.namespace ? ` -n ${flags.namespace}` : "";
+      const sources = [
+        ...secret.variables.map((name) => `--from-literal=${name}="$${name}"`),
+        ...Object.entries(secret.files).map(
+          ([key, path]) => `--from-file=${key}='${path.replaceAll("'", "'\\''")}'`,
+        ),
+      ];
+      const lines = [
+        ...(sources.length > 0
+          ? [
+              "It needs this Secret:",
+              `kubectl create secret generic ${secret.name}${where} ${sources.join(" ")}`,
+            ]
+          : []),
+        `The load begins at ${startAt}. When the Job has ended:`,
+        `kubectl logs${where} -l job-name=${jobName} --tail=-1 | mcp-soak report -`,
+      ];
+      console.error(lines.map(printable).join("\n"));
+    });
+}
