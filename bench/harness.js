@@ -27,7 +27,7 @@ export async function script(file, options) {
   return JSON.parse(stdout);
 }
 
-/** The result of the real command line. Any verdict but `pass` ends the benchmark. */
+/** The result of the real command line, whatever its verdict. */
 export async function mcpSoak(command, ...args) {
   const { stdout } = await generate(
     process.execPath,
@@ -35,12 +35,12 @@ export async function mcpSoak(command, ...args) {
     command,
     "--json",
     ...args,
-  );
+  ).catch((error) => (error.stdout ? error : Promise.reject(error)));
   return JSON.parse(stdout);
 }
 
-export async function startTarget(file) {
-  const [program, ...args] = onTargetCore(process.execPath, pathOf(file));
+export async function startTarget(file, ...words) {
+  const [program, ...args] = onTargetCore(process.execPath, pathOf(file), ...words);
   const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
   const [line] = await once(child.stdout, "data");
   return { origin: String(line).trim(), stop: () => child.kill() };

@@ -2,7 +2,7 @@
 import autocannon from "autocannon";
 import { body, HEADERS, isSuccess } from "./request.js";
 
-const { url, clients, warmupS, measuredS } = JSON.parse(process.argv[2]);
+const { url, clients, warmupS, measuredS, rate, allFail = false } = JSON.parse(process.argv[2]);
 let lastId = 0;
 let ok = 0;
 let failed = 0;
@@ -14,7 +14,7 @@ const request = {
     return next;
   },
   onResponse(status, text, context) {
-    if (status === 200 && isSuccess(text, context.id)) ok++;
+    if ((status === 200 && isSuccess(text, context.id)) !== allFail) ok++;
     else failed++;
   },
 };
@@ -22,6 +22,7 @@ const duration = warmupS + measuredS + 1;
 void autocannon({
   url,
   connections: clients,
+  overallRate: rate,
   duration,
   method: "POST",
   headers: HEADERS,

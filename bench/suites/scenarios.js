@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLIENTS, ECHO, ours, rateOf, scratch } from "../contenders.js";
-import { interleave, MEASURED_S, median, ratio, script, show, WARMUP_S } from "../harness.js";
+import { ECHO, library, ours, scratch } from "../contenders.js";
+import { interleave, median, ratio, script, show } from "../harness.js";
 
 export const title = "Scenarios and the library";
 
@@ -30,19 +30,10 @@ export async function measure(origin) {
   ];
   const flows = (rows) => ({ target, data: { users: users(rows) }, flows: [{ steps }] });
   const file = write("flow.json", JSON.stringify(flows(10_000)));
-  const load = { clients: CLIENTS, warmup: `${WARMUP_S}s`, duration: `${MEASURED_S}s` };
   const rates = await interleave({
     single: () => ours(...ECHO, target),
     flow: () => ours(file),
-    library: async () =>
-      rateOf(
-        await script("peers/library.js", {
-          target,
-          tool: "echo",
-          args: { message: "hello" },
-          load,
-        }),
-      ),
+    library: () => library(target),
   });
   show("three steps, calls per CPU-second", median(rates.flow));
   show("three steps against one call", ratio(rates.flow, rates.single), {

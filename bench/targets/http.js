@@ -1,5 +1,7 @@
 // A canned MCP server on bare sockets, cheap enough that the generator is what gets measured.
 import { createServer } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
+import { gzipSync } from "node:zlib";
 import { answer } from "./replies.js";
 
 const SERVICE_MS = 2;
@@ -15,21 +17,58 @@ const STREAM = head(
   "x-accel-buffering: no",
   "Transfer-Encoding: chunked",
 );
+const JSON_TYPE = "content-type: application/json";
 const ACCEPTED = head("202 Accepted", "content-length: 0");
 const chunk = (text) => `${text.length.toString(16)}\r\n${text}\r\n`;
 const event = (message) => chunk(`event: message\ndata: ${message}\n\n`);
 const json = ([message]) =>
   message === undefined
     ? ACCEPTED
-    : head("200 OK", "content-type: application/json", `content-length: ${message.length}`) +
-      message;
+    : head("200 OK", JSON_TYPE, `content-length: ${message.length}`) + message;
 
 const legacyStreams = [];
-let flakyTurns = 0;
+const fillers = {};
+let turn = 0;
 const ROUTES = {
   json: (socket, body) => socket.write(json(answer(body))),
-  events: (socket, body) =>
-    socket.write(`${STREAM + answer(body, 3).map(event).join("")}0\r\n\r\n`),
+  events: (socket, body, count = 3) =>
+    socket.write(`${STREAM + answer(body, Number(count)).map(event).join("")}0\r\n\r\n`),
+  failing: (socket, body) =>
+    socket.write(
+      json(answer(body).map((text) => text.replace('"resultType"', '"isError":true,"resultType"'))),
+    ),
+  large(socket, body, bytes) {
+    const [before, after] = answer(body)[0]?.split("hello") ?? [];
+    if (after === undefined) return ROUTES.json(socket, body);
+    fillers[bytes] ??= Buffer.alloc(Number(bytes), "Some words of a tool's result. ");
+    socket.cork();
+    socket.write(
+      head("200 OK", JSON_TYPE, `content-length: ${before.length + Number(bytes) + after.length}`) +
+        before,
+    );
+    socket.write(fillers[bytes]);
+    socket.write(after);
+    socket.uncork();
+  },
+  gzip(socket, body) {
+    const packed = gzipSync(answer(body)[0] ?? "");
+    socket.write(
+      Buffer.concat([
+        Buffer.from(
+          head("200 OK", JSON_TYPE, "content-encoding: gzip", `content-length: ${packed.length}`),
+        ),
+        packed,
+      ]),
+    );
+  },
+  session(socket, body, _argument, method) {
+    const reply = method === "GET" ? STREAM : json(answer(body));
+    socket.write(
+      body.includes('"initialize"')
+        ? reply.replace("\r\n", `\r\nmcp-session-id: session-${++turn}\r\n`)
+        : reply,
+    );
+  },
   sse(socket) {
     const number = legacyStreams.push(socket) - 1;
     socket.write(STREAM + chunk(`event: endpoint\ndata: /messages/${number}\n\n`));
@@ -39,12 +78,9 @@ const ROUTES = {
     for (const message of answer(body)) legacyStreams[number].write(event(message));
   },
   // Sessions, of which one call in a hundred fails in one of three ways, each with new words.
-  flaky(socket, body, _argument, method) {
-    const turn = ++flakyTurns;
-    if (method === "GET") socket.write(STREAM);
-    else if (body.includes('"initialize"'))
-      socket.write(json(answer(body)).replace("\r\n", `\r\nmcp-session-id: session-${turn}\r\n`));
-    else if (turn % 100 > 0 || !body.includes("tools/call")) socket.write(json(answer(body)));
+  flaky(socket, body, argument, method) {
+    if (!body.includes("tools/call") || ++turn % 100 > 0)
+      ROUTES.session(socket, body, argument, method);
     else if (turn % 3000 === 0) socket.destroy();
     else
       socket.write(
@@ -61,7 +97,7 @@ const ROUTES = {
   },
 };
 
-const server = createServer({ noDelay: true }, (socket) => {
+function onConnection(socket) {
   let unread = "";
   socket.on("error", () => {});
   socket.on("data", (bytes) => {
@@ -77,8 +113,17 @@ const server = createServer({ noDelay: true }, (socket) => {
     unread = "";
     ROUTES[route](socket, body, argument, method);
   });
-});
+}
+
+const isSecure = process.argv[2] === "tls";
+const { cert, private: key } = isSecure
+  ? await (await import("selfsigned")).generate(undefined, { keyType: "ec", algorithm: "sha256" })
+  : {};
+const server = (isSecure ? createTlsServer : createServer)(
+  { noDelay: true, cert, key },
+  onConnection,
+);
 server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }, () => {
-  console.log(`http://127.0.0.1:${server.address().port}`);
+  console.log(`${isSecure ? "https" : "http"}://127.0.0.1:${server.address().port}`);
 });
 process.stdin.resume().on("end", () => process.exit());

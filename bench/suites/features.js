@@ -1,0 +1,83 @@
+import { autocannon, ECHO, library, ours } from "../contenders.js";
+import { interleave, median, onTargetCore, pathOf, ratio, show, startTarget } from "../harness.js";
+
+export const title = "Every feature, in calls per CPU-second";
+
+const [KB, MB] = [1e3, 1e6];
+const OLDER = ["--protocol", "2025-11-25"];
+const ROUNDS = 3;
+
+export async function measure(origin) {
+  const [tls, http2] = [
+    await startTarget("targets/http.js", "tls"),
+    await startTarget("targets/http2.js"),
+  ];
+  const json = `${origin}/json`;
+  const stdio = ["--", ...onTargetCore(process.execPath, pathOf("targets/stdio.js"))];
+  // Each is our flags, and autocannon's options where it can do the same.
+  const cases = {
+    "64 clients": [[json], { url: json }],
+    "1 client": [[json, "-c", "1"], { url: json, clients: 1 }],
+    "2,000 clients": [[json, "-c", "2000"], { url: json, clients: 2000 }],
+    "two workers": [[json, "--workers", "2"]],
+    "20,000 a second": [[json, "-R", "20000"], { url: json, rate: 20_000 }],
+    TLS: [[`${tls.origin}/json`, "-k"], { url: `${tls.origin}/json` }],
+    "100 KB replies": [[`${origin}/large/${100 * KB}`], { url: `${origin}/large/${100 * KB}` }],
+    "5 MB replies": [
+      [`${origin}/large/${5 * MB}`, "-c", "4"],
+      { url: `${origin}/large/${5 * MB}`, clients: 4 },
+    ],
+    ...Object.fromEntries(
+      [1, 10, 1000].map((count) => [
+        `${count} progress events`,
+        [[`${origin}/events/${count}`], { url: `${origin}/events/${count}` }],
+      ]),
+    ),
+    "all calls failing": [[`${origin}/failing`], { url: `${origin}/failing`, allFail: true }],
+    "2025 sessions": [[`${origin}/session`, ...OLDER]],
+    "a session every 20 calls": [[`${origin}/session`, ...OLDER, "--session-flows", "20"]],
+    gzip: [[`${origin}/gzip`]],
+    "HTTP/2": [[http2.origin, "--http2"]],
+    "stdio, 1 client": [["-c", "1", ...stdio]],
+    "stdio, 2025 handshake": [[...OLDER, ...stdio]],
+  };
+  const rates = {};
+  try {
+    for (const [name, [flags, peer]] of Object.entries(cases)) {
+      if (!name.includes(process.env.BENCH_CASE ?? "")) continue;
+      const rounds = await interleave(
+        {
+          ours: () => ours(...ECHO, ...flags),
+          ...(peer && { theirs: () => autocannon(peer.url, peer) }),
+        },
+        ROUNDS,
+      );
+      rates[name] = median(rounds.ours);
+      show(name, rates[name]);
+      if (peer)
+        show("  against autocannon", ratio(rounds.ours, rounds.theirs), { atLeast: 1, unit: "x" });
+    }
+  } finally {
+    for (const target of [tls, http2]) target.stop();
+  }
+  if (process.env.BENCH_CASE) return;
+  const big = `${origin}/large/${5 * MB}`;
+  show("5 MB replies through the library", await library(big, 4));
+  show("time per byte, 5 MB over 100 KB", rates["100 KB replies"] / rates["5 MB replies"] / 50, {
+    atMost: 1.5,
+    unit: "x",
+  });
+  show(
+    "time per event, 1,000 over 10",
+    rates["10 progress events"] / rates["1000 progress events"] / 100,
+    { atMost: 1.5, unit: "x" },
+  );
+  show("2,000 clients against 64", rates["2,000 clients"] / rates["64 clients"], {
+    atLeast: 0.7,
+    unit: "x",
+  });
+  show("two workers against one", rates["two workers"] / rates["64 clients"], {
+    atLeast: 0.85,
+    unit: "x",
+  });
+}
