@@ -1,3 +1,5 @@
+import { textOf } from "../core/utf8.ts";
+
 const LF = 0x0a;
 
 /** Bytes in, lines out. A line is decoded whole, so no character is ever split. */
@@ -29,9 +31,12 @@ export class Lines {
 
   #take(chunk: Buffer, start: number, end: number): string {
     if (this.#unfinishedBytes === 0) return chunk.toString("utf8", start, end);
-    const whole = Buffer.concat([...this.#unfinished, chunk.subarray(start, end)]);
+    const text = textOf(
+      [...this.#unfinished, chunk.subarray(start, end)],
+      this.#unfinishedBytes + end - start,
+    );
     this.#unfinished = [];
     this.#unfinishedBytes = 0;
-    return whole.toString();
+    return text;
   }
 }

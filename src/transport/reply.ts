@@ -1,5 +1,6 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
+import { textOf } from "../core/utf8.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/types.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
@@ -126,9 +127,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   #text(): string {
-    const [first] = this.#chunks;
-    const whole = this.#chunks.length === 1 && first ? first : Buffer.concat(this.#chunks);
-    const text = whole.toString();
+    const text = textOf(this.#chunks, this.#bodyBytes);
     return text[0] === "\ufeff" ? text.slice(1) : text;
   }
 
