@@ -80,8 +80,9 @@ async function sidesFrom(targets: string[], stdioCommand: string[] | undefined, 
       const command = target === undefined ? stdioCommand : undefined;
       for (const protocol of protocols)
         sides.push(await planFrom(target, command, { ...workload, protocol }));
-      // Later sides give only their target, and may lack the steps that these flags name.
-      workload = { ...flags, tool: undefined, args: undefined, assert: undefined };
+      // Later sides give only a target for each client, and may lack the steps that flags name.
+      const clients = String((sides.at(-1) as Plan).load.clients);
+      workload = { ...flags, clients, tool: undefined, args: undefined, assert: undefined };
     }
   }
   return sides;

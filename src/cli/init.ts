@@ -18,7 +18,9 @@ export function addInit(program: Command, stdioCommand: string[] | undefined): v
       throw new StartError(`${file} already exists. Name another file with -o.`);
     if (!/\.ya?ml$/i.test(file))
       throw new StartError("-o: the scenario is YAML, so end its name in .yaml");
-    const { planFrom } = await import("./plan.ts");
+    const { isFileName, planFrom } = await import("./plan.ts");
+    if (url !== undefined && isFileName(url))
+      throw new StartError("init takes a URL or a command, not a scenario file.");
     const { initPlan } = await import("../commands/init.ts");
     const { server, offered, scenario, variables } = await initPlan(
       await planFrom(url, stdioCommand, flags),

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import type { RunControls } from "../commands/run.ts";
+import type { Controls } from "../commands/progress.ts";
 import { openOutput, renderJson } from "../report/formats.ts";
 import { blocksOf } from "../report/result-blocks.ts";
 import { runsOf } from "../report/runs.ts";
@@ -21,7 +21,7 @@ export const summaryOf = (result: Result): string => renderTerminal(blocksOf(res
 /** Runs a job with live progress, then prints and saves its result and sets the exit code. */
 export async function present(
   flags: Flags,
-  job: (controls: RunControls) => Promise<Result>,
+  job: (controls: Controls, save: (partial: Result) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
   const files = (flags.output ?? []) as string[];
   const outputs = await Promise.all(files.map(openOutput));
@@ -49,7 +49,7 @@ export async function present(
   };
 
   const result = withCommand(
-    await job({ signal, onProgress: live.show, onCheckpoint }).finally(() => live.clear()),
+    await job({ signal, onProgress: live.show }, onCheckpoint).finally(() => live.clear()),
   );
   process.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
   const problems = await save(result);

@@ -71,9 +71,9 @@ export async function runAction(
   const { present } = await import("./present.ts");
   const gate = await baselineFrom(flags);
   const { trace, prometheus } = flags as Record<string, string | undefined>;
-  const result = await present(flags, async (controls) => {
+  const result = await present(flags, async (controls, onCheckpoint) => {
     if (describeSoak) console.error(describeSoak(plan.load));
-    return gate(await runPlan(plan, { ...controls, trace, prometheus }));
+    return gate(await runPlan(plan, { ...controls, onCheckpoint, trace, prometheus }));
   });
   // A part has no verdict of its own, and Kubernetes would call any other code a failed pod.
   if (inJob && result.complete && process.exitCode === EXIT.inconclusive)

@@ -19,7 +19,7 @@ import { capacityResult, DRAIN_LIMIT_MS, type Search } from "../studies/capacity
 import { bracketOf, nextRate } from "../studies/capacity-search.ts";
 import { brokeOnQueueAlone, doomWatch, judgeStep } from "../studies/capacity-step.ts";
 import { planOf } from "./plan.ts";
-import type { Controls } from "./progress.ts";
+import { type Controls, guarded } from "./progress.ts";
 
 const START_RATE = 10;
 const DEFAULT_LATENCY = "p99 < 1s";
@@ -36,7 +36,7 @@ export interface CapacityOptions extends Controls {
 
 /** Finds the highest rate that meets the thresholds. `load.rate` is where the search starts. */
 export async function capacity(scenario: Scenario | string, options: CapacityOptions = {}) {
-  return capacityPlan(await planOf(scenario), options);
+  return guarded(options, async (safe) => capacityPlan(await planOf(scenario), safe));
 }
 
 export async function capacityPlan(

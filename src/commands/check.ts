@@ -15,11 +15,11 @@ import {
   type CheckPlan,
   toCheckPlan,
 } from "../scenario/check-plan.ts";
-import type { Controls } from "./progress.ts";
+import { type Controls, guarded } from "./progress.ts";
 
 /** Finds what the path to a server does to streams and sessions. */
 export async function check(options: CheckOptions, controls: Controls = {}): Promise<CheckResult> {
-  return checkPlan(toCheckPlan(options), controls);
+  return guarded(controls, (safe) => checkPlan(toCheckPlan(options), safe));
 }
 
 export async function checkPlan(

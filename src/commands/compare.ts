@@ -10,16 +10,17 @@ import { runResult } from "../result/run-result.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { CompareResult } from "../result/study-schemas.ts";
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../scenario/check-plan.ts";
-import type { Plan } from "../scenario/plan.ts";
+import { placeholdersIn } from "../scenario/placeholders.ts";
+import { lengthMs, type Plan } from "../scenario/plan.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
-import { keys, wholeNumber } from "../scenario/values.ts";
+import { keys, Mistake, wholeNumber } from "../scenario/values.ts";
 import { compareResult } from "../studies/compare-result.ts";
 import { sampleOf, sideName } from "../studies/figures.ts";
 import { joinRounds, turnsOf } from "../studies/rounds.ts";
 import { checkPlan } from "./check.ts";
 import { planOf } from "./plan.ts";
-import type { Controls } from "./progress.ts";
+import { type Controls, guarded } from "./progress.ts";
 
 /** Two or three sides each go first equally often. */
 const DEFAULT_ROUNDS = 6;
@@ -40,11 +41,19 @@ export async function compare(
   sides: (Scenario | RunResult | string)[],
   options: CompareOptions = {},
 ) {
-  const plans = sides.map(async (side) => {
-    if (typeof side !== "string") return isSaved(side) ? side : planOf(side);
-    return (await isSavedResult(side)) ? readRun(side) : planOf(side);
-  });
-  return comparePlans(await Promise.all(plans), options);
+  const plans: (Plan | RunResult)[] = [];
+  let clients: number | undefined;
+  for (const side of sides) {
+    if (typeof side !== "string" && isSaved(side)) plans.push(side);
+    else if (typeof side === "string" && (await isSavedResult(side)))
+      plans.push(await readRun(side));
+    else {
+      const plan = await planOf(side, false, clients);
+      clients = plan.load.clients;
+      plans.push(plan);
+    }
+  }
+  return guarded(options, (controls) => comparePlans(plans, controls));
 }
 
 export async function comparePlans(
@@ -74,9 +83,9 @@ export async function comparePlans(
   for (const [index, side] of given.entries()) {
     if (isSaved(side)) sides.push(side);
     else {
-      const plan = { ...(shared ?? side), target: side.target };
+      const plan = onTargetOf(side, shared ?? side);
       const checking = checkOptions && checkPlanFor(plan, checkOptions, locate);
-      sides.push(await meet(sideName(index), plan, checking, signal));
+      sides.push(await meet(sideName(index), plan, rounds * plans.length, checking, signal));
     }
   }
 
@@ -104,11 +113,36 @@ export async function comparePlans(
   });
 }
 
+/** The shared workload on a side's target. Rows that belong to its clients stay with their credentials. */
+function onTargetOf(side: Plan, shared: Plan): Plan {
+  const data = { ...shared.data };
+  for (const { found } of placeholdersIn(shared.flows)) {
+    if (found instanceof Mistake || found.kind !== "named") continue;
+    const own = side.data[found.name];
+    if (own?.order !== "per-client" || own.file === shared.data[found.name]?.file) continue;
+    if (!Object.hasOwn(own.columns, found.rest)) {
+      throw new StartError(
+        `The calls read ${found.name}.${found.rest}, and ${own.file} holds another side's clients. Give that scenario the same flows.`,
+      );
+    }
+    data[found.name] = own;
+  }
+  return { ...shared, target: side.target, data };
+}
+
 type LiveSide = Awaited<ReturnType<typeof meet>>;
 
-async function meet(name: string, plan: Plan, checking?: CheckPlan, signal?: AbortSignal) {
+async function meet(
+  name: string,
+  plan: Plan,
+  turns: number,
+  checking?: CheckPlan,
+  signal?: AbortSignal,
+) {
   inFlightLimit(plan);
-  const found = await survey(plan, signal);
+  // A token must outlast every side's turns.
+  const durationMs = turns * lengthMs(plan.load);
+  const found = await survey({ ...plan, load: { ...plan.load, warmupMs: 0, durationMs } }, signal);
   const snapshots: Snapshot[] = [];
   const resultOf = (snapshot: Snapshot) =>
     runResult(snapshot, maskPlan(plan), found.info, found.warnings);

@@ -1,11 +1,21 @@
+import { isObject } from "../core/json.ts";
 import type { Plan } from "../scenario/plan.ts";
 import { dotted } from "../scenario/problems.ts";
 import { type Scenario, toPlan } from "../scenario/scenario.ts";
 
-/** The plan of a scenario, or of the file that holds one. */
-export async function planOf(given: Scenario | string, isSoak = false): Promise<Plan> {
-  if (typeof given !== "string") return toPlan(given, dotted, ".", isSoak);
+/** The plan of a scenario, of the file that holds one, or of a bare URL. `clients` overrides its own. */
+export async function planOf(
+  given: Scenario | string,
+  isSoak = false,
+  clients?: number,
+): Promise<Plan> {
+  const sized = (scenario: unknown) =>
+    clients !== undefined && isObject(scenario)
+      ? { ...scenario, load: { ...(scenario.load as object), clients } }
+      : scenario;
+  if (typeof given !== "string") return toPlan(sized(given), dotted, ".", isSoak);
+  if (/^https?:\/\//i.test(given)) return planOf({ target: given }, isSoak, clients);
   const { readScenarioFile } = await import("../scenario/scenario-file.ts");
   const { scenario, locate, folder } = readScenarioFile(given);
-  return toPlan(scenario, locate, folder, isSoak);
+  return toPlan(sized(scenario), locate, folder, isSoak);
 }

@@ -31,3 +31,22 @@ export interface Controls {
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
 }
+
+/** Runs a job so that an error from the caller's `onProgress`, which timers call, ends it and is thrown here. */
+export async function guarded<C extends Controls, T>(
+  controls: C,
+  job: (controls: C) => Promise<T>,
+): Promise<T> {
+  const broken = new AbortController();
+  const onProgress = (progress: Progress) => {
+    try {
+      controls.onProgress?.(progress);
+    } catch (error) {
+      broken.abort(error);
+    }
+  };
+  const signal = AbortSignal.any([broken.signal, ...(controls.signal ? [controls.signal] : [])]);
+  const done = await job({ ...controls, signal, onProgress });
+  broken.signal.throwIfAborted();
+  return done;
+}

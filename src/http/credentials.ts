@@ -25,7 +25,10 @@ export const lendToken: Borrow = (target, stale) =>
   tokenSourceFor(target, target.auth as Auth).lend(stale);
 
 export function tokenSourceFor(target: HttpTarget, auth: Auth): TokenSource {
-  const key = JSON.stringify([auth, new URL(target.url).origin]);
+  // A client's token is bound to the endpoint that it was asked for.
+  const { origin, pathname } = new URL(target.url);
+  const isPerEndpoint = !("command" in auth || auth.refreshToken);
+  const key = JSON.stringify([auth, origin, isPerEndpoint && pathname]);
   const lender = borrow;
   const newIssuer = (): Issuer => {
     if (lender) return () => lender(target, source.header);
@@ -69,5 +72,7 @@ const fromCommand =
     if (value === "") throw new Error("the token command printed no token");
     const expiresMs = expiryOf(value);
     const statedMs = isObject(json) ? Number(json.expires_in) * 1000 || undefined : undefined;
-    return { value, lifetimeMs: statedMs ?? (expiresMs && expiresMs - Date.now()) };
+    const lifetimeMs = statedMs ?? (expiresMs ?? 0) - Date.now();
+    // One that reads as expired, perhaps by a wrong clock, is renewed when the server refuses it.
+    return { value, lifetimeMs: lifetimeMs > 0 ? lifetimeMs : undefined };
   };

@@ -6,6 +6,7 @@ import type { Secrets } from "../core/secrets.ts";
 import { StartError } from "../core/start-error.ts";
 import { counted, formatMs } from "../core/units.ts";
 import { unlessAborted } from "../core/waiting.ts";
+import { tokenSourceFor } from "../http/credentials.ts";
 import { expiryOf } from "../http/tokens.ts";
 import { adviceFor } from "../mcp/advice.ts";
 import { type Contact, Detector } from "../mcp/detect.ts";
@@ -18,7 +19,7 @@ import { callProblems, MAX_SCHEMA_DEPTH, schemaChecker } from "../mcp/tools.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { addressOf } from "../result/masking.ts";
 import type { TargetInfo } from "../result/schema.ts";
-import { callsOf, type Plan, targetsOf } from "../scenario/plan.ts";
+import { callsOf, lengthMs, type Plan, targetsOf } from "../scenario/plan.ts";
 import { refuse } from "../scenario/problems.ts";
 import { rehearse, STAND_IN } from "./rehearsal.ts";
 import { Script, type Server } from "./script.ts";
@@ -109,9 +110,20 @@ export async function withContact<T>(
   const endpoint = await unlessAborted(signal, openEndpoint(target, options));
   if (endpoint === undefined) throw signal?.reason;
   const detector = new Detector(endpoint);
+  const detect = async () => {
+    const tokens = "url" in target && target.auth && tokenSourceFor(target, target.auth);
+    const offered = tokens ? tokens.header : "";
+    const first = await detector.detect();
+    if (!tokens || first.failure?.status !== 401) return first;
+    // A token kept from an earlier job may have been revoked since.
+    return tokens.lend(offered).then(
+      () => detector.detect(),
+      () => first,
+    );
+  };
   const meet = async () => {
     const startMs = performance.now();
-    const { value: contact, failure } = await detector.detect();
+    const { value: contact, failure } = await detect();
     if (failure !== undefined) throw refusal("Cannot reach", failure);
     return {
       done: await job({
@@ -193,8 +205,7 @@ function checkCalls(plan: Plan, servers: Server[], secrets: Secrets) {
 }
 
 function credentialWarnings(plan: Plan): string[] {
-  const { warmupMs, durationMs, count = 0, rate, clients } = plan.load;
-  const lengthMs = warmupMs + (durationMs ?? (rate ? (1000 * count) / rate : 0));
+  const { clients } = plan.load;
   return targetsOf(plan).flatMap((target) => {
     const variants = target.perClient ?? [target];
     const words = variants
@@ -206,7 +217,8 @@ function credentialWarnings(plan: Plan): string[] {
     );
     const when = leftMs > 0 ? `expires in ${formatMs(leftMs)}, before the run ends` : "has expired";
     return [
-      leftMs < lengthMs && `The token ${when}. Use --token-command or OAuth, which renew it.`,
+      leftMs < lengthMs(plan.load) &&
+        `The token ${when}. Use --token-command or OAuth, which renew it.`,
       target.perClient &&
         variants.length < clients &&
         `${counted(clients, "client")} share ${counted(variants.length, "row")} of credentials.`,

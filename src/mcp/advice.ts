@@ -50,6 +50,8 @@ export function adviceFor(failure: Failure, target: Target): string {
     return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
   }
   const { kind, status = 0 } = failure;
+  if (status === 401 && "url" in target && target.auth)
+    return "The server refuses the token. Check its audience and scope, and who issued it.";
   if (status === 401) {
     return 'The server wants valid credentials. Send them with -H "Authorization: Bearer TOKEN".';
   }

@@ -1,9 +1,10 @@
+import { hash } from "node:crypto";
 import { basename } from "node:path";
 import type { JsonObject } from "../core/json.ts";
 import { MASK, Secrets } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
-import type { Plan } from "../scenario/plan.ts";
+import type { Plan, Table } from "../scenario/plan.ts";
 import type { SavedPlan } from "./schema.ts";
 
 const maskCommand = (command: string[]): string[] =>
@@ -38,18 +39,29 @@ function maskTarget({ hidden, perClient: _, ...target }: Target): SavedPlan["tar
   };
 }
 
+const outlines = new WeakMap<Table, SavedPlan["data"][string]>();
+
+/** Enough to tell that data has changed. Worked out once, since a soak saves every few seconds. */
+function outlineOf(table: Table) {
+  const { file, lines, order, columns } = table;
+  const outline = outlines.get(table) ?? {
+    file: basename(file),
+    rows: lines.length,
+    order,
+    digest:
+      order === "per-client" ? undefined : hash("sha256", JSON.stringify(columns)).slice(0, 16),
+  };
+  outlines.set(table, outline);
+  return outline;
+}
+
 /** The plan as a result keeps it: templates unexpanded, no rows of data, and no secrets. */
 export function maskPlan({ target, load, flows, data, thresholds, watch }: Plan): SavedPlan {
   const saved = {
     target: maskTarget(target),
     load,
     flows: flows.map((flow) => ({ ...flow, target: flow.target && maskTarget(flow.target) })),
-    data: Object.fromEntries(
-      Object.entries(data).map(([name, { file, lines, order }]) => [
-        name,
-        { file: basename(file), rows: lines.length, order },
-      ]),
-    ),
+    data: Object.fromEntries(Object.entries(data).map(([name, table]) => [name, outlineOf(table)])),
     isSoak: watch && true,
     thresholds,
   };

@@ -52,7 +52,18 @@ const savedPlanSchema = z.object({
   target: z.record(z.string(), z.unknown()),
   load: loadSchema,
   flows: z.array(z.unknown()),
-  data: z.record(z.string(), z.object({ file: z.string(), rows: z.number(), order: z.string() })),
+  data: z.record(
+    z.string(),
+    z.object({
+      file: z.string(),
+      rows: z.number(),
+      order: z.string(),
+      digest: z
+        .string()
+        .optional()
+        .describe("Of the columns used; absent where rows hold credentials"),
+    }),
+  ),
   isSoak: z.boolean().optional(),
   thresholds: z.array(z.string()),
 });

@@ -114,3 +114,7 @@ export const callsOf = ({ steps }: Pick<Flow, "steps">): CallStep[] =>
 export const targetsOf = ({ target, flows }: Plan): Target[] => [
   ...new Set(flows.map((flow) => flow.target ?? target)),
 ];
+
+/** How long the load lasts, as far as the plan says. */
+export const lengthMs = ({ warmupMs, durationMs, count = 0, rate }: Load): number =>
+  warmupMs + (durationMs ?? (rate ? (1000 * count) / rate : 0));

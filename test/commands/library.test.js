@@ -94,3 +94,12 @@ test("a transport that cannot load or connect is a StartError", async () => {
     run({ target: { module, options: { url: `ws://127.0.0.1:${await freePort()}` } } }),
   ).rejects.toThrow(/ECONNREFUSED/);
 });
+
+test("an error from onProgress ends the job, and is thrown to its caller", async () => {
+  const { url } = await startSdk("v2 modern");
+  const onProgress = ({ kind }) => {
+    if (kind === "tick") throw new Error("mine");
+  };
+  const running = run({ target: url, load: { rate: 20, duration: "1h" } }, { onProgress });
+  await expect(running).rejects.toThrow("mine");
+});

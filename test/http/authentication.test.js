@@ -147,3 +147,17 @@ test("a client certificate is presented", async () => {
     /Cannot use the client certificate/,
   );
 });
+
+test("a token that was revoked between two jobs is renewed, and one that reads as expired is not fetched in a loop", async () => {
+  const revoked = new Set();
+  const before = ({ headers }, response) =>
+    revoked.has(headers.authorization) && response.writeHead(401).end();
+  const { url, requests } = await startSdk("v2 modern", { before });
+  const command = [process.execPath, "-p", `"${jwt({ exp: 1 })}" + process.pid`];
+  const scenario = { target: { url, auth: { command } }, load: { rate: 20, duration: "1s" } };
+  const used = () => new Set(requests.map(({ headers }) => headers.authorization));
+  await run(scenario);
+  expect(used().size).toBe(1);
+  revoked.add(requests[0].headers.authorization);
+  expect((await run(scenario)).verdict).toBe("pass");
+});

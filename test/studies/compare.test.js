@@ -1,11 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { compare } from "../../src/commands/compare.ts";
+import { run } from "../../src/commands/run.ts";
 import { range } from "../../src/core/numbers.ts";
 import { resultSchema } from "../../src/result/result.ts";
 import { againstBaseline } from "../../src/studies/baseline.ts";
 import { compareResult } from "../../src/studies/compare-result.ts";
 import { sampleOf } from "../../src/studies/figures.ts";
+import { planGaps } from "../../src/studies/plan-gaps.ts";
 import { findingOf, scratch } from "../support/context.js";
 import { cli } from "../support/programs.js";
 import { fixtureFile, runOf } from "../support/results.js";
@@ -149,4 +151,55 @@ test("mistakes are refused before any load", async () => {
   for (const [args, message] of mistakes)
     expect(await cli(...args)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
   expect(requests).toBe(0);
+});
+
+test("a later side's clients each have their own row, in their headers and their calls", async () => {
+  const folder = scratch();
+  const seen = new Set();
+  const side = async (name, load) => {
+    const { target } = await startWorkers(50, 1, ({ params }, { headers }) =>
+      seen.add(`${headers["x-key"]} ${params.arguments.q}`),
+    );
+    const file = folder(`${name}.csv`);
+    writeFileSync(
+      file,
+      ["key,user", ...range(12).map((n) => `key-${name}${n},${name}${n}`)].join("\n"),
+    );
+    const row = (column) => `\${users.${column}}`;
+    return {
+      target: { ...target, headers: { "x-key": row("key") } },
+      data: { users: file },
+      tool: "work",
+      args: { q: row("user") },
+      load,
+    };
+  };
+  await compare([await side("a", { clients: 12, rate: 200, count: 24 }), await side("b")], {
+    rounds: 1,
+  });
+  expect(seen).toEqual(
+    new Set(["a", "b"].flatMap((name) => range(12).map((n) => `key-${name}${n} ${name}${n}`))),
+  );
+});
+
+test("a baseline whose data had other values is of another plan", async () => {
+  const file = scratch()("rows.csv");
+  const { target } = await startWorkers(50, 1);
+  const runWith = (text) => {
+    writeFileSync(file, text);
+    return run({
+      target,
+      data: { rows: file },
+      tool: "work",
+      args: { q: `\${rows.q}` },
+      load: { count: 2 },
+    });
+  };
+  const [first, same, other] = [
+    await runWith("q\na"),
+    await runWith("q\r\na\r\n"),
+    await runWith("q\nb"),
+  ];
+  expect(planGaps(first.plan, same.plan)).toEqual([]);
+  expect(planGaps(first.plan, other.plan)).toEqual(["their data"]);
 });
