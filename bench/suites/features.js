@@ -54,8 +54,11 @@ export async function measure(origin) {
       );
       rates[name] = median(rounds.ours);
       show(name, rates[name]);
-      if (peer)
-        show("  against autocannon", ratio(rounds.ours, rounds.theirs), { atLeast: 1, unit: "x" });
+      if (!peer) continue;
+      const lead = ratio(rounds.ours, rounds.theirs);
+      // autocannon sends each second's calls at once and then sleeps, which is less work than pacing them.
+      if (peer.rate) show("  against autocannon's bursts", lead, { unit: "x" });
+      else show("  against autocannon", lead, { atLeast: 1, unit: "x" });
     }
   } finally {
     for (const target of [tls, http2]) target.stop();

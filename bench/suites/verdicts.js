@@ -1,6 +1,7 @@
 import { mcpSoak, show, startTarget } from "../harness.js";
 
 export const title = "compare and capacity, live, where the right answer is known";
+export const isLong = true;
 
 const SELF_TRIALS = Number(process.env.BENCH_TRIALS ?? 20);
 const PLANTED_TRIALS = Math.ceil(SELF_TRIALS / 4);
