@@ -17,8 +17,11 @@ export async function isSavedResult(target: string): Promise<boolean> {
   return isObject(value) ? "schemaVersion" in value : text.includes(VERSION_KEY);
 }
 
-/** Reads a saved result, or all those in a log, or stdin for `-`. Throws a `StartError` that says what is wrong. */
-export async function readResults(file: string): Promise<Result[]> {
+/**
+ * Reads a saved result, or all those in a log, or stdin for `-`. Throws a `StartError` that says what is wrong.
+ * Among the parts of a split run, a damaged line is skipped, and `warn` hears of it.
+ */
+export async function readResults(file: string, warn?: (text: string) => void): Promise<Result[]> {
   const name = file === "-" ? "the standard input" : file;
   const refusal = (why: string) => new StartError(`Cannot read ${name}: ${why}.`);
   const text = await (file === "-" ? readAll(process.stdin) : readFile(file, "utf8")).catch(
@@ -28,11 +31,24 @@ export async function readResults(file: string): Promise<Result[]> {
   );
   // Trimming also drops a byte-order mark.
   const whole = parseJson(text.trim());
+  if (whole !== undefined) return [checked(whole, text, refusal)];
+
   // In a log, each result is one line among progress, perhaps behind a pod's name.
-  const lines = whole === undefined ? (text.match(/\{"schemaVersion":.*/g) ?? []) : [];
-  return lines.length > 0
-    ? lines.map((line) => checked(parseJson(line), line, refusal))
-    : [checked(whole, text, refusal)];
+  const lines = text.split("\n").flatMap((line, index) => {
+    const json = /\{"schemaVersion":.*/.exec(line)?.[0];
+    return json === undefined ? [] : { number: index + 1, json, value: parseJson(json) };
+  });
+  const results = lines
+    .filter(({ value }) => value !== undefined)
+    .map(({ value, json }) => checked(value, json, refusal));
+  if (results.length === 0) return [checked(whole, text, refusal)];
+  // Only a split run notices that a part is missing. Any other result would pass without it.
+  const areParts = results.every((result) => result.kind === "run" && result.plan.load.shard);
+  for (const { number } of lines.filter(({ value }) => value === undefined)) {
+    if (!areParts || !warn) throw refusal(`line ${number} is damaged or cut short`);
+    warn(`Line ${number} of ${name} is damaged or cut short, and was skipped.`);
+  }
+  return results;
 }
 
 function checked(value: unknown, text: string, refusal: (why: string) => StartError): Result {
