@@ -1,4 +1,4 @@
-import { realpath } from "node:fs/promises";
+import { realpath, writeFile } from "node:fs/promises";
 import { extname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { StartError } from "../core/start-error.ts";
@@ -31,5 +31,11 @@ export async function openOutput(file: string): Promise<(result: Result) => Prom
   }
   // A link is followed, so it is the folder at its far end that must take the new file.
   await requireWritable(await realpath(file).catch(() => file));
-  return async (result) => writeFileAtomic(file, await FORMATS[format](result));
+  // Past `ulimit -f`, write-file-atomic would end the process on this signal if nobody else listened.
+  if (process.listenerCount("SIGXFSZ") === 0) process.on("SIGXFSZ", () => {});
+  return async (result) => {
+    const text = await FORMATS[format](result);
+    // Its own write takes a short write for a whole one, and would put half a file in place.
+    await writeFileAtomic(file, "", { tmpfileCreated: (draft) => writeFile(draft, text) });
+  };
 }
