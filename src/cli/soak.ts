@@ -4,6 +4,11 @@ import type { Load } from "../scenario/plan.ts";
 import { type Flags, repeated, withExample } from "./flags.ts";
 import { runAction, withRunFlags } from "./run.ts";
 
+const MEANINGS: Record<string, string> = {
+  "--rate": "flows started per second, however slow the target is (default: 50)",
+  "--duration": "how long to measure (default: 1h)",
+};
+
 export function addSoak(program: Command, stdioCommand: string[] | undefined): void {
   const command = program
     .command("soak")
@@ -28,7 +33,10 @@ export function addSoak(program: Command, stdioCommand: string[] | undefined): v
     "mcp-soak soak https://mcp.example.com/mcp --tool search -d 8h --streams 1000 \\",
     "  --server-metrics https://mcp.example.com/metrics -o soak.json",
   );
-  withRunFlags(command).action((target: string | undefined, flags: Flags) => {
+  withRunFlags(command);
+  for (const option of command.options)
+    option.description = MEANINGS[option.long ?? ""] ?? option.description;
+  command.action((target: string | undefined, flags: Flags) => {
     // Hours of work must survive a closed terminal, so a soak always has a file.
     const output = (flags.output as string[] | undefined) ?? [
       `mcp-soak-${new Date().toISOString().replace(/:|\.\d+/g, "")}.json`,

@@ -47,7 +47,10 @@ function observe(threshold: Threshold, measured: Measured): Observation {
       const value = roundMs(longestOutageMs(snapshot));
       return {
         value,
-        words: value > 0 ? `The longest outage was ${formatMs(value)}` : "There was no outage",
+        words:
+          value > 0
+            ? `The longest stretch of failing calls was ${formatMs(value)}`
+            : "There was no stretch of failing calls",
       };
     }
     case "throughput": {

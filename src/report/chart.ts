@@ -12,6 +12,8 @@ export interface Axis {
   label: string;
   /** Rising. */
   values: number[];
+  /** Where the axis ends, if not at its last value. */
+  end?: number;
   /** Shown in place of the values. Only whole values then get a tick. */
   names?: string[];
 }

@@ -3,7 +3,7 @@ import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import type { Block, Table } from "./blocks.ts";
-import { durationsOf, percentilesOf, timeCharts } from "./run-charts.ts";
+import { durationsOf, onOneAxis, percentilesOf, timeCharts } from "./run-charts.ts";
 import { soakCharts } from "./soak-charts.ts";
 
 const TRANSPORT_NAMES = {
@@ -30,7 +30,7 @@ export function runBlocks(result: RunResult): Block[] {
     tiles(result),
     {
       kind: "charts",
-      charts: [...timeCharts(result), ...soakCharts(result), percentilesOf(result)],
+      charts: [...onOneAxis([...timeCharts(result), ...soakCharts(result)]), percentilesOf(result)],
     },
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),

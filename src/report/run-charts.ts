@@ -3,20 +3,28 @@ import { formatMs } from "../core/units.ts";
 import { Histogram } from "../metrics/histogram.ts";
 import type { CallFigure } from "../metrics/snapshot.ts";
 import type { RunResult } from "../result/schema.ts";
-import type { Chart, Series } from "./chart.ts";
+import type { Axis, Chart, Series } from "./chart.ts";
 
 const POINTS_PER_NINE = 20;
 
+const UNIT_MS: Record<string, number> = { hours: 3600e3, minutes: 60e3, seconds: 1000 };
+
+function timeAxis(atMs: number[], spanMs: number): Axis {
+  const label = spanMs > 3 * 3600e3 ? "hours" : spanMs > 600e3 ? "minutes" : "seconds";
+  const unitMs = UNIT_MS[label] ?? 1;
+  return { label, values: atMs.map((ms) => ms / unitMs), end: spanMs / unitMs };
+}
+
 /** A chart on a run's clock. `atMs` holds the instant of each of the series' values. */
 export function timeChart(title: string, unit: string, atMs: number[], series: Series[]): Chart {
-  const spanMs = atMs.at(-1) ?? 0;
-  const [label, unitMs] =
-    spanMs > 3 * 3600e3
-      ? ["hours", 3600e3]
-      : spanMs > 600e3
-        ? ["minutes", 60e3]
-        : ["seconds", 1000];
-  return { title, unit, x: { label, values: atMs.map((ms) => ms / unitMs) }, series };
+  return { title, unit, x: timeAxis(atMs, atMs.at(-1) ?? 0), series };
+}
+
+/** Gives time charts the axis of the longest, so that one instant is at the same place in all. */
+export function onOneAxis(charts: Chart[]): Chart[] {
+  const instantsOf = ({ x }: Chart) => x.values.map((value) => value * (UNIT_MS[x.label] ?? 1));
+  const spanMs = Math.max(...charts.map((chart) => instantsOf(chart).at(-1) ?? 0));
+  return charts.map((chart) => ({ ...chart, x: timeAxis(instantsOf(chart), spanMs) }));
 }
 
 export function timeCharts({ windows, durationMs, calls, snapshot }: RunResult): Chart[] {

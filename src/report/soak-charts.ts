@@ -49,7 +49,8 @@ export function soakCharts({
           processes.length > 1 ? `process ${index + 1}` : source,
           points,
         ]);
-        return unit === "bytes" ? sampled(name, "MB", lines, MB) : sampled(name, "count", lines);
+        const title = resources.length > 1 ? `${name} of ${source}` : name;
+        return unit === "bytes" ? sampled(title, "MB", lines, MB) : sampled(title, "count", lines);
       }),
     ),
   ];

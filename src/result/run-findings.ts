@@ -73,7 +73,10 @@ function availability({ snapshot, calls }: Measured, thresholds: Threshold[]): F
   if (faults.length > 0) return finding("fail", faults.join(" "));
   return finding(
     "pass",
-    outageMs > 0 ? `The longest outage was ${formatMs(outageMs)}.` : "There was no outage.",
+    // A stall in which no call fails is no outage, so this must not read as a claim about stalls.
+    outageMs > 0
+      ? `The longest stretch of failing calls was ${formatMs(outageMs)}.`
+      : "There was no stretch of failing calls.",
   );
 }
 

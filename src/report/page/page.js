@@ -65,7 +65,7 @@ function draw(figure) {
   /** @param {number | null} value */
   const nameOf = (value) =>
     x.names ? (x.names[x.values.indexOf(value ?? -1)] ?? "") : shown(value);
-  const lastX = x.values.at(-1) ?? 0;
+  const lastX = x.end ?? x.values.at(-1) ?? 0;
   const plot = new uPlot(
     {
       width: figure.clientWidth,
