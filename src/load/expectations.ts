@@ -3,9 +3,10 @@ import type { Failure } from "../core/failure.ts";
 import { type JsonObject, nestsDeeperThan } from "../core/json.ts";
 import type { Tool } from "../mcp/lists.ts";
 import { schemaChecker } from "../mcp/tools.ts";
-import { asText } from "../scenario/placeholders.ts";
-import type { CallStep, Expectations } from "../scenario/plan.ts";
+import { asText, placeholdersIn } from "../scenario/placeholders.ts";
+import { type CallStep, callsOf, type Expectations, type Step } from "../scenario/plan.ts";
 import { pathOf, resultAt, type Scope, type Templates } from "../scenario/templates.ts";
+import { Mistake } from "../scenario/values.ts";
 
 /** Has the last word on a call's outcome, and fills the scope with what the step captures. */
 export type Review = (
@@ -30,12 +31,13 @@ const shown = (value: unknown): string =>
 
 export function reviewFor(
   { expect = {}, capture = {} }: CallStep,
+  later: Step[],
   templates: Templates,
   tool: Tool | undefined,
 ): Review | undefined {
   const tests = [
     ...testsFor(expect, templates, tool),
-    ...Object.entries(capture).map(([name, path]) => capturing(name, path)),
+    ...Object.entries(capture).map(([name, path]) => capturing(name, path, pathsUsed(name, later))),
   ];
   const { error } = expect;
   if (tests.length === 0 && error === undefined) return undefined;
@@ -74,6 +76,11 @@ function testsFor(
     const { render } = templates.compile(template);
     return (result, scope) => {
       const wanted = asText(render(scope));
+      if (wanted === "")
+        return unmet(
+          "the expected text is empty, so any result would hold it",
+          `contains: ${shown(template)}`,
+        );
       return someText(result, (text) => text.includes(wanted))
         ? undefined
         : unmet(
@@ -87,8 +94,11 @@ function testsFor(
     const { render } = templates.compile(template);
     // A CSV cell or a variable is text whatever it stands for, while a literal means its own type.
     const mayBeText = typeof template === "string" && template.includes("${");
+    const readCell = templates.cellReader(template);
     tests.push((result, scope) => {
-      const [found, wanted] = [resultAt(result, path), render(scope)];
+      const found = resultAt(result, path);
+      const given = render(scope);
+      const wanted = readCell?.(given as string, typeof found) ?? given;
       const isSame =
         found === wanted ||
         (mayBeText && typeof found !== "object" && `${found}` === wanted) ||
@@ -119,12 +129,41 @@ function testsFor(
   return tests;
 }
 
-function capturing(name: string, place: string): Test {
+/** The paths into a captured value that these steps read, until one captures the name anew. */
+function pathsUsed(name: string, later: Step[]): string[] {
+  const used = new Set<string>();
+  for (const step of later) {
+    const calls = callsOf({ steps: [step] });
+    const templates = calls.map(({ params, expect }) => [params, expect?.contains, expect?.equals]);
+    for (const { found } of placeholdersIn(templates)) {
+      if (
+        !(found instanceof Mistake) &&
+        found.kind === "named" &&
+        found.name === name &&
+        found.rest !== ""
+      )
+        used.add(found.rest);
+    }
+    if (calls.some(({ capture = {} }) => Object.hasOwn(capture, name))) break;
+  }
+  return [...used];
+}
+
+function capturing(name: string, place: string, used: string[]): Test {
   const path = pathOf(place);
+  const needs = used.map((rest) => ({ rest, path: pathOf(rest) }));
   return (result, scope) => {
     const value = resultAt(result, path);
     if (value === undefined || nestsDeeperThan(MAX_DEPTH, value))
       return unmet(`there is nothing to capture at ${place}`, shown(result));
+    // Otherwise the later call would go out with that argument left out.
+    for (const need of needs) {
+      if (resultAt(value, need.path) === undefined)
+        return unmet(
+          `there is nothing at ${name}.${need.rest}, which a later step uses`,
+          `${name} is ${shown(value)}`,
+        );
+    }
     scope.captured ??= new Map();
     scope.captured.set(name, value);
     return undefined;

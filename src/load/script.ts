@@ -6,7 +6,14 @@ import type { Protocol } from "../mcp/protocol.ts";
 import { Request } from "../mcp/request.ts";
 import { headerParamsOf } from "../mcp/tools.ts";
 import { SchemaPlace } from "../scenario/cells.ts";
-import { type CallStep, type Flow, type Plan, type Span, targetsOf } from "../scenario/plan.ts";
+import {
+  type CallStep,
+  type Flow,
+  type Plan,
+  type Span,
+  type Step,
+  targetsOf,
+} from "../scenario/plan.ts";
 import { type Scope, Templates } from "../scenario/templates.ts";
 import { type Review, reviewFor } from "./expectations.ts";
 
@@ -75,11 +82,11 @@ export class Script {
   }
 
   #compileSteps({ steps }: Flow, server: Server): ReadyStep[] {
-    return steps.map((step) => {
+    return steps.map((step, at) => {
       if (!("thinkMs" in step))
         return {
           calls: ("parallel" in step ? step.parallel : [step]).map((call) =>
-            this.#compileCall(call, server),
+            this.#compileCall(call, steps.slice(at + 1), server),
           ),
         };
       const dice = this.templates.dice();
@@ -87,7 +94,7 @@ export class Script {
     });
   }
 
-  #compileCall(step: CallStep, { protocol, tools }: Server): ReadyCall {
+  #compileCall(step: CallStep, later: Step[], { protocol, tools }: Server): ReadyCall {
     const { progress, cancel } = this.#plan.load;
     const { method } = step;
     const tool =
@@ -109,7 +116,7 @@ export class Script {
       step,
       index: this.calls.length,
       request: isConstant ? () => first : (scope) => first.with(render(scope) as JsonObject),
-      review: reviewFor(step, this.templates, tool),
+      review: reviewFor(step, later, this.templates, tool),
       cancelAfterMs:
         cancel &&
         ((flowNumber) =>

@@ -1,7 +1,7 @@
 import { isObject, parseJson, valueAt } from "../core/json.ts";
 import { shorten } from "../core/text.ts";
 import type { Table } from "./plan.ts";
-import { Mistake } from "./values.ts";
+import { hasInexactInteger, Mistake } from "./values.ts";
 
 const MAX_ALTERNATIVES = 256;
 
@@ -60,6 +60,7 @@ export function typed(
   place: SchemaPlace,
   csv: Table["csv"],
   where: (row: number) => string,
+  isSecret = false,
 ): unknown[] | Mistake {
   const { types } = place;
   const type = ["string", "number", "integer", "boolean", "array", "object"].find((one) =>
@@ -67,20 +68,50 @@ export function typed(
   );
   if (type === undefined || type === "string") return texts;
   const mark = type === "number" || type === "integer" ? decimalMark(texts, type, csv, where) : ".";
-  if (mark instanceof Mistake) return mark;
+  if (mark instanceof Mistake)
+    return isSecret
+      ? new Mistake(
+          `${where(0)} may hold a decimal mark or a thousands mark. Write it as in 1234.5`,
+        )
+      : mark;
 
   const values: unknown[] = [];
   for (const [row, text] of texts.entries()) {
     const isBlank = text.trim() === "";
     const value = isBlank ? undefined : read(text.trim(), type, mark);
+    if (isRounded(text, value))
+      return new Mistake(`${where(row)} holds an integer too large to send exactly`);
     if (value !== undefined || (isBlank && !place.isRequired)) values.push(value);
     else if (isBlank && types.includes("null")) values.push(null);
-    else
+    else {
+      // A secret that is cut short could no longer be recognised and masked.
+      const given = isSecret ? "" : `, not "${shorten(text, 40)}"`;
       return new Mistake(
-        `${where(row)}: the tool wants ${/^[aio]/.test(type) ? "an" : "a"} ${type}, not "${shorten(text, 40)}"`,
+        `${where(row)}: the tool wants ${/^[aio]/.test(type) ? "an" : "a"} ${type}${given}`,
       );
+    }
   }
   return values;
+}
+
+/** A number with an exponent does not claim to be exact to its last digit. */
+const isRounded = (text: string, value: unknown): boolean =>
+  typeof value === "number"
+    ? Math.abs(value) > Number.MAX_SAFE_INTEGER && !/e/i.test(text)
+    : hasInexactInteger(value);
+
+/** A cell as a number or a boolean, or undefined where it is not surely one. */
+export type CellReader = (text: string, type: string) => unknown;
+
+export function cellReader(column: string[], csv: Table["csv"]): CellReader {
+  const mark = decimalMark(column, "number", csv, () => "");
+  return (text, type) => {
+    if (type === "boolean") return read(text.trim(), type, ".");
+    if (type !== "number" || text.trim() === "") return undefined;
+    if (mark instanceof Mistake && /[.,]/.test(text)) return undefined;
+    const value = readNumber(text.trim(), mark === "," ? "," : ".");
+    return isRounded(text, value) ? undefined : value;
+  };
 }
 
 function read(text: string, type: string, mark: "." | ","): unknown {
@@ -123,8 +154,9 @@ function decimalMark(
       // In a file that has no reason to group with points, 1.500 is no integer rather than 1500.
       return withPoint === undefined && (text.includes(",") || csv?.delimiter === ";") ? "," : ".";
     }
-    // Semicolons are the sign of a country that groups thousands with points.
-    if (withPoint !== withComma && (text.includes(",") || csv?.delimiter === ";")) open ??= row;
+    // A file that avoids commas between cells may be from a country that groups thousands with points.
+    const avoidsCommas = [";", "\t", "|"].includes(csv?.delimiter ?? "");
+    if (withPoint !== withComma && (text.includes(",") || avoidsCommas)) open ??= row;
   }
   if (open === undefined) return ".";
   return new Mistake(

@@ -1,4 +1,4 @@
-import { parse } from "csv-parse/sync";
+import { CsvError, parse } from "csv-parse/sync";
 import { didYouMean } from "../core/suggest.ts";
 import { shorten } from "../core/text.ts";
 import { Mistake } from "./values.ts";
@@ -22,20 +22,29 @@ function eachRow(
   isSample = false,
 ): void {
   let line = 1;
-  parse(text, {
-    delimiter,
-    record_delimiter: ["\r\n", "\n", "\r"],
-    trim: true,
-    relax_quotes: true,
-    relax_column_count: true,
-    skip_records_with_error: isSample,
-    on_record(record) {
-      const cells = record.map((cell) => cell.replace(/\r\n?/g, "\n"));
-      if (cells.some((cell) => cell.trim() !== "")) take(cells, line);
-      line += cells.join().split("\n").length;
-      return null;
-    },
-  });
+  try {
+    parse(text, {
+      delimiter,
+      record_delimiter: ["\r\n", "\n", "\r"],
+      trim: true,
+      relax_quotes: true,
+      relax_column_count: true,
+      skip_records_with_error: isSample,
+      on_record(record) {
+        const cells = record.map((cell) => cell.replace(/\r\n?/g, "\n"));
+        if (cells.some((cell) => cell.trim() !== "")) take(cells, line);
+        line += cells.join().split("\n").length;
+        return null;
+      },
+    });
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    throw new Mistake(
+      error.code === "CSV_QUOTE_NOT_CLOSED"
+        ? `a quote in the row on line ${line} is never closed`
+        : `the row on line ${line} has text after a closing quote. Put quotes around the whole value, and double those inside it`,
+    );
+  }
 }
 
 interface Header {
@@ -46,8 +55,8 @@ interface Header {
   matches: number;
 }
 
-/** The scenario says which columns it wants, so the header is the row that has them, however it is split. */
-function findHeader(text: string, wanted: string[]): Header | undefined {
+/** The scenario says which columns it wants, so the header is the first row that has them, however it is split. */
+function findHeader(text: string, wanted: string[]): Header | Mistake {
   const top = text
     .slice(0, 2 ** 20)
     .split(/\r\n|\r|\n/, MAX_LINES_ABOVE_HEADER)
@@ -68,9 +77,20 @@ function findHeader(text: string, wanted: string[]): Header | undefined {
     eachRow(top, delimiter, note, true);
   }
   const width = ({ names }: Header) => names.filter(Boolean).length;
-  return candidates.sort(
-    (a, b) => b.matches - a.matches || width(b) - width(a) || a.line - b.line,
-  )[0];
+  candidates.sort((a, b) => b.matches - a.matches || width(b) - width(a) || a.line - b.line);
+  // The best reading of each line, from the top.
+  const rows = candidates
+    .filter((one, at) => candidates.findIndex(({ line }) => line === one.line) === at)
+    .sort((a, b) => a.line - b.line);
+  const isFull = (row?: Header) => wanted.length > 0 && row?.matches === wanted.length;
+  // A lone name right above the header is a title.
+  const header = rows.find((row, at) => isFull(row) && !(width(row) === 1 && isFull(rows[at + 1])));
+  if (header === undefined) return candidates[0] ?? new Mistake("it is empty");
+  const rival = rows.find((row) => row.line > header.line && isFull(row) && width(row) > 1);
+  if (width(header) > 1 || rival === undefined) return header;
+  return new Mistake(
+    `line ${header.line} and line ${rival.line} could each be the header. Remove the lines above the header, or put quotes around line ${rival.line} if it is one value`,
+  );
 }
 
 function indexOfColumn(name: string, { names, line }: Header): number | Mistake {
@@ -93,7 +113,7 @@ function indexOfColumn(name: string, { names, line }: Header): number | Mistake 
 /** The wanted columns of a table as people save it. */
 export function readCsv(text: string, wanted: string[]) {
   const header = findHeader(text, wanted);
-  if (header === undefined) return new Mistake("it is empty");
+  if (header instanceof Mistake) return header;
   const found = wanted.map((name) => indexOfColumn(name, header));
   const missing = found.filter((one) => one instanceof Mistake);
   if (missing.length > 0) return new Mistake(missing.map(({ message }) => message).join(" "));
@@ -124,7 +144,7 @@ export function readCsv(text: string, wanted: string[]) {
     });
   } catch (error) {
     if (error instanceof Mistake) return error;
-    return new Mistake(`a quote after line ${lines.at(-1) ?? header.line} is not closed properly`);
+    throw error;
   }
   return {
     delimiter,

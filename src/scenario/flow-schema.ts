@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isObject } from "../core/json.ts";
 import { GENERATORS } from "./generators.ts";
 import type { CallStep, Step } from "./plan.ts";
+import { dotted, type Path } from "./problems.ts";
 import { jsonObject, keys, Mistake, number, oneOf, oneOrMore, parsed, span } from "./values.ts";
 
 export const LISTS = {
@@ -33,11 +34,36 @@ const pattern = parsed(z.string("must be a regular expression"), (source) => {
   }
 });
 
+/** What JSON would drop or change. An undefined property is the usual way to leave one out. */
+function notJson(value: unknown, path: Path = []): Mistake | undefined {
+  const refused = (what: string) =>
+    new Mistake(
+      `${path.length > 0 ? `${dotted(path)} ` : ""}is ${what}, which JSON cannot hold. Give text, a number, a boolean, null, a list or a plain object`,
+    );
+  if (value === null || typeof value === "string" || typeof value === "boolean") return undefined;
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : refused(`${value}`);
+  if (typeof value !== "object")
+    return refused(value === undefined ? "undefined" : `a ${typeof value}`);
+  const prototype = Object.getPrototypeOf(value);
+  if (!Array.isArray(value) && prototype !== null && Object.getPrototypeOf(prototype) !== null)
+    return refused(`an instance of ${value.constructor?.name || "a class"}`);
+  const entries = Array.isArray(value)
+    ? value.entries()
+    : Object.entries(value).filter(([, inner]) => inner !== undefined);
+  for (const [key, inner] of entries) {
+    const mistake = notJson(inner, [...path, key]);
+    if (mistake) return mistake;
+  }
+  return undefined;
+}
+
+const plainJson = parsed(jsonObject, (value) => notJson(value) ?? value);
+
 const expectSchema = keys({
   contains: oneOrMore(z.union([z.string(), z.number()], "must be text, or a list of texts"))
     .optional()
     .describe("Text that the result must hold"),
-  equals: jsonObject.optional().describe("Paths into the result, and their values"),
+  equals: plainJson.optional().describe("Paths into the result, and their values"),
   matches: pattern
     .optional()
     .describe("A regular expression that some text of the result must match"),
@@ -54,7 +80,7 @@ const expectSchema = keys({
 /** A whole JSON row may stand for all the arguments. */
 export const argumentsSchema = parsed(z.unknown(), (value) => {
   if (typeof value === "string" && /^\$\{[^{}]+\}$/.test(value)) return value;
-  const { data, error } = jsonObject.safeParse(value);
+  const { data, error } = plainJson.safeParse(value);
   return data ?? new Mistake(error?.issues[0]?.message ?? "");
 });
 
@@ -76,7 +102,7 @@ const callFields = {
     .boolean()
     .optional()
     .describe("False sends arguments that the tool's schema refuses"),
-  params: jsonObject.optional().describe("For a method"),
+  params: plainJson.optional().describe("For a method"),
   capture: z
     .record(variableName, z.string("must be a path, such as structuredContent.id"), {
       error: (issue) =>

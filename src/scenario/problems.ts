@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { MASK, Secrets } from "../core/secrets.ts";
 import { StartError } from "../core/start-error.ts";
 import { didYouMean } from "../core/suggest.ts";
 
@@ -25,6 +26,7 @@ export class Problems {
   readonly #found = new Set<string>();
   /** A value that is already at fault would only draw a second, confusing message. */
   readonly #faulty = new Set<string>();
+  readonly #concealed: { path: Path; name: string; value: string }[] = [];
 
   constructor(locate: Locate) {
     this.#locate = locate;
@@ -32,7 +34,27 @@ export class Problems {
 
   add(path: Path, message: string): undefined {
     this.#faulty.add(dotted(path));
-    this.#found.add([this.#locate(path), message].filter(Boolean).join(": "));
+    this.#found.add([this.#locate(path), this.#scrub(path, message)].filter(Boolean).join(": "));
+  }
+
+  /** Keeps a variable's value out of the messages about the setting that it fills. */
+  conceal(path: Path, name: string, value: string): void {
+    this.#concealed.push({ path, name, value });
+  }
+
+  #scrub(path: Path, message: string): string {
+    const secrets = new Secrets();
+    const near = this.#concealed.filter((one) =>
+      one.path.every((key, at) => at >= path.length || key === path[at]),
+    );
+    for (const { name, value } of near) secrets.hold(name, value);
+    const hidden = near.map(({ value }) => value).filter((value) => secrets.scrub(value) !== value);
+    // A message may quote only the part that is wrong, such as one end of a range.
+    return secrets
+      .scrub(message)
+      .replace(/"([^"]+)"/g, (quoted, part: string) =>
+        part.length >= 4 && hidden.some((value) => value.includes(part)) ? `"${MASK}"` : quoted,
+      );
   }
 
   /** The checked value, or undefined after noting what is wrong with it. */

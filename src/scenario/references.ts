@@ -37,12 +37,15 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
     base: Path,
     place: "setting" | "target" | "step",
     captured: string[] = [],
+    capturedBeside: string[] = [],
   ) => {
     for (const { path, found } of placeholdersIn(value, base)) {
       if (found instanceof Mistake) problems.add(path, found.message);
       else if (found.kind === "env") {
-        if (process.env[found.name] === undefined)
+        const text = process.env[found.name];
+        if (text === undefined)
           problems.add(path, `the environment variable ${found.name} is not set`);
+        else problems.conceal(path, found.name, text);
       } else if (place === "setting" || (place === "target" && found.kind === "generated")) {
         problems.add(
           path,
@@ -51,9 +54,10 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
       } else if (found.kind === "named" && !captured.includes(found.name)) {
         const use = uses.get(found.name);
         const known = [...tables, ...captured, ...GENERATORS.keys(), "env"];
-        const advice =
-          didYouMean(found.name, known) ||
-          ` Capture it in an earlier step, add it under data, or write \${env.${found.name}}.`;
+        const advice = capturedBeside.includes(found.name)
+          ? " It is captured in the same parallel group, whose calls start together. Move this call to a later step."
+          : didYouMean(found.name, known) ||
+            ` Capture it in an earlier step, add it under data, or write \${env.${found.name}}.`;
         if (use === undefined) problems.add(path, `"${found.name}" is not set.${advice}`);
         else
           Object.assign(use, { isPerClient: use.isPerClient || place === "target" }).columns.add(
@@ -73,8 +77,9 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
     for (const [at, step] of listAt(flow, "steps").entries()) {
       const calls = callsIn(step, ["flows", index, "steps", at]);
       for (const [call, path] of calls) {
+        const beside = calls.flatMap(([other]) => (other === call ? [] : capturesOf(other)));
         for (const keys of TEMPLATED)
-          visit(valueAt(call, keys), [...path, ...keys], "step", captured);
+          visit(valueAt(call, keys), [...path, ...keys], "step", captured, beside);
         for (const keys of FIXED) {
           const [first] = placeholdersIn(valueAt(call, keys));
           if (first?.found && !(first.found instanceof Mistake))
@@ -82,7 +87,7 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
         }
       }
       for (const [call, path] of calls) {
-        for (const name of Object.keys(valueAt(call, ["capture"]) ?? {})) {
+        for (const name of capturesOf(call)) {
           if (tables.includes(name))
             problems.add(
               [...path, "capture", name],
@@ -95,6 +100,8 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
   }
   return uses;
 }
+
+const capturesOf = (call: unknown): string[] => Object.keys(valueAt(call, ["capture"]) ?? {});
 
 const TEMPLATED = [["args"], ["params"], ["read"], ["expect", "contains"], ["expect", "equals"]];
 const FIXED = [

@@ -6,6 +6,7 @@ import { parseThreshold, type Threshold, withDefaults } from "../metrics/thresho
 import { answersSchema } from "./answers-schema.ts";
 import { argumentsSchema, flowFields, nameOfStep, variableName } from "./flow-schema.ts";
 import { loadInputSchema } from "./load-schema.ts";
+import { placeholdersIn } from "./placeholders.ts";
 import type { Flow, Plan, Table } from "./plan.ts";
 import { dotted, type Locate, Problems, refuse } from "./problems.ts";
 import { callsIn, checkReferences, listAt } from "./references.ts";
@@ -130,8 +131,18 @@ function readTables(
       problems.parse(sourceFields, typeof given === "string" ? { file: given } : given, path);
     const use = uses.get(name);
     if (!source || !use) return [];
-    const table = readTable({ ...source, file: beside(folder, source.file) }, [...use.columns]);
-    if (table instanceof Mistake) return problems.add(path, table.message) ?? [];
+    const file = beside(folder, source.file);
+    // A path from the environment goes by its placeholder in messages.
+    const written = valueAt(scenario, [...path, "file"]) ?? valueAt(scenario, path);
+    const shown = placeholdersIn(written).length > 0 ? String(written) : file;
+    const table = readTable({ ...source, file }, [...use.columns]);
+    if (table instanceof Mistake)
+      return (
+        problems.add(
+          path,
+          table.message.replaceAll(file, () => shown),
+        ) ?? []
+      );
     return [[name, use.isPerClient ? { ...table, order: "per-client" } : table]];
   });
   return Object.fromEntries(tables);

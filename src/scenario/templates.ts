@@ -1,9 +1,9 @@
 import { isObject, parseJson, valueAt } from "../core/json.ts";
 import { randomAt } from "../core/random.ts";
 import type { Secrets } from "../core/secrets.ts";
-import { type SchemaPlace, typed } from "./cells.ts";
+import { type CellReader, cellReader, type SchemaPlace, typed } from "./cells.ts";
 import type { Turn } from "./generators.ts";
-import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
+import { asText, mapStrings, type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Plan, Table } from "./plan.ts";
 import { Mistake } from "./values.ts";
 
@@ -66,6 +66,14 @@ export class Templates {
     return { render, isConstant: parts.every((part) => part.isConstant) };
   }
 
+  /** Only for a template that is one CSV cell, whose column shows how it writes numbers. */
+  cellReader(template: unknown): CellReader | undefined {
+    const [piece, another] = typeof template === "string" ? [piecesOf(template)].flat() : [];
+    if (another !== undefined || typeof piece !== "object" || !("rest" in piece)) return undefined;
+    const table = valueAt(this.#plan.data, [piece.name]) as Table | undefined;
+    return table?.csv && cellReader((table.columns[piece.rest] ?? []) as string[], table.csv);
+  }
+
   #compileText(text: string, place: SchemaPlace | undefined): Template {
     const read = piecesOf(text);
     const pieces = read instanceof Mistake ? [text] : read;
@@ -96,7 +104,11 @@ export class Templates {
     if (placeholder.kind === "env") {
       const text = process.env[name] ?? "";
       this.#secrets.hold(name, text);
-      const [value] = this.#typed([text], place, undefined, () => `\${env.${name}}`);
+      // A server may echo one part of a JSON value by itself.
+      mapStrings(parseJson(text), (leaf, path) =>
+        this.#secrets.hold([name, ...path].join("."), leaf),
+      );
+      const [value] = this.#typed([text], place, undefined, () => `\${env.${name}}`, true);
       return () => value;
     }
     const { rest } = placeholder;
@@ -119,8 +131,9 @@ export class Templates {
     place: SchemaPlace | undefined,
     csv: Table["csv"],
     where: (row: number) => string,
+    isSecret = false,
   ): unknown[] {
-    const values = place ? typed(texts, place, csv, where) : texts;
+    const values = place ? typed(texts, place, csv, where, isSecret) : texts;
     if (!(values instanceof Mistake)) return values;
     this.problems.add(values.message);
     return texts;

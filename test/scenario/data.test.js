@@ -81,12 +81,43 @@ test.each([
   ["a footer", "homeCity,price\nBern,1\nExported today\n", /line 3 has 1 of the header's 2 cells/],
   ["a missing column", "homeCity,prise\nBern,1\n", /no column "price". Did you mean "prise"/],
   ["a column twice", "homeCity,Price,PRICE\nBern,1,2\n", /"price" twice/],
-  ["an open quote", 'homeCity,price\nBern,1\n"Genf,2\n', /quote after line 2/],
+  [
+    "an open quote",
+    'homeCity,price\nBern,1\n"Genf,2\n',
+    /quote in the row on line 3 is never closed/,
+  ],
+  [
+    "a stray quote",
+    'homeCity,price\nBern,1\n\n"Le" Locle,2\n',
+    /line 4 has text after a closing quote/,
+  ],
+  ["1.500 among tabs", "homeCity\tprice\nBern\t1.500\n", /may hold a decimal mark/],
+  ["1.500 among bars", "homeCity|price\nBern|1.500\n", /may hold a decimal mark/],
+  [
+    "an integer beyond 2^53",
+    "homeCity,price\nBern,9007199254740993\n",
+    /line 2.*too large to send exactly/,
+  ],
   ["no rows", "homeCity,price\n", /has no rows/],
   ["Latin-1", Buffer.from("homeCity,price\nZürich,1\n", "latin1"), /not UTF-8/],
   ["UTF-16", Buffer.from("homeCity,price\nBern,1\n", "utf16le"), /not UTF-8/],
 ])("%s is refused", (_name, content, message) => {
   expect(() => rowsOf(content)).toThrow(message);
+});
+
+test.each([
+  ["city,\nBern,\n", ["Bern"]],
+  ["city\n\ncity,price\nBern,1\n", ["Bern"]],
+  ["City,,\ncity,price,note\nBern,1,x\n", ["Bern"]],
+  [",city,kind\n1,Bern,town\n2,Rome,city\n3,Ulm,town\n", ["Bern", "Rome", "Ulm"]],
+])("the header of %j is its first row with the column, titles aside", (text, city) => {
+  expect(readCsv(text, ["city"]).columns).toEqual({ city });
+});
+
+test("two lines that could each be the header are named", () => {
+  expect(readCsv("city\nBern\nLondon, City\nRome, Lazio\n", ["city"]).message).toMatch(
+    /line 1 and line 3 could each be the header/,
+  );
 });
 
 test("decimal settles what a file leaves open", () => {

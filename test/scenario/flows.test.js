@@ -266,3 +266,41 @@ test("a pause does not keep the run going, and the step after it is skipped", as
   expect(seen().messages).toEqual(["a", "a"]);
   expect(result).toMatchObject({ calls: { total: 2 }, flows: [{ calls: { total: 0 } }] });
 });
+
+test("a capture that lacks a path which a later step uses fails, and that step is not sent", async () => {
+  const { target, seen } = await startSdk("v2 modern");
+  const first = { ...ORDER, capture: { hit: "structuredContent" } };
+  const use = (count) => ({ tool: "order", args: { ...ORDER.args, count } });
+  const result = await run({ target, load: once, flows: [{ steps: [first, use("${hit.idd}")] }] });
+  expect(result.failures.expectation.examples[0].message).toMatch(/nothing at hit\.idd/);
+  expect(seen().messages).toHaveLength(1);
+
+  const anew = { ...use("${hit.id}"), capture: { hit: "content.0.text" } };
+  const steps = [first, anew, echo("${hit.order.zip}")];
+  expect(failureCounts(await run({ target, load: once, flows: [{ steps }] }))).toEqual({});
+});
+
+test.each([
+  [{ contains: "${rows.cell}" }, "", 0, 1],
+  ...[
+    ["1.50", 1.5, 0],
+    ["1.234,50", 1234.5, 0],
+    ["TRUE", true, 0],
+    ["no", true, 1],
+    ["1.50", "1.5", 1],
+    ["", 0, 1],
+    ["1.500", 1500, 1],
+    ["9007199254740993", 2 ** 53, 1],
+  ].map((row) => [{ equals: { "structuredContent.value": "${rows.cell}" } }, ...row]),
+])("%j with the cell %j and the value %j fails %i times", async (expected, cell, value, failed) => {
+  const { target } = await startScripted(({ id }, out) =>
+    sendJson(out, response(id, { content: [], structuredContent: { value } })),
+  );
+  const result = await run({
+    target,
+    load: once,
+    data: { rows: dataFile("rows.csv", `id;cell\n1;${cell}\n`) },
+    flows: [{ steps: [{ tool: "work", expect: expected }] }],
+  });
+  expect(failureCounts(result)).toEqual(failed ? { expectation: 1 } : {});
+});
