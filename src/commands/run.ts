@@ -16,7 +16,7 @@ import type { Scenario } from "../scenario/scenario.ts";
 import { ResourceWatch } from "../studies/resource-watch.ts";
 import { withSoakFindings } from "../studies/soak.ts";
 import { planOf } from "./plan.ts";
-import type { Controls } from "./progress.ts";
+import { type Controls, guarded } from "./progress.ts";
 import { Ticker } from "./ticker.ts";
 import { openTrace } from "./trace-file.ts";
 
@@ -37,7 +37,7 @@ export async function run(
   scenario: Scenario | string,
   controls: RunControls = {},
 ): Promise<RunResult> {
-  return runPlan(await planOf(scenario), controls);
+  return guarded(controls, async (safe) => runPlan(await planOf(scenario), safe));
 }
 
 /** A run with defaults for hours, and findings on leaks, drift and dropped clients. */
@@ -45,7 +45,7 @@ export async function soak(
   scenario: Scenario | string,
   controls: RunControls = {},
 ): Promise<RunResult> {
-  return runPlan(await planOf(scenario, true), controls);
+  return guarded(controls, async (safe) => runPlan(await planOf(scenario, true), safe));
 }
 
 type Peek = () => Promise<Snapshot | undefined>;
@@ -132,7 +132,9 @@ async function measure(
     const coolDownMs = snapshot.complete ? (resources?.coolDownMs(snapshot.durationMs) ?? 0) : 0;
     if (coolDownMs > 0) {
       onProgress?.({ kind: "working", text: `Cooling down for ${formatMs(coolDownMs)}` });
-      await pause(coolDownMs, signal);
+      // What the cool-down would have shown is part of the verdict.
+      if (!(await pause(coolDownMs, signal)))
+        return resultOf({ ...snapshot, complete: false }, true);
     }
     return resultOf(snapshot, true);
   } finally {

@@ -63,7 +63,12 @@ export function clustersOf(drops: Drop[], leastCount: number): Cluster[] {
   return clusters;
 }
 
-export function droppedStreams(streams: Streams | undefined, durationMs: number): Finding {
+/** `wasCutShort`: the run was stopped before its load, perhaps with streams still to open. */
+export function droppedStreams(
+  streams: Streams | undefined,
+  durationMs: number,
+  wasCutShort = false,
+): Finding {
   const id = "dropped-streams";
   if (streams === undefined)
     return {
@@ -74,6 +79,13 @@ export function droppedStreams(streams: Streams | undefined, durationMs: number)
       fix: "Hold some with --streams N.",
     };
   const { wanted, peakOpen, dropped, drops } = streams;
+  if (wasCutShort && peakOpen < wanted)
+    return {
+      id,
+      status: "not-tested",
+      summary: `The run was stopped when ${formatCount(peakOpen)} of ${counted(wanted, "quiet stream")} had opened.`,
+      evidence: { wanted, peakOpen, dropped },
+    };
   if (peakOpen === 0)
     return {
       id,
