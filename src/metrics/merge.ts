@@ -78,8 +78,10 @@ export function mergeSnapshots(parts: Snapshot[]): Snapshot {
     sleptMs: Math.max(...all((part) => part.sleptMs)),
     streams: mergeStreams(parts.flatMap((part) => part.streams ?? [])),
     windowTallies: parts.flatMap((part) => part.windowTallies ?? []),
-    // Every shard watches the same server.
-    resources: parts.find((part) => part.resources)?.resources,
+    // Each shard may watch other processes, so a leak may show in only one.
+    resources: parts.some((part) => part.resources)
+      ? parts.flatMap((part) => part.resources ?? [])
+      : undefined,
     timeline: mergeTimelines(all((part) => part.timeline)),
     notices: mergeTallies(all((part) => part.notices)),
     generator: {

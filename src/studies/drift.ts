@@ -2,7 +2,7 @@ import type { Finding } from "../core/finding.ts";
 import { formatMs, formatShare } from "../core/units.ts";
 import { sketchPercentileMs } from "../metrics/sketch.ts";
 import { mergeWindows, type Window } from "../metrics/timeline.ts";
-import { inBlocks, type Trend, trendOf } from "./trend.ts";
+import { inBlocks, roseLate, type Trend, trendOf } from "./trend.ts";
 
 /** A tail is noisier than a median, so it has to move further. */
 const WATCHED = [
@@ -32,10 +32,13 @@ export function latencyDrift(windows: Window[]): Finding {
     const levels = blocks.map(({ latency }) => sketchPercentileMs(latency, percent));
     return { percent, ...trendOf(levels, (fromMs) => Math.max(leastMs, leastShare * fromMs)) };
   });
-  const { percent, from, to, detectable, isRising } =
-    trends.find((one) => one.isRising) ?? (trends[0] as (typeof trends)[0]);
+  const { percent, from, to, detectable, isRising, isInDoubt } =
+    trends.find((one) => one.isRising) ??
+    trends.find((one) => one.isInDoubt) ??
+    (trends[0] as (typeof trends)[0]);
   const evidence = { percentile: percent, fromMs: from, toMs: to, detectableMs: detectable };
   const went = `p${percent} went from ${formatMs(from)} to ${formatMs(to)}`;
+  if (isInDoubt) return roseLate(id, went, evidence);
   if (!isRising)
     return {
       id,
@@ -62,9 +65,10 @@ export function errorDrift(windows: Window[]): Finding {
   const levels = blocks.map(({ ok, failed }) => failed / (ok + failed));
   const leastRise = (share: number) =>
     Math.max(LEAST_ERROR_RISE, Math.min(share, 0.1), LEAST_FAILURES_A_BLOCK / fewestCalls);
-  const { from, to, detectable, isRising }: Trend = trendOf(levels, leastRise);
+  const { from, to, detectable, isRising, isInDoubt }: Trend = trendOf(levels, leastRise);
   const evidence = { from, to, detectable };
   const went = `Errors went from ${formatShare(from)} to ${formatShare(to)}`;
+  if (isInDoubt) return roseLate(id, went, evidence);
   if (isRising) return { id, status: "fail", summary: `${went}, and stayed there.`, evidence };
   return {
     id,

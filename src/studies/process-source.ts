@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readdir, readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { sum } from "../core/numbers.ts";
-import type { Source } from "./readings.ts";
+import { PROCESS_COUNT, type Source, STDIO_SERVERS } from "./readings.ts";
 
 interface Process {
   pid: number;
@@ -100,6 +100,7 @@ function treeSource(
           : [
               ["resident memory", bytes],
               ...(handles === undefined ? [] : [["open files", handles] as const]),
+              [PROCESS_COUNT, tree.length],
             ],
       );
       return { process: `${generation}`, isNew: true, values };
@@ -113,7 +114,7 @@ export const pidSource = (pid: number): Source =>
 /** Our stdio servers lead process groups of their own. Where clients come and go, so do they, and that is no restart. */
 export const stdioSource = (clientsStay: boolean): Source =>
   treeSource(
-    "the stdio servers",
+    STDIO_SERVERS,
     ({ pid, parent, group }) => parent === process.pid && group === pid,
     clientsStay,
   );

@@ -14,3 +14,7 @@ export interface Source {
   /** Throws an error that says why it cannot be read. */
   read(): Promise<Reading>;
 }
+
+/** The gauge that says how many processes the others are summed over. */
+export const PROCESS_COUNT = "processes watched";
+export const STDIO_SERVERS = "the stdio servers";

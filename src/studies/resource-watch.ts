@@ -11,6 +11,8 @@ import type { Source } from "./readings.ts";
 const READINGS = 240;
 const MAX_PROCESSES = 16;
 const MAX_RESTARTS = 1000;
+/** A source that comes and goes must not fill the terminal. */
+const WARNINGS_APART_MS = 60_000;
 
 /** All that has been read from one source. */
 class Log {
@@ -19,6 +21,8 @@ class Log {
   readonly #seen = new Set<string | undefined>();
   readonly #restartsMs: number[] = [];
   problem: string | undefined;
+  /** Gauges that were asked for, and that the last reading lacked. */
+  missing: string[] = [];
 
   constructor(source: Source) {
     this.#source = source;
@@ -46,6 +50,7 @@ class Log {
         gauges.get(name)?.add(atMs, value);
       }
       this.problem = undefined;
+      this.missing = this.#source.required.filter((name) => !values.has(name));
     } catch (error) {
       this.problem = (error as Error).message;
     }
@@ -110,9 +115,21 @@ export class ResourceWatch {
   /** `onProblem` hears at once of a source that cannot be read, while there is still time to mend it. */
   start(startMs: number, onProblem: (resource: Resource) => void): void {
     const follow = async (log: Log, { signal }: AbortController) => {
-      await log.read(startMs);
-      if (log.problem !== undefined) onProblem(log.snapshot(this.#secrets));
-      while (await pause(this.#intervalMs, signal)) await log.read(startMs);
+      let told: string | undefined;
+      let quietUntilMs = 0;
+      do {
+        await log.read(startMs);
+        const lack = log.missing.length > 0 ? `it has no ${log.missing.join(", ")}` : undefined;
+        const problem = log.problem ?? lack;
+        if (problem === undefined) told = undefined;
+        else if (problem !== told && performance.now() >= quietUntilMs && !signal.aborted) {
+          told = problem;
+          quietUntilMs = performance.now() + WARNINGS_APART_MS;
+          onProblem({ ...log.snapshot(this.#secrets), problem: this.#secrets.excerpt(problem) });
+        }
+        // stdio servers come and go with their clients, so only the first reading warns.
+        if (this.#children.includes(log)) quietUntilMs = Infinity;
+      } while (await pause(this.#intervalMs, signal));
     };
     for (const log of this.#lasting) void follow(log, this.#ended.all);
     for (const log of this.#children) void follow(log, this.#ended.load);

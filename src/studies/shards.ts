@@ -81,7 +81,10 @@ function coverageOf(parts: RunResult[], numbers: number[], count: number): Findi
     return {
       id: "shards",
       status: "pass",
-      summary: `All ${counted(count, "part")} ran together.`,
+      summary:
+        count === 1
+          ? "The only part ran."
+          : `${count === 2 ? "Both" : `All ${count}`} parts ran together.`,
       evidence,
     };
   const fix =

@@ -3,7 +3,7 @@ import { unproven } from "../result/run-findings.ts";
 import type { RunResult } from "../result/schema.ts";
 import { errorDrift, latencyDrift } from "./drift.ts";
 import { droppedStreams } from "./drops.ts";
-import { growthFinding, restartsFinding } from "./growth.ts";
+import { gaugesOf, growthFinding, restartsFinding } from "./growth.ts";
 
 /** Adds to a run what only time shows. Any other run is returned as it is. */
 export function withSoakFindings(run: RunResult): RunResult {
@@ -28,14 +28,14 @@ export function withSoakFindings(run: RunResult): RunResult {
   const drifts = [latencyDrift(windows), errorDrift(windows)].map((one) =>
     isSteady ? one : underStages(one),
   );
-  const dropped = droppedStreams(streams, durationMs);
+  const dropped = droppedStreams(streams, durationMs, !run.complete && calls.total === 0);
   const growths = (["bytes", "count"] as const).map((unit) => growthFinding(unit, resources, pace));
-  const added = [...drifts, dropped, ...growths, restartsFinding(resources)].map((one) =>
-    run.complete ? one : unproven(one),
+  const added = [...drifts, dropped, ...growths, restartsFinding(resources, durationMs)].map(
+    (one) => (run.complete ? one : unproven(one)),
   );
 
   // Not every source has handles or a start time, so only what it does have, or was asked for, must be read.
-  const hasCounts = resources.some(({ gauges }) => gauges.some(({ unit }) => unit === "count"));
+  const hasCounts = resources.some((one) => gaugesOf(one, "count").length > 0);
   const askedFor = new Set([
     streams && dropped.id,
     resources.length > 0 && "memory-growth",
@@ -48,7 +48,7 @@ export function withSoakFindings(run: RunResult): RunResult {
     verdict: verdictOf(
       findings,
       run.complete,
-      (one) => !added.includes(one) || askedFor.has(one.id),
+      (one) => !added.includes(one) || askedFor.has(one.id) || one.evidence.roseLate === true,
     ),
   };
 }

@@ -1,3 +1,4 @@
+import type { Finding } from "../core/finding.ts";
 import { median, range } from "../core/numbers.ts";
 
 /** Fewer blocks could not tell a trend from a spike. */
@@ -6,6 +7,8 @@ export const BLOCKS = 12;
 const WARM_UP_SHARE = 0.2;
 /** Chosen on simulated noise, autocorrelated and not, for under one false alarm in a hundred. */
 const NOISE_MULTIPLE = 8;
+/** This many times the least rise is too much to put down to noise. */
+export const GROSS_MULTIPLE = 4;
 
 /** What is left after the warm-up, in equal blocks. Undefined where there is too little. */
 export function inBlocks<T>(samples: T[]): T[][] | undefined {
@@ -21,6 +24,8 @@ export interface Trend {
   /** The least rise that would have counted. */
   detectable: number;
   isRising: boolean;
+  /** It ended too high to pass, but rose too late or too unevenly to fail. */
+  isInDoubt: boolean;
 }
 
 /** `from` is the level around the second block, and `to` around the last but one. */
@@ -32,7 +37,8 @@ export const steps = (levels: number[]): number[] =>
 /**
  * Whether one level for each block has risen. All of the last three must lie above the first three,
  * so that no spike will do, and by more than the noise and than `leastRise`. Noise is taken from the
- * steps between neighbours, which a steady rise or a single jump leaves alone.
+ * steps between neighbours, which a steady rise or a single jump leaves alone. A bend or a staircase
+ * does not, so a gross rise need only dwarf the largest fall.
  */
 export function trendOf(levels: number[], leastRise: (from: number) => number): Trend {
   const [first, last] = [levels.slice(0, 3), levels.slice(-3)];
@@ -44,6 +50,24 @@ export function trendOf(levels: number[], leastRise: (from: number) => number): 
   // A spike makes two large steps, so those are left out.
   const usual = deviations.slice(0, -2);
   const noise = Math.sqrt(usual.reduce((total, one) => total + one ** 2, 0) / usual.length);
-  const detectable = Math.max(leastRise(from), NOISE_MULTIPLE * noise);
-  return { from, to: median(last), detectable, isRising: Math.min(...last) - from > detectable };
+  const least = leastRise(from);
+  const gross = GROSS_MULTIPLE * least;
+  const fall = -Math.min(0, ...changes);
+  const detectable = Math.min(
+    Math.max(least, NOISE_MULTIPLE * noise),
+    Math.max(gross, NOISE_MULTIPLE * fall),
+  );
+  const to = median(last);
+  const isRising = Math.min(...last) - from > detectable;
+  const isInDoubt = !isRising && to - from > Math.min(detectable, gross);
+  return { from, to, detectable, isRising, isInDoubt };
 }
+
+/** For a rise that is neither proved nor ruled out. `roseLate` keeps the verdict open. */
+export const roseLate = (id: string, went: string, evidence: Finding["evidence"]): Finding => ({
+  id,
+  status: "not-tested",
+  summary: `${went}, but rose too late or too unevenly to tell whether it lasts.`,
+  evidence: { ...evidence, roseLate: true },
+  fix: "Run for longer.",
+});

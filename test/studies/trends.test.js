@@ -65,6 +65,9 @@ test.each([
     expect(
       shareOf((values) => memoryOf(values.map((one) => 500 + 50 * one)).kind === "growing"),
     ).toBeLessThanOrEqual(0.01);
+    expect(
+      shareOf((values) => memoryOf(values.map((one) => 500 + 50 * one)).kind === "late"),
+    ).toBeLessThanOrEqual(0.03);
   },
 );
 
@@ -74,6 +77,8 @@ test.each([
   ["a step that stays", (at) => (at < 25 ? 20 : 60), "fail"],
   ["a climb with a spike in it", (at) => (at === 20 ? 5000 : 20 + at), "fail"],
   ["a spike at the very end", (at) => (at > 36 ? 5000 : 20), "pass"],
+  ["a jump over the last sixth", (at) => (at < 35 ? 2.6 : 140), "not-tested"],
+  ["a staircase", (at) => 20 + 50 * Math.floor(at / 6), "fail"],
   ["a slow warm-up", (at) => 20 + 500 * Math.exp(-at / 2), "pass"],
   ["a quick start", (at) => (at < 6 ? 2 : 20), "pass"],
 ])("latency with %s", (_name, msAt, status) => {
@@ -95,6 +100,11 @@ test.each([
   ["short saw teeth", (at) => 100 + (at % 7) * 30, "flat"],
   ["long saw teeth", (at) => 100 + (at % 81) * 5, "flat"],
   ["a cache that fills", (at) => 100 + Math.min(at, 140) * 3, "levelled"],
+  ["a leak from 60% on", (at) => 100 + Math.max(0, at - 144) * 40, "growing"],
+  ["a leak from 80% on", (at) => 100 + Math.max(0, at - 192) * 40, "late"],
+  ["a leak from 92% on", (at) => 100 + Math.max(0, at - 220) * 40, "late"],
+  ["a staircase", (at) => 100 + 200 * Math.floor(at / 36), "growing"],
+  ["a buffer that doubles", (at) => 2 ** Math.floor(Math.log2(100 + at * 8.4)), "late"],
   ["a heap that settles", (at) => 100 + at / 8, "flat"],
 ])("memory with %s", (_name, megabytesAt, kind) => {
   expect(memoryOf(indexes(240).map(megabytesAt)).kind).toBe(kind);

@@ -1,0 +1,102 @@
+import { createServer } from "node:http";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { mergeSnapshots } from "../../src/metrics/merge.ts";
+import { SketchBuilder } from "../../src/metrics/sketch.ts";
+import { growthFinding, restartsFinding } from "../../src/studies/growth.ts";
+import { PROCESS_COUNT, STDIO_SERVERS } from "../../src/studies/readings.ts";
+import { ResourceWatch } from "../../src/studies/resource-watch.ts";
+import { withSoakFindings } from "../../src/studies/soak.ts";
+import { fixture } from "../support/results.js";
+
+const MB = 2 ** 20;
+const END_MS = 240_000;
+const seconds = Array.from({ length: 240 }, (_, at) => at);
+
+function resource(megabytesAt, { source = "process 7", count = 1, isRead = () => true } = {}) {
+  const gauge = (name, unit, valueAt) => ({
+    name,
+    unit,
+    processes: [seconds.filter(isRead).map((at) => [at * 1000, valueAt(at)])],
+  });
+  const gauges = [
+    gauge("memory", "bytes", (at) => megabytesAt(at) * MB),
+    gauge(PROCESS_COUNT, "count", () => count),
+  ];
+  return { source, restartsMs: [], gauges };
+}
+const memory = (...resources) =>
+  growthFinding("bytes", resources, { loadEndMs: END_MS, callsPerHour: 1000 });
+
+test.each([
+  ["stop early", (at) => at < 100, "not-tested"],
+  ["have a long gap", (at) => at < 100 || at > 150, "not-tested"],
+  ["miss a few", (at) => at % 20 > 3, "pass"],
+])("readings that %s", (_name, isRead, status) => {
+  const flat = resource(() => 100, { isRead });
+  expect(memory(flat).status).toBe(status);
+  expect(restartsFinding([flat], END_MS).status).toBe(status);
+  expect(memory(resource((at) => 100 + 5 * at, { isRead })).status).toBe("fail");
+});
+
+test("each process may settle, and stdio gets advice of its own", () => {
+  const stdio = (perSecond, count) =>
+    memory(resource((at) => 390 + perSecond * at, { source: STDIO_SERVERS, count }));
+  expect([stdio(0.4, 1).status, stdio(0.4, 5).status]).toEqual(["fail", "pass"]);
+  expect(stdio(3, 5).status).toBe("fail");
+  expect(stdio(3, 5).fix).not.toMatch(/DELETE|abandon/);
+});
+
+test("a leak in any shard is judged, and a restart that all saw counts once", () => {
+  const { snapshot } = fixture("run");
+  const shared = { ...resource(() => 100, { source: "http://server/metrics" }), restartsMs: [5] };
+  const { resources } = mergeSnapshots(
+    [0, 5].map((slope) => ({
+      ...snapshot,
+      resources: [shared, resource((at) => 100 + slope * at)],
+    })),
+  );
+  expect(memory(...resources).status).toBe("fail");
+  expect(restartsFinding(resources, END_MS).evidence.restartsMs).toEqual([5]);
+});
+
+test.each([
+  [[], "HTTP 500"],
+  [["queue_depth"], "it has no queue_depth"],
+])("with gauges %j, a source that dies warns: %s", async (gauges, problem) => {
+  let reads = 0;
+  const server = createServer((_request, out) =>
+    out.writeHead(reads++ === 0 ? 200 : 500).end("process_open_fds 9\n"),
+  );
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const serverMetrics = [{ url: `http://127.0.0.1:${server.address().port}/`, headers: {} }];
+  const watch = new ResourceWatch({ target: {}, load: {} }, { serverMetrics, gauges, pids: [] });
+  onTestFinished(() => {
+    watch.stop();
+    server.close();
+  });
+  const heard = [];
+  watch.start(performance.now(), (one) => heard.push(one.problem));
+  await vi.waitUntil(() => reads > 2, 10_000);
+  expect(heard).toEqual([problem]);
+});
+
+test.each([
+  [3, "pass"],
+  [140, "inconclusive"],
+])("latency that goes from 3 ms to %i ms near the end gives the verdict %s", (lateMs, verdict) => {
+  const run = fixture("run");
+  const builder = new SketchBuilder();
+  const windows = seconds.map((at) => {
+    builder.record(at < 208 ? 3 : lateMs);
+    const latency = builder.take();
+    return { ok: 100, failed: 0, ownDelayMs: 0, latency, firstEvent: latency };
+  });
+  const judged = withSoakFindings({
+    ...run,
+    findings: [],
+    durationMs: END_MS,
+    plan: { isSoak: true, load: { stages: [] } },
+    snapshot: { timeline: { widthMs: 1000, windows } },
+  });
+  expect(judged.verdict).toBe(verdict);
+});
