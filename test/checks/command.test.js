@@ -207,7 +207,8 @@ waiting("run warns of bunched events only where they are", async () => {
 
 waiting("run warns of lost sessions", async () => {
   const target = await relayTo([await startFixture("sessions"), await startFixture("sessions")]);
-  const result = await run({ target, load: { clients: 4, duration: "1s" } });
+  // An even number of clients can fall into step with the rotation, and never change backend.
+  const result = await run({ target, load: { clients: 3, duration: "1s" } });
   expectFinding(findingOf(result, "lost-sessions"), "warn");
   expect(findingOf(result, "lost-sessions").fix).toContain("mcp-soak check");
 });
