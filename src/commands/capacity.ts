@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { StartError } from "../core/start-error.ts";
 import { formatMs, formatRate } from "../core/units.ts";
+import { eitherSignal } from "../core/waiting.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { type EngineOptions, engine } from "../load/engine.ts";
 import { WHOLE } from "../load/schedule.ts";
@@ -74,7 +75,7 @@ export async function capacityPlan(
     const run = await measure(
       { rate, warmupMs },
       {
-        signal: AbortSignal.any(signal ? [signal, doom.signal] : [doom.signal]),
+        signal: eitherSignal(doom.signal, signal),
         onTick(...tick) {
           const missed = tick[0] < stepMs ? watch(...tick) : undefined;
           if (missed !== undefined) doom.abort(missed);

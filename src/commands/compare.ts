@@ -10,11 +10,11 @@ import { runResult } from "../result/run-result.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { CompareResult } from "../result/study-schemas.ts";
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../scenario/check-plan.ts";
-import { placeholdersIn } from "../scenario/placeholders.ts";
+import { namedIn } from "../scenario/placeholders.ts";
 import { lengthMs, type Plan } from "../scenario/plan.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
-import { keys, Mistake, wholeNumber } from "../scenario/values.ts";
+import { keys, wholeNumber } from "../scenario/values.ts";
 import { compareResult } from "../studies/compare-result.ts";
 import { sampleOf, sideName } from "../studies/figures.ts";
 import { joinRounds, turnsOf } from "../studies/rounds.ts";
@@ -116,8 +116,7 @@ export async function comparePlans(
 /** The shared workload on a side's target. Rows that belong to its clients stay with their credentials. */
 function onTargetOf(side: Plan, shared: Plan): Plan {
   const data = { ...shared.data };
-  for (const { found } of placeholdersIn(shared.flows)) {
-    if (found instanceof Mistake || found.kind !== "named") continue;
+  for (const found of namedIn(shared.flows)) {
     const own = side.data[found.name];
     if (own?.order !== "per-client" || own.file === shared.data[found.name]?.file) continue;
     if (!Object.hasOwn(own.columns, found.rest)) {

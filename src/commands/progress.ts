@@ -1,4 +1,5 @@
 import type { Finding } from "../core/finding.ts";
+import { eitherSignal } from "../core/waiting.ts";
 import type { TargetInfo } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 
@@ -45,7 +46,7 @@ export async function guarded<C extends Controls, T>(
       broken.abort(error);
     }
   };
-  const signal = AbortSignal.any([broken.signal, ...(controls.signal ? [controls.signal] : [])]);
+  const signal = eitherSignal(broken.signal, controls.signal);
   const done = await job({ ...controls, signal, onProgress });
   broken.signal.throwIfAborted();
   return done;

@@ -1,6 +1,6 @@
 import type { Finding } from "../core/finding.ts";
 import { formatMs } from "../core/units.ts";
-import { pause } from "../core/waiting.ts";
+import { eitherSignal, pause } from "../core/waiting.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
 import { shareOf, WHOLE } from "../load/schedule.ts";
@@ -110,7 +110,7 @@ async function measure(
   try {
     const snapshot = await drive(plan, {
       survey: found,
-      signal: AbortSignal.any([ticker.signal, ...(signal ? [signal] : [])]),
+      signal: eitherSignal(ticker.signal, signal),
       trace,
       whenToStart: () => (load.startAt === undefined ? 0 : Date.parse(load.startAt) - Date.now()),
       onStart(peek) {

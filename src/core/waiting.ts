@@ -50,3 +50,7 @@ export async function inLanes<T>(lanes: number, items: T[], job: (item: T) => Pr
 /** The pause before retry number `attempt`, from 0. Jitter keeps clients from moving as one. */
 export const backOffMs = (attempt: number): number =>
   Math.min(2000, 50 * 2 ** attempt) * (0.5 + Math.random() / 2);
+
+/** Aborts with a job's own signal, or with its caller's if there is one. */
+export const eitherSignal = (own: AbortSignal, callers: AbortSignal | undefined): AbortSignal =>
+  AbortSignal.any(callers ? [own, callers] : [own]);

@@ -3,10 +3,9 @@ import type { Failure } from "../core/failure.ts";
 import { type JsonObject, nestsDeeperThan } from "../core/json.ts";
 import type { Tool } from "../mcp/lists.ts";
 import { schemaChecker } from "../mcp/tools.ts";
-import { asText, placeholdersIn } from "../scenario/placeholders.ts";
+import { asText, namedIn } from "../scenario/placeholders.ts";
 import { type CallStep, callsOf, type Expectations, type Step } from "../scenario/plan.ts";
 import { pathOf, resultAt, type Scope, type Templates } from "../scenario/templates.ts";
-import { Mistake } from "../scenario/values.ts";
 
 /** Has the last word on a call's outcome, and fills the scope with what the step captures. */
 export type Review = (
@@ -135,14 +134,8 @@ function pathsUsed(name: string, later: Step[]): string[] {
   for (const step of later) {
     const calls = callsOf({ steps: [step] });
     const templates = calls.map(({ params, expect }) => [params, expect?.contains, expect?.equals]);
-    for (const { found } of placeholdersIn(templates)) {
-      if (
-        !(found instanceof Mistake) &&
-        found.kind === "named" &&
-        found.name === name &&
-        found.rest !== ""
-      )
-        used.add(found.rest);
+    for (const found of namedIn(templates)) {
+      if (found.name === name && found.rest !== "") used.add(found.rest);
     }
     if (calls.some(({ capture = {} }) => Object.hasOwn(capture, name))) break;
   }

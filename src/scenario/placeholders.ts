@@ -86,3 +86,9 @@ export const literally = (value: unknown): unknown =>
 
 export const asText = (value: unknown): string =>
   typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+
+/** The placeholders that read a data file or a capture. */
+export const namedIn = (value: unknown) =>
+  placeholdersIn(value).flatMap(({ found }) =>
+    found instanceof Mistake || found.kind !== "named" ? [] : [found],
+  );

@@ -2,7 +2,7 @@ import { isAbsolute, join, resolve } from "node:path";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import type { Target } from "../mcp/target.ts";
-import { asText, mapStrings, type Placeholder, piecesOf, placeholdersIn } from "./placeholders.ts";
+import { asText, mapStrings, namedIn, type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Table } from "./plan.ts";
 import type { Path, Problems } from "./problems.ts";
 import { targetSchema } from "./target-schema.ts";
@@ -49,9 +49,7 @@ export function resolveTarget(
   base?: Target,
 ): Target | undefined {
   const { problems, folder, tables } = context;
-  const used = placeholdersIn(given).flatMap(({ found }) =>
-    found instanceof Mistake || found.kind !== "named" ? [] : found.name,
-  );
+  const used = namedIn(given).map(({ name }) => name);
   if (!used.every((name) => Object.hasOwn(tables, name))) return undefined;
   const rows = Math.max(
     base?.perClient?.length ?? 1,
