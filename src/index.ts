@@ -1,3 +1,4 @@
+export type { CheckOptions } from "./checks/plan.ts";
 export { type CapacityOptions, capacity } from "./commands/capacity.ts";
 export { check } from "./commands/check.ts";
 export { type CompareOptions, compare } from "./commands/compare.ts";
@@ -13,7 +14,6 @@ export type { Format } from "./report/formats.ts";
 export type { Result } from "./result/result.ts";
 export type { CheckResult, RunResult } from "./result/schema.ts";
 export type { CapacityResult, CompareResult } from "./result/study-schemas.ts";
-export type { CheckOptions } from "./scenario/check-plan.ts";
 export type { Scenario } from "./scenario/scenario.ts";
 export { againstBaseline } from "./studies/baseline.ts";
 export type { Channel, Connect, Peer } from "./transport/custom.ts";

@@ -6,6 +6,7 @@ import type { HttpTarget } from "../http/types.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";
+import { reproduction } from "./advice/curl.ts";
 import {
   type Check,
   couldNotProbe,
@@ -18,7 +19,6 @@ import {
   pass,
   UNREACHED,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
 import { metadataProblems, urlProblem } from "./judges/access.ts";
 import type { Subject, Way } from "./subject.ts";
 
@@ -26,7 +26,7 @@ const WELL_KNOWN = "/.well-known/oauth-protected-resource";
 const EVERY_REQUEST =
   "Check the credentials on every request to the MCP endpoint. A session id is no credential.";
 
-export const auth: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { target } = subject.lab.plan;
   if (!("url" in target)) return HTTP_ONLY;
   const anonymous = withoutCredentials(target);

@@ -1,6 +1,7 @@
 import { isModern } from "../mcp/protocol.ts";
 import type { Arrivals } from "../result/schema.ts";
-import type { ToolUse } from "../scenario/check-plan.ts";
+import { reproduction } from "./advice/curl.ts";
+import { fixFor } from "./advice/fixes.ts";
 import {
   type Check,
   fail,
@@ -11,11 +12,10 @@ import {
   pass,
   warn,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
-import { fixFor } from "./fixes.ts";
 import { endsWithEvent, isHeld } from "./judges/arrivals.ts";
 import { besideDirect, causeOf, streams, type Trial } from "./judges/buffering.ts";
 import type { Variation } from "./lab.ts";
+import type { ToolUse } from "./plan.ts";
 import { type Attempt, acknowledgement, endpointEvent, slowCall } from "./probes/trials.ts";
 import { BARE, IDENTITY, type Subject, type Way } from "./subject.ts";
 
@@ -23,7 +23,7 @@ const MAX_DRAWN = 200;
 const NAME_A_TOOL =
   "Name a tool that reports progress for two seconds or more with --slow-tool and --slow-args, or put `mcp-soak serve` behind the same proxy and check that.";
 
-export const buffering: Check = async (subject) => {
+export const check: Check = async (subject) => {
   if (subject.failure?.code === "NO_ENDPOINT") return experiment(subject, endpointEvent(subject));
   const otherVersion = await otherHttpVersion(subject);
   return inEveryWay(subject, async (way) => {

@@ -5,8 +5,8 @@ import { within } from "../core/waiting.ts";
 import type { HttpTarget } from "../http/types.ts";
 import { adviceFor } from "../mcp/advice.ts";
 import { isModern } from "../mcp/protocol.ts";
+import { reproduction } from "./advice/curl.ts";
 import { type Check, fail, gravest, type Judgement, notTested, pass, warn } from "./check.ts";
-import { reproduction } from "./curl.ts";
 import type { Probe } from "./lab.ts";
 import { type Subject, streamOf, type Way } from "./subject.ts";
 
@@ -16,7 +16,7 @@ const GUESS_MS = 2000;
 const PASS_HEADERS =
   "Let the Mcp-Session-Id, MCP-Protocol-Version, Mcp-Method, Mcp-Name and Mcp-Param-* headers through in both directions.";
 
-export const connect: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { failure, first, ways, broken } = subject;
   if (ways.length === 0 && failure !== undefined) {
     if (failure.code !== "NO_ENDPOINT") return diagnose(subject, first, failure);

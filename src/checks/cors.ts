@@ -1,12 +1,12 @@
 import { pairs } from "../http/headers.ts";
+import { reproduction } from "./advice/curl.ts";
 import { type Check, fail, HTTP_ONLY, inEveryWay, notTested, pass, THROTTLED } from "./check.ts";
-import { reproduction } from "./curl.ts";
 import { corsProblems } from "./judges/access.ts";
 
 /** Browsers send these without asking, or set them themselves. */
 const ALWAYS_ALLOWED = /^(accept(-\w+)?|origin|host|cookie|user-agent)$/;
 
-export const cors: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { lab } = subject;
   const { target, origin } = lab.plan;
   if (!("url" in target)) return HTTP_ONLY;

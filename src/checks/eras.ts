@@ -4,7 +4,7 @@ import { type Check, pass, UNREACHED, warn } from "./check.ts";
 import { toolDifferences } from "./judges/tools.ts";
 import type { Subject, Way } from "./subject.ts";
 
-export const eras: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { ways, lab } = subject;
   const [first] = ways;
   if (first === undefined) return UNREACHED;

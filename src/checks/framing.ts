@@ -2,6 +2,7 @@ import { range } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
+import { reproduction } from "./advice/curl.ts";
 import {
   type Check,
   couldNotProbe,
@@ -11,7 +12,6 @@ import {
   pass,
   warn,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
 import { framingFault } from "./judges/framing.ts";
 import type { Lab, Probe } from "./lab.ts";
 
@@ -19,7 +19,7 @@ const PINGS = 3;
 /** Longer than the client waits for a response to end. */
 const LINGER_MS = 400;
 
-export const framing: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { lab, tools } = subject;
   // Bad framing is often why there was no contact at all.
   const early = faultIn(lab, subject.first);

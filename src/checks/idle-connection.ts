@@ -6,7 +6,7 @@ import { judgeConnection } from "./judges/idle.ts";
 const REUSE_MS = 3000;
 
 /** A connection knows nothing of eras, so one way is enough. */
-export const idleConnection: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { lab, ways } = subject;
   if (!subject.isHttp) return HTTP_ONLY;
   if (ways[0] === undefined) return UNREACHED;

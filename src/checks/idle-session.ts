@@ -8,7 +8,7 @@ import { judgeSessions } from "./judges/idle.ts";
 const STEP = 1.2;
 const SESSIONS = 16;
 
-export const idleSession: Check = async (subject) => {
+export const check: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
   const { lab } = subject;
   return inEveryWay(

@@ -1,4 +1,6 @@
 import { formatMs } from "../core/units.ts";
+import { reproduction } from "./advice/curl.ts";
+import { cutFinding } from "./advice/cut-finding.ts";
 import {
   acrossWays,
   type Check,
@@ -9,8 +11,6 @@ import {
   pass,
   warn,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
-import { cutFinding } from "./cut-finding.ts";
 import { type Cut, cutOf, isLost, settleFates } from "./judges/cuts.ts";
 import { canBeBusy, type HeldStream, holdStream, proveDelivery } from "./probes/held-streams.ts";
 import { AT_ONCE_MS, endedOnPurpose } from "./probes/holds.ts";
@@ -20,10 +20,10 @@ import type { Subject, Way } from "./subject.ts";
 const SEND_KEEP_ALIVES =
   "Send an SSE comment every 15 s or so. Node clients give up after 300 s of silence, and most proxies sooner.";
 
-export const idleStream: Check = async (subject) => {
+export const check: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
   // A notification would break the silence, so those come before every way's hold, or after.
-  await subject.after(["notifications"]);
+  await subject.after((id) => id === "notifications");
   const held = await Promise.all(subject.ways.map((way) => holdStreams(subject, way)));
   const judged = held.map(async ({ way, streams, failure, witness }) => {
     if (failure !== undefined) return couldNotProbe(subject, failure);

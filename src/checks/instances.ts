@@ -7,6 +7,8 @@ import { handshake, serverName } from "../mcp/handshake.ts";
 import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";
 import { isModern } from "../mcp/protocol.ts";
+import { reproduction } from "./advice/curl.ts";
+import { fixFor } from "./advice/fixes.ts";
 import {
   acrossWays,
   type Check,
@@ -18,8 +20,6 @@ import {
   pass,
   UNREACHED,
 } from "./check.ts";
-import { reproduction } from "./curl.ts";
-import { fixFor } from "./fixes.ts";
 import { countLost, misroutingOf, type Routing } from "./judges/routing.ts";
 import { toolDifferences } from "./judges/tools.ts";
 import type { Probe } from "./lab.ts";
@@ -30,7 +30,7 @@ const SESSIONS = 12;
 const REQUESTS = 5;
 const PATIENCE_MS = 2000;
 
-export const instances: Check = async (subject) => {
+export const check: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
   const { lab, ways } = subject;
   const comparing = Promise.all(ways.map((way) => likeness(subject, way)));

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
-import type { ToolUse } from "../scenario/check-plan.ts";
 import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
+import type { ToolUse } from "./plan.ts";
 import type { Subject, Visitor } from "./subject.ts";
 
 const ECHO_ROUNDS = 5;
@@ -18,7 +18,7 @@ interface Tally {
   lostReplies: number;
 }
 
-export const isolation: Check = (subject) =>
+export const check: Check = (subject) =>
   inEveryWay(subject, async (way) => {
     const { echo, slow } = subject.tools;
     if (!echo && !slow) {

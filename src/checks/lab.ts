@@ -7,7 +7,7 @@ import type { HttpRequest } from "../http/types.ts";
 import { Detector } from "../mcp/detect.ts";
 import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../mcp/target.ts";
-import type { CheckPlan } from "../scenario/check-plan.ts";
+import type { CheckPlan } from "./plan.ts";
 
 const MAX_KEPT = 1000;
 const BRIEF_MS = 4000;

@@ -1,11 +1,11 @@
 import { formatMs } from "../core/units.ts";
+import { reproduction } from "./advice/curl.ts";
+import { cutFinding } from "./advice/cut-finding.ts";
 import { type Check, couldNotProbe, inEveryWay, notTested, pass, warn } from "./check.ts";
-import { reproduction } from "./curl.ts";
-import { cutFinding } from "./cut-finding.ts";
 import { cutOf, isLost, settleFates } from "./judges/cuts.ts";
-import { busyLongCall, longCall as makeCall } from "./probes/long-calls.ts";
+import { busyLongCall, longCall } from "./probes/long-calls.ts";
 
-export const longCall: Check = (subject) =>
+export const check: Check = (subject) =>
   inEveryWay(subject, async (way) => {
     const { lab, tools } = subject;
     if (tools.long === undefined) {
@@ -14,8 +14,8 @@ export const longCall: Check = (subject) =>
       return notTested("No long call was named.", remedy);
     }
     const calls = await Promise.all([
-      makeCall(subject, way, tools.long, false),
-      makeCall(subject, way, tools.long, false),
+      longCall(subject, way, tools.long, false),
+      longCall(subject, way, tools.long, false),
       busyLongCall(subject, way, tools.long),
     ]);
     const failure = calls.find((one) => one.failure)?.failure;

@@ -1,7 +1,6 @@
 import { range } from "../core/numbers.ts";
 import { counted, formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
-import type { ToolUse } from "../scenario/check-plan.ts";
 import {
   acrossWays,
   type Check,
@@ -11,12 +10,13 @@ import {
   notTested,
   pass,
 } from "./check.ts";
+import type { ToolUse } from "./plan.ts";
 import { openListener } from "./probes/listener.ts";
 import type { Subject, Way } from "./subject.ts";
 
 const WAIT_MS = 2500;
 
-export const notifications: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { ways, tools, lab } = subject;
   if (tools.notify === undefined && ways.length > 0) {
     return notTested(

@@ -2,7 +2,7 @@ import { formatMs } from "../core/units.ts";
 import type { Recording } from "../http/recording.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
-import { CHECK_IDS } from "../scenario/check-plan.ts";
+import { fixFor } from "./advice/fixes.ts";
 import {
   acrossWays,
   type Check,
@@ -15,8 +15,6 @@ import {
   THROTTLED,
   warn,
 } from "./check.ts";
-
-import { fixFor } from "./fixes.ts";
 import { openListener } from "./probes/listener.ts";
 import { type Subject, streamOf, type Way } from "./subject.ts";
 
@@ -26,13 +24,13 @@ const CLIENT_RETRIES_MS = 3000;
 const NOTICED_MS = 35_000;
 const AFTERMATH_MS = 1200;
 
-export const recovery: Check = async (subject) => {
+export const check: Check = async (subject) => {
   const { ways } = subject;
   const early = await Promise.all(
     ways.map((way) => Promise.all([unknownSession(subject, way), droppedStream(subject, way)])),
   );
   // This one may bring the server down, which would spoil every other check.
-  await subject.after(CHECK_IDS.filter((id) => id !== "recovery"));
+  await subject.after((id) => id !== "recovery");
   const judged = ways.map(async (way, index) =>
     gravest([...(early[index] ?? []), await callerLeaves(subject, way)]),
   );

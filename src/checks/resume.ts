@@ -18,7 +18,7 @@ const FIX =
 const hasId = (text: string) => /^id: ?\S/m.test(text);
 const valuesOf = ({ progress }: ToolCall) => progress.map(({ params }) => params.progress);
 
-export const resume: Check = (subject) =>
+export const check: Check = (subject) =>
   inEveryWay(
     subject,
     async (way) => {

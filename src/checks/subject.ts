@@ -9,8 +9,9 @@ import type { Outcome } from "../mcp/handshake.ts";
 import { listTools, type Tool } from "../mcp/lists.ts";
 import { HANDSHAKE_VERSIONS, isModern, type Protocol } from "../mcp/protocol.ts";
 import { callProblems, headerParamsOf } from "../mcp/tools.ts";
-import type { CheckId, NamedTools, ToolUse } from "../scenario/check-plan.ts";
+import type { CheckId } from "./all.ts";
 import type { Lab, Probe, Variation } from "./lab.ts";
+import type { NamedTools, ToolUse } from "./plan.ts";
 
 /** One way in which the endpoint speaks. */
 export interface Way extends Contact {
@@ -45,8 +46,8 @@ export class Subject {
   readonly broken: { probe: Probe; failure: Failure }[] = [];
   tools: NamedTools;
   isBuiltIn = false;
-  /** Resolves once these checks, if they run at all, are over. */
-  after: (ids: readonly CheckId[]) => Promise<unknown> = async () => {};
+  /** Resolves once those of these checks that run are over. */
+  after: (isAwaited: (id: CheckId) => boolean) => Promise<unknown> = async () => {};
   /** A comparison of tool lists that is under way, which a change would spoil. */
   comparing: Promise<unknown> | undefined;
   /** Where compression alone stops contact, the other checks go on without it. */

@@ -55,7 +55,7 @@ export function addCheck(program: Command, stdioCommand: string[] | undefined): 
   );
   withOutputFlags(withTargetFlags(command)).action(
     async (url: string | undefined, flags: Flags) => {
-      const { toCheckPlan } = await import("../scenario/check-plan.ts");
+      const { toCheckPlan } = await import("../checks/plan.ts");
       const parsed = Object.fromEntries(
         JSON_KEYS.map((key) => [key, jsonFrom(flagAt([key]), flags[key])]),
       );

@@ -1,6 +1,7 @@
-import { CHECKS } from "../checks/all.ts";
+import { CHECK_IDS, CHECKS, type CheckId } from "../checks/all.ts";
 import { notTested } from "../checks/check.ts";
 import { Lab } from "../checks/lab.ts";
+import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
 import { Subject } from "../checks/subject.ts";
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { VERSION } from "../core/version.ts";
@@ -8,13 +9,6 @@ import { unlessAborted } from "../core/waiting.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { addressOf } from "../result/masking.ts";
 import { type CheckResult, SCHEMA_VERSION } from "../result/schema.ts";
-import {
-  CHECK_IDS,
-  type CheckId,
-  type CheckOptions,
-  type CheckPlan,
-  toCheckPlan,
-} from "../scenario/check-plan.ts";
 import { type Controls, guarded } from "./progress.ts";
 
 /** Finds what the path to a server does to streams and sessions. */
@@ -42,11 +36,9 @@ export async function checkPlan(
     const reason = met.failure?.code === "NO_ENDPOINT" ? "buffering" : "connect";
     if (met.ways.length === 0) ids = CHECK_IDS.filter((id) => asked(id) || id === reason);
     const running = new Map<CheckId, Promise<void>>();
-    met.after = (others) => Promise.all(others.map((id) => running.get(id)));
+    met.after = (isAwaited) => Promise.all(ids.filter(isAwaited).map((id) => running.get(id)));
     const runOne = async (id: CheckId) => {
-      // Every check is on the map before any of them asks for another.
-      await Promise.resolve();
-      const finding = { id, ...(await CHECKS[id](met)) };
+      const finding = { id, ...(await (await CHECKS[id]()).check(met)) };
       if (signal?.aborted) return;
       found.set(id, finding);
       onProgress?.({ kind: "finding", finding });

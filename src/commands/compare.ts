@@ -1,3 +1,4 @@
+import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
@@ -9,7 +10,6 @@ import { isSavedResult, readRun } from "../result/reading.ts";
 import { runResult } from "../result/run-result.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { CompareResult } from "../result/study-schemas.ts";
-import { type CheckOptions, type CheckPlan, toCheckPlan } from "../scenario/check-plan.ts";
 import { namedIn } from "../scenario/placeholders.ts";
 import { lengthMs, type Plan } from "../scenario/plan.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";

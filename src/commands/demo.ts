@@ -1,8 +1,8 @@
+import type { CheckId } from "../checks/all.ts";
 import type { Verdict } from "../core/finding.ts";
 import { startServerProcess } from "../demo/process.ts";
 import { type Faults, startRelay } from "../demo/relay.ts";
 import type { Result } from "../result/result.ts";
-import type { CheckId } from "../scenario/check-plan.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { check } from "./check.ts";
 import { compare } from "./compare.ts";

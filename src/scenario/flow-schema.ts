@@ -57,7 +57,7 @@ function notJson(value: unknown, path: Path = []): Mistake | undefined {
   return undefined;
 }
 
-const plainJson = parsed(jsonObject, (value) => notJson(value) ?? value);
+export const plainJson = parsed(jsonObject, (value) => notJson(value) ?? value);
 
 const expectSchema = keys({
   contains: oneOrMore(z.union([z.string(), z.number()], "must be text, or a list of texts"))

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { suspectsFor } from "../../src/checks/advice/fixes.ts";
 import { acrossWays, fail, gravest, notTested, pass, warn } from "../../src/checks/check.ts";
-import { suspectsFor } from "../../src/checks/fixes.ts";
 import { corsProblems, metadataProblems, urlProblem } from "../../src/checks/judges/access.ts";
 import { countSplits, shapeOf } from "../../src/checks/judges/arrivals.ts";
 import { besideDirect, causeOf } from "../../src/checks/judges/buffering.ts";

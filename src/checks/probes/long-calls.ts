@@ -1,8 +1,8 @@
 import type { Failure } from "../../core/failure.ts";
 import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
-import type { ToolUse } from "../../scenario/check-plan.ts";
 import { type Hold, overdueMs } from "../judges/cuts.ts";
+import type { ToolUse } from "../plan.ts";
 import { BARE, type Subject, type Visitor, type Way } from "../subject.ts";
 import { AT_ONCE_MS, endedOnPurpose, holdOf } from "./holds.ts";
 

@@ -1,8 +1,8 @@
 import { valueAt } from "../../core/json.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
-import type { ToolUse } from "../../scenario/check-plan.ts";
 import { countSplits, type Timing } from "../judges/arrivals.ts";
 import type { Variation } from "../lab.ts";
+import type { ToolUse } from "../plan.ts";
 import type { Subject, ToolCall, Visitor, Way } from "../subject.ts";
 
 export type TimedCall = ToolCall & { visitor: Visitor; timing: Timing };

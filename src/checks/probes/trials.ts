@@ -1,10 +1,10 @@
 import { formatMs } from "../../core/units.ts";
 import type { Recording } from "../../http/recording.ts";
 import { HANDSHAKE_VERSIONS } from "../../mcp/protocol.ts";
-import type { ToolUse } from "../../scenario/check-plan.ts";
 import { shapeOf } from "../judges/arrivals.ts";
 import type { Trial } from "../judges/buffering.ts";
 import type { Probe, Variation } from "../lab.ts";
+import type { ToolUse } from "../plan.ts";
 import { type Subject, streamOf, type Way } from "../subject.ts";
 import { openListener } from "./listener.ts";
 import { timeCall } from "./slow-call.ts";

@@ -1,8 +1,8 @@
-import { formatMs } from "../core/units.ts";
-import { fail, type Judgement, warn } from "./check.ts";
+import { formatMs } from "../../core/units.ts";
+import { fail, type Judgement, warn } from "../check.ts";
+import type { Cut } from "../judges/cuts.ts";
+import type { Subject } from "../subject.ts";
 import { fixFor, suspectsFor } from "./fixes.ts";
-import type { Cut } from "./judges/cuts.ts";
-import type { Subject } from "./subject.ts";
 
 /** Words a cut. `noun` is what was cut, such as "stream". */
 export function cutFinding(

@@ -2,17 +2,12 @@ import { z } from "zod";
 import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../mcp/endpoint.ts";
 import type { Target } from "../mcp/target.ts";
-import { limitFields } from "./load-schema.ts";
-import { check, dotted, type Locate, refuse } from "./problems.ts";
-import { httpUrl, targetSchema } from "./target-schema.ts";
-import { duration, jsonObject, keys, oneOf, wholeNumber } from "./values.ts";
-
-export const CHECK_IDS = [
-  ...["connect", "framing", "eras", "buffering"],
-  ...["idle-stream", "long-call", "idle-connection", "idle-session"],
-  ...["instances", "isolation", "notifications", "recovery", "resume", "auth", "cors"],
-] as const;
-export type CheckId = (typeof CHECK_IDS)[number];
+import { plainJson } from "../scenario/flow-schema.ts";
+import { limitFields } from "../scenario/load-schema.ts";
+import { check, dotted, type Locate, refuse } from "../scenario/problems.ts";
+import { httpUrl, targetSchema } from "../scenario/target-schema.ts";
+import { duration, keys, oneOf, wholeNumber } from "../scenario/values.ts";
+import { CHECK_IDS, type CheckId } from "./all.ts";
 
 const toolName = z.string().min(1, "must name a tool").optional();
 
@@ -25,13 +20,13 @@ const optionsSchema = keys({
   only: z.array(oneOf(CHECK_IDS)).min(1, "must name a check").optional(),
   hold: duration(500, 12 * 3600e3).prefault("70s"),
   slowTool: toolName,
-  slowArgs: jsonObject.optional(),
-  longArgs: jsonObject.optional(),
+  slowArgs: plainJson.optional(),
+  longArgs: plainJson.optional(),
   echoTool: toolName,
   notifyTool: toolName,
-  notifyArgs: jsonObject.optional(),
+  notifyArgs: plainJson.optional(),
   tool: toolName,
-  args: jsonObject.optional(),
+  args: plainJson.optional(),
   direct: httpUrl.optional(),
   origin: httpUrl.optional(),
   expectInstances: wholeNumber(1, 100).optional(),

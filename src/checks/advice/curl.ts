@@ -1,11 +1,11 @@
-import { printable } from "../core/text.ts";
-import { maskUrl } from "../core/urls.ts";
-import { pairs } from "../http/headers.ts";
-import type { Recording } from "../http/recording.ts";
-import { pathOf } from "../http/route.ts";
-import type { HttpRequest, HttpTarget } from "../http/types.ts";
-import type { Lab, Probe } from "./lab.ts";
-import { streamOf } from "./subject.ts";
+import { printable } from "../../core/text.ts";
+import { maskUrl } from "../../core/urls.ts";
+import { pairs } from "../../http/headers.ts";
+import type { Recording } from "../../http/recording.ts";
+import { pathOf } from "../../http/route.ts";
+import type { HttpRequest, HttpTarget } from "../../http/types.ts";
+import type { Lab, Probe } from "../lab.ts";
+import { streamOf } from "../subject.ts";
 
 const quoted = (text: string): string => `'${printable(text).replaceAll("'", "'\\''")}'`;
 

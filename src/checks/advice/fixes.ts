@@ -1,5 +1,5 @@
-import { formatMs } from "../core/units.ts";
-import type { Lab } from "./lab.ts";
+import { formatMs } from "../../core/units.ts";
+import type { Lab } from "../lab.ts";
 
 // Only advice depends on a product's name. No verdict does.
 
