@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { joined } from "../core/utf8.ts";
 
 export interface EventListener {
   onEvent(event: EventSourceMessage, atMs: number): void;
@@ -29,7 +30,9 @@ export class EventStream {
   #bytesSinceEvent = 0;
   #atMs = 0;
   #previous: "nothing" | "CR" | "other" = "nothing";
-  #isFeeding = false;
+  #unread: Buffer[] = [];
+  #unreadBytes = 0;
+  #isParsing = false;
 
   static open(listener: EventListener, maxBytes: number): EventStream {
     const stream = EventStream.#spare.pop() ?? new EventStream();
@@ -38,31 +41,53 @@ export class EventStream {
     return stream;
   }
 
+  /**
+   * The pieces of one read are parsed together, once it is over. That decodes them in one go, and
+   * a stream that ends in the same read has freed its connection before the next call wants one.
+   */
   feed(chunk: Buffer, atMs: number): void {
-    let text = this.#decoder.write(chunk);
-    if (text === "") return;
-    const skipped = this.#previous === "nothing" ? "\ufeff" : this.#previous === "CR" ? "\n" : "";
-    this.#previous = text.endsWith("\r") ? "CR" : "other";
-    if (text[0] === skipped) text = text.slice(1);
-
+    if (atMs !== this.#atMs) this.flush();
+    if (this.#listener === undefined) return;
     this.#atMs = atMs;
-    this.#bytesSinceEvent += chunk.length;
-    this.#isFeeding = true;
-    // The parser would hold a final CR until it saw whether LF follows, and so delay the event.
-    this.#parser.feed(this.#previous === "CR" ? `${text}\n` : text);
-    this.#isFeeding = false;
-    if (this.#bytesSinceEvent > this.#maxBytes) this.#listener?.onTooLarge();
+    this.#unreadBytes += chunk.length;
+    if (this.#unread.push(chunk) === 1) process.nextTick(this.flush);
   }
+
+  readonly flush = (): void => {
+    if (this.#unread.length === 0) return;
+    const text = this.#decoder.write(joined(this.#unread, this.#unreadBytes));
+    this.#bytesSinceEvent += this.#unreadBytes;
+    this.#dropUnread();
+    this.#isParsing = true;
+    if (text !== "") this.#parse(text);
+    if (this.#bytesSinceEvent > this.#maxBytes) this.#listener?.onTooLarge();
+    this.#isParsing = false;
+    if (this.#listener === undefined) this.close();
+  };
 
   /** Drops an unfinished event, as the standard says. The stream must not be used afterwards. */
   close(): void {
     this.#listener = undefined;
-    if (this.#isFeeding) return;
+    if (this.#isParsing) return;
+    this.#dropUnread();
     this.#decoder.end();
     this.#parser.reset();
     this.#previous = "nothing";
     this.#bytesSinceEvent = 0;
     EventStream.#spare.push(this);
+  }
+
+  #dropUnread(): void {
+    if (this.#unread.length > 0) this.#unread = [];
+    this.#unreadBytes = 0;
+  }
+
+  #parse(text: string): void {
+    const skipped = this.#previous === "nothing" ? "\ufeff" : this.#previous === "CR" ? "\n" : "";
+    this.#previous = text.endsWith("\r") ? "CR" : "other";
+    const rest = text[0] === skipped ? text.slice(1) : text;
+    // The parser would hold a final CR until it saw whether LF follows, and so delay the event.
+    this.#parser.feed(this.#previous === "CR" ? `${rest}\n` : rest);
   }
 
   #emit(event: EventSourceMessage): void {

@@ -95,6 +95,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   onEnd(atMs: number): void {
+    if (this.#leftOnLastEvents()) return;
     if (this.#isJson) {
       const text = this.#text();
       this.leave("abort");
@@ -104,6 +105,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   onError(failure: Failure, atMs: number): void {
+    if (this.#leftOnLastEvents()) return;
     // A refusal is still a refusal when its body is cut.
     this.#finish(this.status >= 300 ? this.#judgeBody() : failure, atMs);
   }
@@ -120,6 +122,13 @@ export abstract class Reply implements HttpHandler, EventListener {
 
   onTooLarge(): void {
     this.#finish(tooLarge(this.#source.maxMessageBytes), performance.now());
+  }
+
+  /** Events that came in the same read as the end go first, and may be all that we wanted. */
+  #leftOnLastEvents(): boolean {
+    const events = this.#events;
+    events?.flush();
+    return this.#events !== events;
   }
 
   get #isJson(): boolean {

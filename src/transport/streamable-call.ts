@@ -1,5 +1,5 @@
 import type { Failure } from "../core/failure.ts";
-import { isObject, parseJson } from "../core/json.ts";
+import { parseJson } from "../core/json.ts";
 import type { ResponseHeaders } from "../http/types.ts";
 import { Post } from "./post.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
@@ -12,7 +12,6 @@ const MAX_FRUITLESS_RESUMES = 2;
 /** A request on Streamable HTTP: its POST, and any GETs that resume the POST's stream. */
 export class StreamableCall extends Post {
   readonly #transport: StreamableHttp;
-  #held: { response: unknown; text: string; atMs: number } | undefined;
   #resumption: { from: string; fruitless: number; timer: NodeJS.Timeout } | undefined;
 
   constructor(transport: StreamableHttp, message: Outgoing) {
@@ -36,39 +35,15 @@ export class StreamableCall extends Post {
   }
 
   protected override onMessage(text: string, atMs: number): void {
-    const message = parseJson(text);
-    this.#deliverHeld();
-    if (!this.isStreaming || !isObject(message) || message.method !== undefined) {
-      this.#deliver(message, text, atMs);
-      return;
-    }
-    // The stream's end is usually in the same read. Delivering the response after it lets the
-    // caller's next request take this connection instead of opening a second.
-    this.#held = { response: message, text, atMs };
-    process.nextTick(StreamableCall.#afterRead, this);
+    // Some servers replay other calls' events on a resuming GET, so it counts as a shared stream.
+    const via = this.#resumption === undefined ? this.message : undefined;
+    this.#transport.inbox.receive(parseJson(text), text, atMs, via);
   }
 
   protected override onOver(failure: Failure | undefined, atMs: number): void {
-    this.#deliverHeld();
     if (this.message === undefined || this.#resume(failure)) return;
     this.message.lastByteMs = this.lastByteMs;
     this.message.settle(this.#explain(failure), atMs);
-  }
-
-  static #afterRead(call: StreamableCall): void {
-    call.#deliverHeld();
-  }
-
-  #deliverHeld(): void {
-    const held = this.#held;
-    this.#held = undefined;
-    if (held !== undefined) this.#deliver(held.response, held.text, held.atMs);
-  }
-
-  #deliver(message: unknown, text: string, atMs: number): void {
-    // Some servers replay other calls' events on a resuming GET, so it counts as a shared stream.
-    const via = this.#resumption === undefined ? this.message : undefined;
-    this.#transport.inbox.receive(message, text, atMs, via);
   }
 
   #resume(failure: Failure | undefined): boolean {

@@ -27,6 +27,7 @@ function read(chunks, maxBytes = 1e6) {
     maxBytes,
   );
   for (const [index, chunk] of chunks.entries()) stream.feed(Buffer.from(chunk), index);
+  stream.flush();
   stream.close();
   return seen;
 }
