@@ -55,7 +55,7 @@ export async function capacityPlan(
   inFlightLimit(plan);
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
-  const found = await survey(plan, signal);
+  const found = await survey(plan, { signal });
   const steps: CapacityStep[] = [];
 
   const measure = async (load: Partial<Load>, controls: Partial<EngineOptions>) => {

@@ -140,8 +140,7 @@ async function meet(
 ) {
   inFlightLimit(plan);
   // A token must outlast every side's turns.
-  const durationMs = turns * lengthMs(plan.load);
-  const found = await survey({ ...plan, load: { ...plan.load, warmupMs: 0, durationMs } }, signal);
+  const found = await survey(plan, { signal, usedForMs: turns * lengthMs(plan.load) });
   const snapshots: Snapshot[] = [];
   const resultOf = (snapshot: Snapshot) =>
     runResult(snapshot, maskPlan(plan), found.info, found.warnings);

@@ -1,5 +1,5 @@
 import { valueAt } from "../core/json.ts";
-import { withContact } from "../load/survey.ts";
+import { withContact } from "../load/meeting.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { listAll } from "../mcp/lists.ts";
 import { secretsOf } from "../mcp/target.ts";

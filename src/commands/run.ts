@@ -83,7 +83,7 @@ async function measure(
     () => onProgress?.({ kind: "contacting", address: addressOf(plan.target) }),
     SLOW_START_MS,
   );
-  const found = await survey(plan, signal, trace).finally(() => clearTimeout(slowStart));
+  const found = await survey(plan, { signal, trace }).finally(() => clearTimeout(slowStart));
   const warn = (finding: Finding) => onProgress?.({ kind: "finding", finding });
   for (const warning of found.warnings) warn(warning);
   onProgress?.({ kind: "opening", target: found.info, load });

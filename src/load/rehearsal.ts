@@ -1,9 +1,17 @@
 import type { JsonObject } from "../core/json.ts";
+import { nestsDeeperThan } from "../core/json.ts";
+import { range } from "../core/numbers.ts";
+import type { Secrets } from "../core/secrets.ts";
+import { callProblems, MAX_SCHEMA_DEPTH, schemaChecker } from "../mcp/tools.ts";
+import type { Plan } from "../scenario/plan.ts";
 import type { Scope } from "../scenario/templates.ts";
 import type { ReadyCall, ReadyFlow } from "./script.ts";
+import { Script, type Server } from "./script.ts";
 
 /** A captured value is not known until the run, so this stands in for it. */
-export const STAND_IN = "<captured>";
+const STAND_IN = "<captured>";
+/** How many runs of each flow have their arguments checked against the tool's schema. */
+const REHEARSED_FLOWS = 20;
 
 /** The calls of one flow as they would be sent, with no server. */
 export function rehearse(
@@ -20,4 +28,46 @@ export function rehearse(
   return steps.flatMap(({ calls }) =>
     calls.map((call) => ({ call, params: call.request(scope).spec.params ?? {} })),
   );
+}
+
+/** What is wrong with a plan's calls, and what is only odd, by the tools that its servers list. */
+export function checkCalls(plan: Plan, servers: Server[], secrets: Secrets) {
+  // A tool that cannot be called must not be compiled either: its schema may be anything.
+  const usable = servers.map(({ protocol, tools }) => ({
+    protocol,
+    tools: tools.filter((tool) => !nestsDeeperThan(MAX_SCHEMA_DEPTH, tool)),
+  }));
+  const script = new Script(plan, usable, secrets);
+  if (script.templates.problems.size > 0)
+    return { problems: [...script.templates.problems], oddities: [] };
+  const [problems, oddities] = [new Set<string>(), new Set<string>()];
+  for (const flow of script.flows) {
+    const { tools, protocol } = servers[flow.targetIndex] as Server;
+    for (const { call, params } of range(REHEARSED_FLOWS).flatMap((flowNumber) =>
+      rehearse(flow, flowNumber, plan.load.clients),
+    )) {
+      // A step that expects an error may send bad arguments on purpose.
+      const { method, expect, checkArgs = expect?.error === undefined } = call.step;
+      if (method !== "tools/call") continue;
+      const checked = callProblems(
+        String(params.name),
+        checkArgs ? params.arguments : undefined,
+        tools,
+        protocol,
+        STAND_IN,
+      );
+      for (const problem of checked.problems) problems.add(problem);
+      for (const oddity of checked.warnings) oddities.add(oddity);
+      if (
+        expect?.outputSchema &&
+        checked.tool &&
+        schemaChecker(checked.tool.outputSchema)({}) === undefined
+      ) {
+        problems.add(
+          `"${params.name}" has no outputSchema that we can read, so the step cannot expect it.`,
+        );
+      }
+    }
+  }
+  return { problems: [...problems], oddities: [...oddities] };
 }

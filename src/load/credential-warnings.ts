@@ -1,0 +1,25 @@
+import { counted, formatMs } from "../core/units.ts";
+import { expiryOf } from "../http/tokens.ts";
+import { type Plan, targetsOf } from "../scenario/plan.ts";
+
+/** What will go wrong with the credentials of a plan that is in use for this long. */
+export function credentialWarnings(plan: Plan, usedForMs: number): string[] {
+  const { clients } = plan.load;
+  return targetsOf(plan).flatMap((target) => {
+    const variants = target.perClient ?? [target];
+    const words = variants
+      .flatMap((one) => ("url" in one ? Object.values(one.headers) : []))
+      .flatMap((value) => value.split(" "));
+    const leftMs = words.reduce(
+      (least, word) => Math.min(least, (expiryOf(word) ?? Infinity) - Date.now()),
+      Infinity,
+    );
+    const when = leftMs > 0 ? `expires in ${formatMs(leftMs)}, before the run ends` : "has expired";
+    return [
+      leftMs < usedForMs && `The token ${when}. Use --token-command or OAuth, which renew it.`,
+      target.perClient &&
+        variants.length < clients &&
+        `${counted(clients, "client")} share ${counted(variants.length, "row")} of credentials.`,
+    ].filter((one) => typeof one === "string");
+  });
+}
