@@ -1,14 +1,17 @@
 import type { Command } from "commander";
 import {
   type Flags,
-  flagAt,
   withExample,
   withLoadFlags,
+  withMeanings,
   withOutputFlags,
   withTargetFlags,
 } from "./flags.ts";
+import { flagAt } from "./from-flags.ts";
 
-const MEANINGS: Record<string, string> = {
+const MEANINGS = {
+  "--stage": null,
+  "--count": null,
   "--rate": "the rate of the first step (default: 10)",
   "--duration": "the length of one step (default: 10s)",
   "--assert": 'what must hold; repeatable (default: "errors < 1%" and "p99 < 1s")',
@@ -21,17 +24,14 @@ export function addCapacity(program: Command, stdioCommand: string[] | undefined
     .usage("[options] <url | scenario | -- command args...>")
     .argument("[target]", "the server's URL, or a scenario file")
     .optionsGroup("The search:")
-    .option("--max-rate <n>", "never offer more flows per second (default: 10000)");
+    .option("--max-rate <n>", "never offer a higher rate (default: 10000)");
   withExample(
     command,
-    `mcp-soak capacity https://mcp.example.com/mcp --tool search --args '{"q":"x"}' \\`,
+    `mcp-soak capacity https://mcp.example.com/mcp \\`,
+    `  --tool search --args '{"q":"x"}' \\`,
     '  --assert "p99 < 500ms" --max-rate 2000 -o capacity.html',
   );
-  withOutputFlags(withTargetFlags(withLoadFlags(command)));
-  for (const option of command.options) {
-    option.description = MEANINGS[option.long ?? ""] ?? option.description;
-    option.hideHelp(option.long === "--stage" || option.long === "--count");
-  }
+  withMeanings(withOutputFlags(withTargetFlags(withLoadFlags(command))), MEANINGS);
   command.action(async (target: string | undefined, flags: Flags) => {
     const { planFrom } = await import("./plan.ts");
     // A search is an open loop, so flags that need a rate must not be refused for the lack of one.

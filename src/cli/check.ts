@@ -1,14 +1,6 @@
 import type { Command } from "commander";
-import {
-  type Flags,
-  flagAt,
-  given,
-  jsonFrom,
-  targetFrom,
-  withExample,
-  withOutputFlags,
-  withTargetFlags,
-} from "./flags.ts";
+import { type Flags, withExample, withOutputFlags, withTargetFlags } from "./flags.ts";
+import { flagAt, given, jsonFrom, targetFrom } from "./from-flags.ts";
 
 const PLAIN_KEYS = [
   "hold",

@@ -4,15 +4,14 @@ import type { RunResult } from "../result/schema.ts";
 import type { Plan } from "../scenario/plan.ts";
 import {
   type Flags,
-  flagAt,
-  given,
-  jsonFrom,
   repeated,
   withExample,
   withLoadFlags,
+  withMeanings,
   withOutputFlags,
   withTargetFlags,
 } from "./flags.ts";
+import { flagAt, given, jsonFrom } from "./from-flags.ts";
 
 export function addCompare(program: Command, stdioCommand: string[] | undefined): void {
   const command = program
@@ -32,12 +31,15 @@ export function addCompare(program: Command, stdioCommand: string[] | undefined)
   withExample(
     command,
     "mcp-soak compare https://mcp.example.com/mcp https://mcp.example.com/sse \\",
-    "  --tool search -R 100 -d 5s --warmup 1s -o compare.html",
+    `  --tool search --args '{"q":"x"}' -R 100 -d 5s --warmup 1s -o compare.html`,
     "mcp-soak compare https://mcp.example.com/mcp \\",
     "  --protocol 2025-11-25 --protocol 2026-07-28",
     "mcp-soak compare before.json after.json",
   );
-  withOutputFlags(withTargetFlags(withLoadFlags(command)));
+  withMeanings(withOutputFlags(withTargetFlags(withLoadFlags(command))), {
+    "--duration": "the length of one side's turn (default: 10s)",
+    "--protocol": "the MCP revision; repeat it to compare revisions on one target",
+  });
   command.options.find(({ long }) => long === "--protocol")?.argParser(repeated);
   command.action(async (targets: string[], flags: Flags) => {
     const options = { rounds: flags.rounds as string | undefined, check: checkFrom(flags) };

@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import { StartError } from "../core/start-error.ts";
 
 /** Flags as commander gives them. The scenario schema checks every value. */
 export type Flags = Record<string, unknown>;
@@ -9,6 +8,16 @@ export const repeated = (value: string, earlier: string[] = []): string[] => [..
 export const withExample = (command: Command, ...examples: string[]): Command =>
   command.addHelpText("before", `Example:\n${examples.map((line) => `  ${line}\n`).join("")}`);
 
+/** Rewords shared flags that mean something else in one command; `null` hides one from its help. */
+export function withMeanings(command: Command, meanings: Record<string, string | null>): Command {
+  for (const option of command.options) {
+    const meaning = meanings[option.long ?? ""];
+    if (meaning === null) option.hideHelp();
+    else option.description = meaning ?? option.description;
+  }
+  return command;
+}
+
 export const withTargetFlags = (command: Command): Command =>
   command
     .optionsGroup("Reaching the target:")
@@ -17,7 +26,7 @@ export const withTargetFlags = (command: Command): Command =>
       "--token-command <command>",
       "a shell command that prints a bearer token; run again before it expires",
     )
-    .option("--url <url>", "in place of a scenario's")
+    .option("--url <url>", "a URL in place of the scenario's")
     .option("--transport <name>", "streamable-http or legacy-sse (default: detected)")
     .option(
       "--protocol <date>",
@@ -43,17 +52,20 @@ export const withLoadFlags = (command: Command): Command =>
   command
     .optionsGroup("What to call:")
     .option("--tool <name>", "the tool to call (default: only tools/list is sent)")
-    .option("--args <json>", "its arguments")
+    .option("--args <json>", `its arguments, such as '{"q":"x"}'`)
     .option("--no-progress", "send no progress token")
     .optionsGroup("How much:")
     .option("-c, --clients <n>", "independent clients, each with its own session (default: 10)")
-    .option("-R, --rate <n>", "flows started per second, however slow the target is")
+    .option(
+      "-R, --rate <n>",
+      "calls (a scenario's flows) started per second, however slow the target is (default: each client waits for its last reply)",
+    )
     .option("--arrivals <kind>", "even or poisson (default: even)")
     .option("-d, --duration <duration>", "how long to measure (default: 10s)")
-    .option("-n, --count <n>", "stop after this many flows")
+    .option("-n, --count <n>", "stop after this many calls, or flows")
     .option(
       "--stage <duration:level>",
-      "ramp the rate or, without --rate, the clients; repeatable",
+      "such as 30s:200: ramp the rate or, without --rate, the clients; repeatable",
       repeated,
     )
     .option("--warmup <duration>", "load that comes first and is not counted")
@@ -81,146 +93,3 @@ export const withOutputFlags = (command: Command): Command =>
       "write it as .json, .html, .md, .xml, .csv or .hlog; repeatable",
       repeated,
     );
-
-/** The flags that were given, out of these. */
-export function given(flags: Flags, names: string[]): Flags {
-  return Object.fromEntries(
-    names.filter((name) => flags[name] !== undefined).map((name) => [name, flags[name]]),
-  );
-}
-
-const SHELL = process.platform === "win32" ? ["cmd", "/c"] : ["sh", "-c"];
-
-export function targetFrom(
-  url: string | undefined,
-  command: string[] | undefined,
-  flags: Flags,
-): Flags {
-  const lines = flags.header as string[] | undefined;
-  return {
-    ...given({ url: url ?? flags.url, command, headers: lines && headersFrom(lines) }, [
-      "url",
-      "command",
-      "headers",
-    ]),
-    ...(typeof flags.tokenCommand === "string" && {
-      auth: { command: [...SHELL, flags.tokenCommand] },
-    }),
-    ...given(flags, [
-      "transport",
-      "protocol",
-      "http2",
-      "cookies",
-      "cacert",
-      "cert",
-      "key",
-      "insecure",
-      "proxy",
-      "resolve",
-      "instanceHeader",
-    ]),
-  };
-}
-
-function headersFrom(lines: string[]): Record<string, string> {
-  const headers = new Map<string, string>();
-  for (const line of lines) {
-    const cut = line.indexOf(":");
-    if (cut < 0)
-      throw new StartError('--header: write it as "Name: value", with the colon and the quotes');
-    const name = line.slice(0, cut).trim().toLowerCase();
-    const values = [headers.get(name), line.slice(cut + 1).trim()].filter(
-      (value) => value !== undefined,
-    );
-    headers.set(name, values.join(name === "cookie" ? "; " : ", "));
-  }
-  return Object.fromEntries(headers);
-}
-
-export function jsonFrom(flag: string, text: unknown): unknown {
-  try {
-    return typeof text === "string" ? JSON.parse(text) : undefined;
-  } catch (error) {
-    const where = /at position \d+/.exec((error as Error).message)?.[0];
-    throw new StartError(
-      `${flag} is not JSON${where ? ` ${where}` : ""}. Quote it for the shell, as in '{"q": "x"}'.`,
-    );
-  }
-}
-
-const LOAD_KEYS = [
-  "clients",
-  "rate",
-  "arrivals",
-  "duration",
-  "count",
-  "stages",
-  "warmup",
-  "maxInFlight",
-  "seed",
-  "timeout",
-  "maxMessage",
-  "progress",
-  "sessionFlows",
-  "abandon",
-  "newConnections",
-  "cancel",
-  "cancelAfter",
-  "streams",
-  "stopEarly",
-  "workers",
-  "shard",
-  "startAt",
-];
-
-export function scenarioFrom(
-  url: string | undefined,
-  command: string[] | undefined,
-  flags: Flags,
-): Flags {
-  const args = jsonFrom("--args", flags.args);
-  return {
-    target: targetFrom(url, command, flags),
-    load: given(
-      { ...flags, stages: flags.stage, progress: flags.progress ? undefined : false },
-      LOAD_KEYS,
-    ),
-    ...watchFrom(flags),
-    ...given({ ...flags, args }, ["tool", "args", "assert"]),
-  };
-}
-
-function watchFrom(flags: Flags): Flags {
-  const headers = headersFrom((flags.serverMetricsHeader ?? []) as string[]);
-  const serverMetrics = (flags.serverMetrics as string[] | undefined)?.map((url) => ({
-    url,
-    headers,
-  }));
-  const watch = given(
-    { serverMetrics, gauges: flags.gauge, pids: flags.pid, coolDown: flags.coolDown },
-    ["serverMetrics", "gauges", "pids", "coolDown"],
-  );
-  return Object.keys(watch).length > 0 ? { watch } : {};
-}
-
-const FLAG_NAMES: Record<string, string> = {
-  target: "The target",
-  url: "The URL",
-  command: "The command after --",
-  load: "The load",
-  headers: "--header",
-  auth: "--token-command",
-  stages: "--stage",
-  gauges: "--gauge",
-  pids: "--pid",
-};
-
-/** The flag behind a place in a scenario. */
-export function flagAt([section, key]: PropertyKey[]): string {
-  const name = String(
-    (section === "target" || section === "load" || section === "watch") && key !== undefined
-      ? key
-      : section,
-  );
-  return FLAG_NAMES[name] ?? `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}

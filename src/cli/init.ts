@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { StartError } from "../core/start-error.ts";
 import { shorten } from "../core/text.ts";
 import { interruption } from "./exit.ts";
-import { type Flags, withExample, withTargetFlags } from "./flags.ts";
+import { type Flags, withExample, withMeanings, withTargetFlags } from "./flags.ts";
 
 export function addInit(program: Command, stdioCommand: string[] | undefined): void {
   const command = withExample(program.command("init"), "mcp-soak init https://mcp.example.com/mcp")
@@ -12,7 +12,8 @@ export function addInit(program: Command, stdioCommand: string[] | undefined): v
     .usage("[options] <url | -- command args...>")
     .argument("[url]", "the server's MCP endpoint")
     .option("-o, --output <file>", "the scenario to write; never one that exists", "mcp-soak.yaml");
-  withTargetFlags(command).action(async (url: string | undefined, flags: Flags) => {
+  withMeanings(withTargetFlags(command), { "--url": null, "--instance-header": null });
+  command.action(async (url: string | undefined, flags: Flags) => {
     const file = String(flags.output);
     if (existsSync(file))
       throw new StartError(`${file} already exists. Name another file with -o.`);

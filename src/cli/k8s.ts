@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { printable } from "../core/text.ts";
-import { type Flags, flagAt, withExample } from "./flags.ts";
+import { type Flags, withExample } from "./flags.ts";
+import { flagAt } from "./from-flags.ts";
 
 export function addK8s(program: Command): void {
   withExample(

@@ -6,7 +6,8 @@ import { literally } from "../scenario/placeholders.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Locate } from "../scenario/problems.ts";
 import { toPlan } from "../scenario/scenario.ts";
-import { type Flags, flagAt, scenarioFrom } from "./flags.ts";
+import type { Flags } from "./flags.ts";
+import { flagAt, scenarioFrom } from "./from-flags.ts";
 
 export const isFileName = (target: string): boolean =>
   !/^\w+:\/\//.test(target) && (/\.(ya?ml|json)$/i.test(target) || existsSync(target));

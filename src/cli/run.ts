@@ -20,7 +20,8 @@ export function addRun(program: Command, stdioCommand: string[] | undefined): vo
     command,
     `mcp-soak run https://mcp.example.com/mcp --tool search --args '{"q":"x"}' \\`,
     '  -c 50 -R 200 -d 1m --assert "p99 < 500ms"',
-    "mcp-soak run --tool echo -- node server.js",
+    `mcp-soak run --tool echo --args '{"message":"hi"}' -- node server.js`,
+    "mcp-soak run scenario.yaml -o report.html",
   );
   withRunFlags(command).action((target: string | undefined, flags: Flags) =>
     runAction(target, stdioCommand, flags),

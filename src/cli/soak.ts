@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { formatMs, formatShare } from "../core/units.ts";
 import type { Load } from "../scenario/plan.ts";
-import { type Flags, repeated, withExample } from "./flags.ts";
+import { type Flags, repeated, withExample, withMeanings } from "./flags.ts";
 import { runAction, withRunFlags } from "./run.ts";
 
-const MEANINGS: Record<string, string> = {
-  "--rate": "flows started per second, however slow the target is (default: 50)",
+const MEANINGS = {
+  "--rate": "calls (a scenario's flows) started per second (default: 50)",
   "--duration": "how long to measure (default: 1h)",
 };
 
@@ -30,12 +30,10 @@ export function addSoak(program: Command, stdioCommand: string[] | undefined): v
     .option("--prometheus <[host:]port>", "serve live metrics, on loopback unless a host is given");
   withExample(
     command,
-    "mcp-soak soak https://mcp.example.com/mcp --tool search -d 8h --streams 1000 \\",
-    "  --server-metrics https://mcp.example.com/metrics -o soak.json",
+    `mcp-soak soak https://mcp.example.com/mcp --tool search --args '{"q":"x"}' \\`,
+    "  -d 8h --server-metrics https://mcp.example.com/metrics -o soak.json",
   );
-  withRunFlags(command);
-  for (const option of command.options)
-    option.description = MEANINGS[option.long ?? ""] ?? option.description;
+  withMeanings(withRunFlags(command), MEANINGS);
   command.action((target: string | undefined, flags: Flags) => {
     // Hours of work must survive a closed terminal, so a soak always has a file.
     const output = (flags.output as string[] | undefined) ?? [
