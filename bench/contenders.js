@@ -33,10 +33,13 @@ export async function library(target, clients = CLIENTS) {
   );
 }
 
-export async function autocannon(url, more) {
+const peer = (file) => async (url, more) => {
   const options = { url, clients: CLIENTS, warmupS: WARMUP_S, measuredS: MEASURED_S, ...more };
-  return perCpuSecond(await script("peers/autocannon.js", options));
-}
+  return perCpuSecond(await script(file, options));
+};
+
+export const autocannon = peer("peers/autocannon.js");
+export const unchecked = peer("peers/unchecked.js");
 
 /** Runs a program that cannot report its own CPU time. */
 async function withCpuTime(...command) {

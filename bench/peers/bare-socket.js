@@ -2,14 +2,11 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { body, HEADERS } from "./request.js";
+import { onTheWire } from "./request.js";
 
 const { url, rate, measuredS } = JSON.parse(process.argv[2]);
-const { hostname, port, pathname } = new URL(url);
-const lines = Object.entries({ ...HEADERS, "content-length": body(1).length }).map((pair) =>
-  pair.join(": "),
-);
-const request = Buffer.from(`POST ${pathname} HTTP/1.1\r\n${lines.join("\r\n")}\r\n\r\n${body(1)}`);
+const { hostname, port } = new URL(url);
+const request = Buffer.from(onTheWire(url, 1));
 
 const socket = connect({ host: hostname, port, noDelay: true });
 await once(socket, "connect");

@@ -19,6 +19,14 @@ const META = JSON.stringify({
 export const body = (id) =>
   `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":{"name":"echo","arguments":{"message":"hello"},"_meta":{${META},"progressToken":${id}}}}`;
 
+/** The whole request, for a bare socket. */
+export function onTheWire(url, id) {
+  const { host, pathname } = new URL(url);
+  const headers = Object.entries({ host, ...HEADERS, "content-length": body(id).length });
+  const lines = [`POST ${pathname} HTTP/1.1`, ...headers.map((pair) => pair.join(": "))];
+  return [...lines, "", body(id)].join("\r\n");
+}
+
 /** Whether a JSON or event-stream body holds the successful response to this call. */
 export function isSuccess(text, id) {
   if (text[0] === "{") return isResponse(JSON.parse(text), id);

@@ -1,4 +1,4 @@
-import { autocannon, ECHO, library, ours } from "../contenders.js";
+import { autocannon, ECHO, library, ours, unchecked } from "../contenders.js";
 import { interleave, median, onTargetCore, pathOf, ratio, show, startTarget } from "../harness.js";
 
 export const title = "Every feature, in calls per CPU-second";
@@ -79,6 +79,15 @@ export async function measure(origin) {
     atLeast: 0.7,
     unit: "x",
   });
+  const bare = await interleave(
+    {
+      few: () => unchecked(json, { through: "undici" }),
+      many: () => unchecked(json, { through: "undici", clients: 2000 }),
+    },
+    ROUNDS,
+  );
+  show("  undici alone, checking nothing: 64 clients", median(bare.few));
+  show("  undici alone, checking nothing: 2,000", median(bare.many));
   show("two workers against one", rates["two workers"] / rates["64 clients"], {
     atLeast: 0.85,
     unit: "x",

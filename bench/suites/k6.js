@@ -1,4 +1,4 @@
-import { ECHO, k6, ours } from "../contenders.js";
+import { ECHO, k6, ours, unchecked } from "../contenders.js";
 import { interleave, isInstalled, median, ratio, show } from "../harness.js";
 
 /** A rate that k6 can keep up on one core. */
@@ -14,6 +14,7 @@ export async function measure(origin) {
         {
           ours: () => ours(...ECHO, url, ...(rate ? ["-R", `${rate}`] : [])),
           theirs: () => k6(url, rate),
+          ...(rate && { bare: () => unchecked(url, { through: "socket", rate }) }),
         },
         3,
       );
@@ -21,6 +22,10 @@ export async function measure(origin) {
       show(`${label}: mcp-soak`, median(rounds.ours));
       show(`${label}: k6`, median(rounds.theirs));
       show(`${label}: against k6`, ratio(rounds.ours, rounds.theirs), { atLeast: 5, unit: "x" });
+      if (rate)
+        show("  a bare socket, checking nothing, against k6", ratio(rounds.bare, rounds.theirs), {
+          unit: "x",
+        });
     }
   }
 }

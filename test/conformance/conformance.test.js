@@ -3,10 +3,14 @@ import { test } from "vitest";
 import { supportFile } from "../support/context.js";
 import { execute } from "../support/programs.js";
 
-const program = (name) => supportFile(`../conformance/node_modules/.bin/${name}`);
-const isInstalled = existsSync(program("conformance"));
+// `.ci/run` installs the runner, and a Node that is new enough for it.
+const RUNNER = supportFile("../conformance/node_modules/.bin/conformance");
+const NEW_NODE =
+  Number.parseInt(process.versions.node, 10) >= 22
+    ? process.execPath
+    : supportFile("../../.tools/newest-node/bin/node");
+const isInstalled = [RUNNER, NEW_NODE].every(existsSync);
 
-// `npm ci --prefix test/conformance` installs the runner. CI always does.
 test
   .skipIf(!isInstalled && !process.env.CI)
   .for([
@@ -25,13 +29,7 @@ test
     ["auth/client-credentials-basic"],
     ["auth/client-credentials-jwt"],
   ])("the official scenario %s passes on %s", async ([scenario, version], { expect }) => {
-  const runner = [
-    program("node"),
-    "-r",
-    supportFile("loopback-preload.cjs"),
-    program("conformance"),
-    "client",
-  ];
+  const runner = [NEW_NODE, "-r", supportFile("loopback-preload.cjs"), RUNNER, "client"];
   const client = `${process.execPath} ${supportFile("../conformance/client.js")}`;
   const options = [
     "--command",
