@@ -1,82 +1,22 @@
-import { Worker } from "node:worker_threads";
 import { range, sum } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { pause } from "../core/waiting.ts";
-import { lendToken } from "../http/credentials.ts";
 import { mergeSnapshots } from "../metrics/merge.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import { mergeWindows, type Window } from "../metrics/timeline.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { EngineOptions } from "./engine.ts";
-import { type FromWorker, sharedNowMs, type ToWorker, type WorkerJob } from "./messages.ts";
+import { sharedNowMs } from "./messages.ts";
 import type { Part } from "./schedule.ts";
 import { secretsOfPlan } from "./survey.ts";
+import { Thread } from "./thread.ts";
 
-/** The built file, whether this one runs from `src` or from `dist`. */
-const ENTRY = new URL("../../dist/load/worker.js", import.meta.url);
 /** Time enough for every thread to hear when to start. */
 const HEAD_START_MS = 20;
 
 export type ThreadOptions = Omit<EngineOptions, "onStart"> & {
   onStart?(peek: () => Promise<Snapshot | undefined>): void;
 };
-
-/** One worker, and the latest that is known of it. */
-class Thread {
-  snapshot: Snapshot | undefined;
-  phase: "opening" | "ready" | "ended" | "over" = "opening";
-  tickMs = -1;
-  inFlight = 0;
-  refusal: string | undefined;
-  death: string | undefined;
-  readonly over: Promise<unknown>;
-  readonly #worker: Worker;
-  readonly #peeks: (() => void)[] = [];
-
-  constructor(job: WorkerJob, hear: (message?: FromWorker) => void) {
-    this.#worker = new Worker(ENTRY, {
-      workerData: job,
-      execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: 24 },
-    });
-    this.#worker.on("message", (message: FromWorker) => {
-      if (message.kind === "ready" || message.kind === "ended") this.phase = message.kind;
-      if (message.kind === "peeked" || message.kind === "done")
-        this.snapshot = message.snapshot ?? this.snapshot;
-      if (message.kind === "peeked") this.#peeks.shift()?.();
-      if (message.kind === "tick")
-        Object.assign(this, { tickMs: message.startMs, inFlight: message.inFlight });
-      if (message.kind === "refused") this.refusal = message.message;
-      if (message.kind === "done" || message.kind === "refused") this.#finish();
-      hear(message);
-    });
-    this.#worker.on("error", (error) => {
-      this.death = error instanceof Error ? error.message : String(error);
-    });
-    this.over = new Promise((resolve) => this.#worker.once("exit", resolve)).then((code) => {
-      if (this.phase !== "over") this.death ??= `it exited with code ${code}`;
-      this.#finish();
-      hear();
-    });
-  }
-
-  post(message: ToWorker): void {
-    this.#worker.postMessage(message);
-  }
-
-  async peek(): Promise<void> {
-    if (this.phase === "over") return;
-    this.post({ kind: "peek" });
-    await new Promise<void>((resolve) => this.#peeks.push(resolve));
-  }
-
-  #finish(): void {
-    this.phase = "over";
-    this.inFlight = 0;
-    for (const answer of this.#peeks.splice(0)) answer();
-    void this.#worker.terminate();
-  }
-}
 
 /** As `engine`, with the part split again among threads. One that dies is noted, and the rest go on. */
 export async function inThreads(
@@ -102,19 +42,8 @@ export async function inThreads(
       options.onStart?.(() => Promise.all(threads.map((thread) => thread.peek())).then(merged));
   };
 
-  const hear = (thread: () => Thread | undefined, message?: FromWorker) => {
-    if (message?.kind === "trace") trace?.write(message.line);
-    if (message?.kind === "refused") stop();
-    if (message?.kind === "tick")
-      ticks.set(message.startMs, mergeWindows(ticks.get(message.startMs), message.window));
-    if (message?.kind === "borrow") {
-      const answer = (outcome: object) =>
-        thread()?.post({ kind: "token", loan: message.loan, ...outcome });
-      lendToken(message.target, message.stale).then(
-        (token) => answer({ token }),
-        (error: Error) => answer({ error: error.message }),
-      );
-    }
+  const onChange = () => {
+    if (threads.some(({ refusal }) => refusal !== undefined)) stop();
     // A second is whole once every thread that is still at work has reported it.
     const working = living().filter(({ phase }) => phase !== "ended");
     const wholeMs = Math.min(...working.map(({ tickMs }) => tickMs));
@@ -150,7 +79,11 @@ export async function inThreads(
       survey,
       isTraced: trace !== undefined,
     };
-    return new Thread(job, (message) => hear(() => threads[nth], message));
+    return new Thread(job, {
+      onTick: (startMs, window) => ticks.set(startMs, mergeWindows(ticks.get(startMs), window)),
+      onTrace: (line) => trace?.write(line),
+      onChange,
+    });
   });
   if (signal?.aborted) stop();
   signal?.addEventListener("abort", stop);
