@@ -53,6 +53,7 @@ export class Lab {
     const endpoint = await openEndpoint(target, {
       timeoutMs,
       freshConnections,
+      signal: this.#ended.signal,
       secrets: this.secrets,
       maxMessageBytes: this.plan.maxMessageBytes,
       notify: (kind, example) => notices.length < MAX_KEPT && notices.push({ kind, example }),

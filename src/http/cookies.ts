@@ -1,16 +1,18 @@
-import type { CookieJar } from "tough-cookie";
+import type { Cookie, CookieJar } from "tough-cookie";
 import type { Secrets } from "../core/secrets.ts";
 import type { ResponseHeaders } from "./types.ts";
 
 /** The jar is slow to ask, and cookies expire by the second. */
 const CACHED_MS = 1000;
+/** What RFC 6265 asks a client to keep for one host. Past it, the one set longest ago goes. */
+const MAX_COOKIES = 50;
 
 /** One client's cookies for one origin. */
 export class Cookies {
   readonly #jar: CookieJar;
   readonly #origin: string;
   readonly #secrets: Secrets;
-  readonly #releases = new Map<string, () => void>();
+  readonly #kept = new Map<string, { cookie: Cookie; release(): void }>();
   #cached: { path: string; untilMs: number; header: string } | undefined;
 
   constructor(jar: CookieJar, origin: string, secrets: Secrets) {
@@ -34,14 +36,25 @@ export class Cookies {
     for (const [name, value] of headers.entries()) {
       if (name !== "set-cookie") continue;
       const cookie = this.#jar.setCookieSync(value, this.#origin + path, { ignoreError: true });
-      if (cookie === undefined) continue;
-      this.#releases.get(cookie.key)?.();
-      this.#releases.set(cookie.key, this.#secrets.hold(cookie.key, cookie.value));
+      if (cookie !== undefined) this.#keep(cookie);
     }
   }
 
   close(): void {
-    for (const release of this.#releases.values()) release();
-    this.#releases.clear();
+    for (const { release } of this.#kept.values()) release();
+    this.#kept.clear();
+  }
+
+  #keep(cookie: Cookie): void {
+    const name = [cookie.domain, cookie.path, cookie.key].join(";");
+    this.#kept.get(name)?.release();
+    this.#kept.delete(name);
+    this.#kept.set(name, { cookie, release: this.#secrets.hold(cookie.key, cookie.value) });
+    for (const [oldest, { cookie: old, release }] of this.#kept) {
+      if (this.#kept.size <= MAX_COOKIES) return;
+      this.#jar.store.removeCookie(old.domain, old.path, old.key, () => {});
+      this.#kept.delete(oldest);
+      release();
+    }
   }
 }

@@ -1,11 +1,6 @@
-import { Child } from "../core/child.ts";
-import { isObject, parseJson } from "../core/json.ts";
-import { within } from "../core/waiting.ts";
-import { expiryOf, type Issuer, type Token, TokenSource } from "./tokens.ts";
-import type { Auth, HttpTarget } from "./types.ts";
-
-const COMMAND_MS = 60_000;
-const MAX_OUTPUT_CHARS = 64 * 1024;
+import { commandIssuer } from "./token-command.ts";
+import { type Issuer, type Token, TokenSource } from "./tokens.ts";
+import type { Auth, HttpTarget, OAuth } from "./types.ts";
 
 /**
  * One for each credential, for the life of the process. Every client that shares a credential then
@@ -32,47 +27,15 @@ export function tokenSourceFor(target: HttpTarget, auth: Auth): TokenSource {
   const lender = borrow;
   const newIssuer = (): Issuer => {
     if (lender) return () => lender(target, source.header);
-    return "command" in auth ? fromCommand(auth.command) : fromOAuth(target, auth);
+    return "command" in auth ? commandIssuer(auth.command) : fromOAuth(target, auth);
   };
   const source: TokenSource = sources.get(key) ?? new TokenSource(newIssuer());
   sources.set(key, source);
   return source;
 }
 
-function fromOAuth(target: HttpTarget, auth: Exclude<Auth, { command: string[] }>): Issuer {
+/** Its library is loaded only when needed. */
+function fromOAuth(target: HttpTarget, auth: OAuth): Issuer {
   const issuer = import("./oauth.ts").then(({ oauthIssuer }) => oauthIssuer(target, auth));
-  return async (hide) => (await issuer)(hide);
+  return async (...request) => (await issuer)(...request);
 }
-
-/** The command prints a token, or a token endpoint's JSON. */
-const fromCommand =
-  (command: string[]): Issuer =>
-  async () => {
-    const child = new Child(command);
-    const output = { stdout: "", stderr: "" };
-    for (const name of ["stdout", "stderr"] as const) {
-      child.process[name]?.setEncoding("utf8").on("data", (text: string) => {
-        output[name] = (output[name] + text).slice(0, MAX_OUTPUT_CHARS);
-      });
-    }
-    child.process.stdin?.end();
-    const closed = new Promise<number | null>((resolve, reject) =>
-      child.process.once("close", resolve).once("error", reject),
-    );
-    const code = await within(COMMAND_MS, closed).finally(() => child.signal("SIGKILL"));
-    if (code !== 0)
-      throw new Error(
-        `the token command ${code === undefined ? "did not end" : `exited with code ${code}`}. ${output.stderr}`,
-      );
-
-    const json = parseJson(output.stdout);
-    const value = isObject(json)
-      ? String(json.access_token ?? "")
-      : output.stdout.trim().replace(/^Bearer /i, "");
-    if (value === "") throw new Error("the token command printed no token");
-    const expiresMs = expiryOf(value);
-    const statedMs = isObject(json) ? Number(json.expires_in) * 1000 || undefined : undefined;
-    const lifetimeMs = statedMs ?? (expiresMs ?? 0) - Date.now();
-    // One that reads as expired, perhaps by a wrong clock, is renewed when the server refuses it.
-    return { value, lifetimeMs: lifetimeMs > 0 ? lifetimeMs : undefined };
-  };

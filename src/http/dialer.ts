@@ -6,6 +6,8 @@ import { onread } from "./socket.ts";
 /** Our own deadlines govern a call; undici's would cut a quiet stream. */
 export const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
+export const CONNECT_MS = 10_000;
+
 const plainConnectors = new WeakMap<Route, buildConnector.connector>();
 
 /** With TLS there is one for each client, so that sessions are resumed only as a real client could. */
@@ -15,6 +17,7 @@ export function connectorFor(route: Route): buildConnector.connector {
     plainConnectors.get(route) ??
     buildConnector({
       secureContext,
+      timeout: CONNECT_MS,
       // TCP keep-alives could hide the idle cut that a check is looking for.
       keepAlive: tap === undefined,
       ...(target.http2 ? { allowH2: true } : { onread }),

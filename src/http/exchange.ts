@@ -116,7 +116,8 @@ export abstract class HttpExchange implements Exchange, Expiring {
     if (this.#handler === undefined) return;
     const failure = error && classify(error, this.#stage !== "waiting");
     // Bytes still inside the decoder arrived before the end, so they go first.
-    if (this.#decoder === undefined) this.#report(failure);
+    // It ends early where something other than compressed data follows.
+    if (this.#decoder === undefined || this.#decoder.readableEnded) this.#report(failure);
     else this.#decoder.once("end", () => this.#report(failure)).end();
   }
 
@@ -169,7 +170,14 @@ export abstract class HttpExchange implements Exchange, Expiring {
 
 function classify(error: Error, wasSent: boolean): Failure {
   if (!wasSent) return systemFailure("connect", "cannot connect", error);
-  return error.name === "HTTPParserError" || error.name === "HeadersOverflowError"
+  return breaksHttp(error)
     ? systemFailure("protocol", "the reply is not valid HTTP", error)
     : systemFailure("stream-cut", "the connection ended before the response", error);
+}
+
+/** undici reports a cut body as a parser's error, and an unasked 100 or 101 as a socket's. */
+function breaksHttp({ name, code, message }: NodeJS.ErrnoException): boolean {
+  if (name === "HTTPParserError") return code !== "HPE_INVALID_EOF_STATE";
+  if (name === "SocketError") return message === "bad response" || message === "bad upgrade";
+  return name === "HeadersOverflowError" || code === "ERR_HTTP2_ERROR";
 }

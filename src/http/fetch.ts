@@ -1,54 +1,65 @@
+import { Pieces } from "../core/pieces.ts";
 import { Secrets } from "../core/secrets.ts";
+import { formatBytes, formatMs } from "../core/units.ts";
 import { maskUrl } from "../core/urls.ts";
-import { within } from "../core/waiting.ts";
+import { unlessAborted, within } from "../core/waiting.ts";
 import { HttpAgent } from "./agent.ts";
+import { challengeOf } from "./challenge.ts";
 import { createRoute, pathOf } from "./route.ts";
-import type { HttpTarget } from "./types.ts";
+import type { Exchange, HttpTarget } from "./types.ts";
 
 const FETCH_MS = 30_000;
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 
 export interface Fetched {
   status: number;
-  headers: [string, string][];
+  challenge: string | undefined;
   body: string;
+}
+
+interface FetchOptions {
+  headers: Record<string, string>;
+  /** Makes it a POST. */
+  body?: string;
+  signal?: AbortSignal | undefined;
 }
 
 /** One whole exchange beside the load. It takes the target's TLS and proxy settings, and none of its credentials. */
 export async function fetchVia(
   via: HttpTarget,
   url: string,
-  { headers = {} as Record<string, string>, body = undefined as string | undefined } = {},
+  { headers, body, signal }: FetchOptions,
 ): Promise<Fetched> {
   const target = { ...via, url, headers, cookies: false, http2: false, auth: undefined };
   const agent = new HttpAgent(await createRoute(target, { secrets: new Secrets(), notify() {} }));
+  const received = new Pieces();
+  let exchange: Exchange | undefined;
   const fetched = new Promise<Fetched>((resolve, reject) => {
     const fail = (why: string) => reject(new Error(`${maskUrl(url)}: ${why}`));
-    const head = { status: 0, headers: [] as Fetched["headers"] };
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    agent.send(
-      {
-        method: body === undefined ? "GET" : "POST",
-        path: pathOf(agent.route.url),
-        headers: [],
-        body,
-      },
+    let head: Omit<Fetched, "body">;
+    const method = body === undefined ? "GET" : "POST";
+    exchange = agent.send(
+      { method, path: pathOf(agent.route.url), headers: [], body },
       {
         onSent() {},
-        onHeaders: (status, headers) =>
-          void Object.assign(head, { status, headers: headers.entries() }),
-        onData(chunk) {
-          bytes += chunk.length;
-          if (bytes > MAX_BODY_BYTES) fail("the response is too large");
-          else chunks.push(chunk);
+        onHeaders(status, headers) {
+          head = { status, challenge: challengeOf(headers) };
         },
-        onEnd: () => resolve({ ...head, body: Buffer.concat(chunks).toString() }),
+        onData(chunk) {
+          received.add(chunk);
+          if (received.bytes > MAX_BODY_BYTES)
+            fail(`the response is larger than ${formatBytes(MAX_BODY_BYTES)}`);
+        },
+        onEnd: () => resolve({ ...head, body: new TextDecoder().decode(received.take()) }),
         onError: ({ reason, detail }) => fail([reason, detail].filter(Boolean).join(": ")),
       },
     );
   });
-  const whole = await within(FETCH_MS, fetched).finally(() => agent.close());
-  if (whole === undefined) throw new Error(`${maskUrl(url)} did not answer`);
-  return whole;
+  const whole = await within(FETCH_MS, unlessAborted(signal, fetched)).finally(() => {
+    exchange?.abort();
+    agent.close();
+    received.clear();
+  });
+  if (whole !== undefined) return whole;
+  throw new Error(`${maskUrl(url)} gave no whole answer within ${formatMs(FETCH_MS)}`);
 }

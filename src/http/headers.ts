@@ -36,7 +36,9 @@ export class RawHeaders implements ResponseHeaders {
 function spells(bytes: Buffer | undefined, lowerCase: string): boolean {
   if (bytes?.length !== lowerCase.length) return false;
   for (let at = 0; at < bytes.length; at++) {
-    if (((bytes[at] ?? 0) | 0x20) !== (lowerCase.charCodeAt(at) | 0x20)) return false;
+    const byte = bytes[at] ?? 0;
+    const isCapital = byte >= 0x41 && byte <= 0x5a;
+    if ((isCapital ? byte + 0x20 : byte) !== lowerCase.charCodeAt(at)) return false;
   }
   return true;
 }

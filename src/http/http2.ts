@@ -8,7 +8,8 @@ import {
 } from "node:http2";
 import type { TLSSocket } from "node:tls";
 import type { buildConnector } from "undici";
-import { connectorFor, Dialer } from "./dialer.ts";
+import { isHogging } from "../core/hogging.ts";
+import { CONNECT_MS, connectorFor, Dialer } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
 import { mediaTypeOf, pairs } from "./headers.ts";
 import type { Route } from "./route.ts";
@@ -18,10 +19,13 @@ import type { HttpHandler, HttpRequest, ResponseHeaders } from "./types.ts";
 const WINDOW_BYTES = 16 * 2 ** 20;
 const MAX_REFUSALS = 3;
 
+const noGreeting = () =>
+  Object.assign(new Error("no HTTP/2 settings within 10 s"), { code: "ETIMEDOUT" });
 const notOffered = () =>
   Object.assign(new Error("the server does not speak HTTP/2 here"), { code: "NO_HTTP2" });
 
 interface Connection {
+  dialer: Dialer;
   session: ClientHttp2Session;
   streams: number;
   /** The server's limit. It is kept here because asking the session builds all its settings anew. */
@@ -88,7 +92,10 @@ export class Http2Pool implements Pool {
   close(): void {
     this.#waiting.clear();
     this.#opening?.hangUp();
-    for (const { session } of this.#connections) session.destroy();
+    for (const { session, dialer } of this.#connections) {
+      session.destroy();
+      dialer.hangUp();
+    }
   }
 
   /** A connection is used only once the server's settings are in, so that its limit is never passed. */
@@ -99,6 +106,7 @@ export class Http2Pool implements Pool {
     const settle = (error?: Error) => {
       if (this.#opening !== dialer) return;
       this.#opening = undefined;
+      clearTimeout(limit);
       const waiting = [...this.#waiting];
       this.#waiting.clear();
       if (error) dialer.hangUp();
@@ -107,6 +115,8 @@ export class Http2Pool implements Pool {
         else if (exchange.isOnWire) this.place(exchange);
       }
     };
+    // Every call of this client waits for it, so it cannot be left to their deadlines.
+    const limit = setTimeout(() => settle(noGreeting()), CONNECT_MS).unref();
     const { host, protocol, port } = url;
     dialer.dial(
       { host, protocol, port, hostname: url.hostname.replace(/^\[|\]$/g, "") },
@@ -119,7 +129,9 @@ export class Http2Pool implements Pool {
           settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
           maxSessionMemory: 1024,
         });
-        const connection = { session, streams: 0, maxStreams: 0 };
+        // After GOAWAY, Node waits for the server to close its half, which it may never do.
+        socket.once("finish", () => socket.destroy());
+        const connection = { dialer, session, streams: 0, maxStreams: 0 };
         this.#connections.push(connection);
         session.on("remoteSettings", ({ maxConcurrentStreams = 100 }) => {
           if (connection.maxStreams === 0) session.setLocalWindowSize(WINDOW_BYTES);
@@ -181,18 +193,44 @@ class Http2Exchange extends HttpExchange {
     const { body } = this.request;
     this.#connection = connection;
     if (this.#onDisconnect) this.onDisconnect(this.#onDisconnect);
+    try {
+      this.#stream = session.request(this.#headers, { endStream: body === undefined });
+    } catch (error) {
+      // Such as for a header that only HTTP/1.1 allows.
+      this.fail(error as Error);
+      return;
+    }
     this.sent();
-    const stream = session.request(this.#headers, { endStream: body === undefined });
-    this.#stream = stream;
+    this.#listen(this.#stream, connection);
+    if (body !== undefined) this.#stream.end(body);
+  }
+
+  fail(error: Error): void {
+    this.#detach();
+    this.ended(error);
+  }
+
+  #listen(stream: ClientHttp2Stream, connection: Connection): void {
+    const { session } = connection;
+    const resume = () => stream.resume();
     let error: Error | undefined;
     let hasResponse = false;
     stream.on("response", (headers) => {
       hasResponse = true;
-      this.gotHeaders(headers[":status"] ?? 0, new ParsedHeaders(headers), performance.now(), () =>
-        stream.resume(),
+      this.gotHeaders(
+        headers[":status"] ?? 0,
+        new ParsedHeaders(headers),
+        performance.now(),
+        resume,
       );
     });
-    stream.on("data", (chunk: Buffer) => this.gotData(chunk, performance.now()) || stream.pause());
+    stream.on("data", (chunk: Buffer) => {
+      if (!this.gotData(chunk, performance.now())) stream.pause();
+      else if (isHogging(chunk.length)) {
+        stream.pause();
+        setImmediate(resume);
+      }
+    });
     stream.on(
       "end",
       () => hasResponse && !stream.rstCode && !session.destroyed && this.#finish(stream, undefined),
@@ -212,12 +250,6 @@ class Http2Exchange extends HttpExchange {
       this.#stream = undefined;
       this.#pool.place(this);
     });
-    if (body !== undefined) stream.end(body);
-  }
-
-  fail(error: Error): void {
-    this.isOnWire = false;
-    this.ended(error);
   }
 
   protected leaveWire(): void {

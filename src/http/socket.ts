@@ -1,4 +1,5 @@
 import { Socket } from "node:net";
+import { isHogging } from "../core/hogging.ts";
 
 /** Set only while its socket's `readable` listener runs. */
 let fresh: Buffer | undefined;
@@ -14,7 +15,10 @@ export const onread = {
   callback(this: Socket, length: number): boolean {
     const chunk = Buffer.allocUnsafe(length);
     readBuffer.copy(chunk, 0, 0, length);
-    return this.push(chunk);
+    const wantsMore = this.push(chunk);
+    if (!wantsMore || !isHogging(length)) return wantsMore;
+    setImmediate(() => this.resume());
+    return false;
   },
 };
 

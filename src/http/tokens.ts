@@ -1,7 +1,7 @@
-import { isObject, parseJson } from "../core/json.ts";
+import { isObject, type JsonObject, parseJson } from "../core/json.ts";
 import type { Notify } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
-import { backOffMs } from "../core/waiting.ts";
+import { backOffMs, unlessAborted } from "../core/waiting.ts";
 
 export interface Token {
   value: string;
@@ -10,16 +10,21 @@ export interface Token {
 }
 
 /** Gets a token, or throws an error that says why not. It may hide what it learns with `hide`. */
-export type Issuer = (hide: (secret: string) => void) => Promise<Token>;
+export type Issuer = (hide: (secret: string) => void, unwanted: AbortSignal) => Promise<Token>;
 
 interface User {
   secrets: Secrets;
   notify: Notify;
+  /** Ends the wait for a first token. */
+  signal?: AbortSignal | undefined;
 }
 
 const UNKNOWN_LIFE_RENEWAL_MS = 5 * 60e3;
 const MIN_REFUSED_AGE_MS = 2000;
 const MAX_HIDDEN = 8;
+const MAX_TOKEN_CHARS = 64 * 1024;
+/** A renewal outlives its last user this long, since the next job may need its new refresh token. */
+const UNWANTED_MS = 2000;
 
 /** When a JSON Web Token expires, on the wall clock. Undefined for any other text. */
 export function expiryOf(token: string): number | undefined {
@@ -27,6 +32,17 @@ export function expiryOf(token: string): number | undefined {
     Buffer.from(/^[\w-]+\.([\w-]+)\.[\w-]*$/.exec(token)?.[1] ?? "", "base64url").toString(),
   );
   return isObject(claims) && typeof claims.exp === "number" ? claims.exp * 1000 : undefined;
+}
+
+/** The token in a token endpoint's answer. */
+export function tokenIn({ access_token: value, expires_in: stated }: JsonObject): Token {
+  if (typeof value !== "string" || value === "") throw new Error("the answer holds no token");
+  if (value.length > MAX_TOKEN_CHARS || !/^[!-~]+$/.test(value))
+    throw new Error("the token is not one word of ASCII, of up to 64 KB");
+  const statedMs = typeof stated === "object" ? 0 : Number(stated) * 1000;
+  const lifetimeMs = statedMs || (expiryOf(value) ?? 0) - Date.now();
+  // One that reads as expired, perhaps by a wrong clock, is renewed when the server refuses it.
+  return { value, lifetimeMs: lifetimeMs > 0 ? lifetimeMs : undefined };
 }
 
 /** One credential's current token, renewed in the background so that no call waits for it. */
@@ -40,6 +56,7 @@ export class TokenSource {
   #issuedMs = -Infinity;
   #renewAtMs = 0;
   #renewing: Promise<void> | undefined;
+  #unwanted = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #failures = 0;
   #blamed = "";
@@ -58,10 +75,16 @@ export class TokenSource {
     state.holds++;
     const leave = () => {
       if (--state.holds === 0) this.#users.delete(user);
-      if (this.#users.size === 0) clearTimeout(this.#timer);
+      if (this.#users.size > 0) return;
+      clearTimeout(this.#timer);
+      const unwanted = this.#unwanted;
+      setTimeout(() => this.#users.size === 0 && unwanted.abort(), UNWANTED_MS).unref();
     };
     try {
-      if (performance.now() >= this.#renewAtMs) await this.#renew();
+      if (performance.now() >= this.#renewAtMs) {
+        await unlessAborted(user.signal, this.#renew());
+        user.signal?.throwIfAborted();
+      }
     } catch (error) {
       leave();
       throw error;
@@ -93,13 +116,15 @@ export class TokenSource {
   }
 
   #renew(): Promise<void> {
+    if (this.#renewing !== undefined) return this.#renewing;
     const askedMs = performance.now();
-    this.#renewing ??= this.#issue((secret) => this.#hide(secret))
+    this.#unwanted = new AbortController();
+    this.#renewing = this.#issue((secret) => this.#hide(secret), this.#unwanted.signal)
       .then(({ value, lifetimeMs }) => {
         this.#hide(value);
-        if (!/^[!-~]+$/.test(value)) throw new Error("the token is not one word of ASCII");
         this.header = `Bearer ${value}`;
         this.#issuedMs = askedMs;
+        this.#failures = 0;
         // Lifetimes are given in whole seconds, so up to one may be gone already.
         this.#renewAtMs =
           askedMs +
@@ -119,7 +144,6 @@ export class TokenSource {
     const before = this.header;
     this.#renew().then(
       () => {
-        this.#failures = 0;
         if (this.header !== before) this.#tell("token-renewed");
         this.#schedule(this.#renewAtMs - performance.now());
       },

@@ -28,7 +28,7 @@ export async function withContact<T>(
     new StartError(
       `${what} ${addressOf(target)}: ${options.secrets.describe(failure)}\n${adviceFor(failure, target)}`,
     );
-  const endpoint = await unlessAborted(signal, openEndpoint(target, options));
+  const endpoint = await unlessAborted(signal, openEndpoint(target, { ...options, signal }));
   if (endpoint === undefined) throw signal?.reason;
   const detector = new Detector(endpoint);
   const detect = async () => {

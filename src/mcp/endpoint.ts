@@ -22,6 +22,8 @@ export interface EndpointOptions extends Limits, RouteOptions {
   answers?: Answers | undefined;
   /** To share one timer with other endpoints that have the same timeout. */
   deadlines?: Deadlines;
+  /** Ends the wait for a first token. */
+  signal?: AbortSignal | undefined;
 }
 
 /** What all clients of one target share. */

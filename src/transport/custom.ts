@@ -3,10 +3,9 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { type JsonObject, parseJson } from "../core/json.ts";
+import { exceeds, tooLarge } from "../core/pieces.ts";
 import { StartError } from "../core/start-error.ts";
 import { within } from "../core/waiting.ts";
-import { exceeds } from "./event-stream.ts";
-import { tooLarge } from "./failures.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";
 
 const CLOSE_MS = 2000;

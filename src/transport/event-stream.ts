@@ -1,44 +1,38 @@
-import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { joined } from "../core/utf8.ts";
+import type { Failure } from "../core/failure.ts";
+import { exceeds, Pieces, textOf, tooLarge } from "../core/pieces.ts";
+
+const [LF, CR, COLON] = [0x0a, 0x0d, 0x3a];
+/** With lines ending in LF, CR or CRLF, a blank one always makes one of these. */
+const BLANK_LINE_PAIRS = ["\n\n", "\n\r", "\r\r"].map((pair) => Buffer.from(pair));
+/** The parser spends far more on a line than its bytes suggest. */
+const MAX_LINES = 100_000;
+const TOO_MANY_LINES: Failure = { kind: "too-large", reason: "an event has over 100,000 lines" };
 
 export interface EventListener {
   onEvent(event: EventSourceMessage, atMs: number): void;
   onRetry(delayMs: number): void;
-  onTooLarge(): void;
+  onTooLarge(failure: Failure): void;
 }
 
-/** Bytes in, server-sent events out, each stamped with the arrival of the bytes that ended it. */
+/**
+ * Bytes in, server-sent events out, each stamped with the arrival of the bytes that ended it.
+ * An event waits here as bytes until it is whole, so that it holds no more memory than its size.
+ */
 export class EventStream {
-  /** Building a parser for each call would cost more than parsing its events. */
-  static readonly #spare: EventStream[] = [];
-
-  readonly #decoder = new StringDecoder();
-  readonly #parser = createParser({
-    onEvent: (event) => this.#emit(event),
-    onRetry: (delayMs) => this.#listener?.onRetry(delayMs),
-    onComment: (comment) => {
-      // Keep-alives are not kept, so days of them must not add up to an oversized event.
-      this.#bytesSinceEvent = Math.max(
-        0,
-        this.#bytesSinceEvent - comment.length - ": \r\n\r\n".length,
-      );
-    },
-  });
-  #listener: EventListener | undefined;
-  #maxBytes = 0;
-  #bytesSinceEvent = 0;
+  readonly #listener: EventListener;
+  readonly #maxBytes: number;
+  readonly #unread = new Pieces();
+  /** How many of the unread bytes make whole events. */
+  #wholeBytes = 0;
+  #lastByte: number | undefined;
   #atMs = 0;
-  #previous: "nothing" | "CR" | "other" = "nothing";
-  #unread: Buffer[] = [];
-  #unreadBytes = 0;
-  #isParsing = false;
+  #isAtStart = true;
+  #isClosed = false;
 
-  static open(listener: EventListener, maxBytes: number): EventStream {
-    const stream = EventStream.#spare.pop() ?? new EventStream();
-    stream.#listener = listener;
-    stream.#maxBytes = maxBytes;
-    return stream;
+  constructor(listener: EventListener, maxBytes: number) {
+    this.#listener = listener;
+    this.#maxBytes = maxBytes;
   }
 
   /**
@@ -47,56 +41,98 @@ export class EventStream {
    */
   feed(chunk: Buffer, atMs: number): void {
     if (atMs !== this.#atMs) this.flush();
-    if (this.#listener === undefined) return;
+    if (this.#isClosed || chunk.length === 0) return;
+    if (this.#unread.bytes === 0 && isKeepAlive(chunk)) return;
+    const end = endOfEvents(chunk, this.#lastByte);
+    if (end > 0) {
+      if (this.#wholeBytes === 0) process.nextTick(EventStream.#flush, this);
+      this.#wholeBytes = this.#unread.bytes + end;
+    }
+    this.#unread.add(chunk);
+    this.#lastByte = chunk[chunk.length - 1];
     this.#atMs = atMs;
-    this.#unreadBytes += chunk.length;
-    if (this.#unread.push(chunk) === 1) process.nextTick(this.flush);
+    if (this.#wholeBytes === 0) this.#checkSize();
   }
 
-  readonly flush = (): void => {
-    if (this.#unread.length === 0) return;
-    const text = this.#decoder.write(joined(this.#unread, this.#unreadBytes));
-    this.#bytesSinceEvent += this.#unreadBytes;
-    this.#dropUnread();
-    this.#isParsing = true;
-    if (text !== "") this.#parse(text);
-    if (this.#bytesSinceEvent > this.#maxBytes) this.#listener?.onTooLarge();
-    this.#isParsing = false;
-    if (this.#listener === undefined) this.close();
-  };
+  flush(): void {
+    const wholeBytes = this.#wholeBytes;
+    if (wholeBytes === 0) return;
+    this.#wholeBytes = 0;
+    const bytes = this.#unread.take();
+    const hasRest = wholeBytes < bytes.length;
+    if (hasRest) this.#unread.add(Buffer.from(bytes.subarray(wholeBytes)));
+    this.#emit(textOf(hasRest ? bytes.subarray(0, wholeBytes) : bytes));
+    if (hasRest) this.#checkSize();
+  }
 
-  /** Drops an unfinished event, as the standard says. The stream must not be used afterwards. */
+  /** Drops what has not been parsed. Events that came with the current one are still heard. */
+  clear(): void {
+    this.#unread.clear();
+    this.#wholeBytes = 0;
+  }
+
+  /** Nothing is heard after this. */
   close(): void {
-    this.#listener = undefined;
-    if (this.#isParsing) return;
-    this.#dropUnread();
-    this.#decoder.end();
-    this.#parser.reset();
-    this.#previous = "nothing";
-    this.#bytesSinceEvent = 0;
-    EventStream.#spare.push(this);
+    this.clear();
+    this.#isClosed = true;
   }
 
-  #dropUnread(): void {
-    if (this.#unread.length > 0) this.#unread = [];
-    this.#unreadBytes = 0;
+  static #flush(stream: EventStream): void {
+    stream.flush();
   }
 
-  #parse(text: string): void {
-    const skipped = this.#previous === "nothing" ? "\ufeff" : this.#previous === "CR" ? "\n" : "";
-    this.#previous = text.endsWith("\r") ? "CR" : "other";
-    const rest = text[0] === skipped ? text.slice(1) : text;
-    // The parser would hold a final CR until it saw whether LF follows, and so delay the event.
-    this.#parser.feed(this.#previous === "CR" ? `${rest}\n` : rest);
+  #emit(text: string): void {
+    const found = parse(this.#isAtStart && text[0] === "\ufeff" ? text.slice(1) : text);
+    this.#isAtStart = false;
+    if (found === undefined) this.#refuse(TOO_MANY_LINES);
+    for (const one of found ?? []) {
+      if (this.#isClosed) return;
+      if (typeof one === "number") this.#listener.onRetry(one);
+      else if (exceeds(one.data, this.#maxBytes)) this.#refuse(tooLarge(this.#maxBytes));
+      else this.#listener.onEvent(one, this.#atMs);
+    }
   }
 
-  #emit(event: EventSourceMessage): void {
-    this.#bytesSinceEvent = 0;
-    if (exceeds(event.data, this.#maxBytes)) this.#listener?.onTooLarge();
-    else this.#listener?.onEvent(event, this.#atMs);
+  #checkSize(): void {
+    const overflow = this.#unread.overflow(this.#maxBytes);
+    if (overflow !== undefined) this.#refuse(overflow);
+  }
+
+  #refuse(failure: Failure): void {
+    this.close();
+    this.#listener.onTooLarge(failure);
   }
 }
 
-/** A UTF-16 unit is at most three bytes, so most texts need no counting. */
-export const exceeds = (text: string, maxBytes: number): boolean =>
-  text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes;
+/** Some servers put no blank line after a comment, and days of those must not add up to an event. */
+const isKeepAlive = (chunk: Buffer): boolean =>
+  chunk[0] === COLON && chunk.length < 4096 && /^(:.*\r?\n)+$/.test(chunk.toString("latin1"));
+
+/** Where the chunk's last blank line ends, or 0. */
+function endOfEvents(chunk: Buffer, byteBefore: number | undefined): number {
+  const { length } = chunk;
+  if (chunk[length - 1] === LF && chunk[length - 2] === LF) return length;
+  const at = Math.max(...BLANK_LINE_PAIRS.map((pair) => chunk.lastIndexOf(pair)));
+  const straddles = BLANK_LINE_PAIRS.some((pair) => pair[0] === byteBefore && pair[1] === chunk[0]);
+  if (at < 0 && !straddles) return 0;
+  return chunk[at + 1] === CR && chunk[at + 2] === LF ? at + 3 : at + 2;
+}
+
+let found: (EventSourceMessage | number)[] = [];
+/** Between whole events it has no state, so one serves every stream. */
+const parser = createParser({
+  onEvent: (event) => found.push(event),
+  onRetry: (delayMs) => found.push(delayMs),
+});
+
+/** The events and retry delays in some whole events, unless they have too many lines. */
+function parse(text: string): typeof found | undefined {
+  // The parser would hold a final CR back, and takes quadratic time over mixed endings.
+  const plain = text.includes("\r") ? text.replaceAll("\r\n", "\n").replaceAll("\r", "\n") : text;
+  if (plain.length > MAX_LINES && plain.split("\n", MAX_LINES + 1).length > MAX_LINES)
+    return undefined;
+  parser.feed(plain);
+  const parsed = found;
+  found = [];
+  return parsed;
+}

@@ -1,6 +1,6 @@
 import type { Failure, FailureKind } from "../core/failure.ts";
 import { isObject, type JsonObject, parseJson } from "../core/json.ts";
-import { formatBytes } from "../core/units.ts";
+import { challengeOf } from "../http/challenge.ts";
 import type { ResponseHeaders } from "../http/types.ts";
 
 const TRACE_HEADERS = ["x-request-id", "x-amzn-requestid", "x-amzn-trace-id", "cf-ray"];
@@ -16,11 +16,6 @@ export function rpcFailure({ code, message, data }: JsonObject): Failure {
     data,
   };
 }
-
-export const tooLarge = (maxBytes: number): Failure => ({
-  kind: "too-large",
-  reason: `a message is larger than --max-message (${formatBytes(maxBytes)})`,
-});
 
 /** The words of a body: a page loses its tags. */
 export const wordsOf = (body: string): string =>
@@ -43,7 +38,7 @@ export function refusal(
     code: rpc?.code,
     data: rpc?.data,
     status,
-    challenge: headers.get("www-authenticate"),
+    challenge: challengeOf(headers),
     traceId: TRACE_HEADERS.map((name) => headers.get(name)).find(Boolean),
   } satisfies Failure;
 }

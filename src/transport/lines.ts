@@ -1,4 +1,5 @@
-import { textOf } from "../core/utf8.ts";
+import type { Failure } from "../core/failure.ts";
+import { Pieces, textOf } from "../core/pieces.ts";
 
 const LF = 0x0a;
 
@@ -6,37 +7,28 @@ const LF = 0x0a;
 export class Lines {
   readonly #onLine: (line: string, atMs: number) => void;
   readonly #maxBytes: number;
-  #unfinished: Buffer[] = [];
-  #unfinishedBytes = 0;
+  readonly #line = new Pieces();
 
   constructor(onLine: (line: string, atMs: number) => void, maxBytes: number) {
     this.#onLine = onLine;
     this.#maxBytes = maxBytes;
   }
 
-  /** False once a line is over the limit. */
-  feed(chunk: Buffer, atMs: number): boolean {
+  /** Stops with a failure at a line that is over the limit. */
+  feed(chunk: Buffer, atMs: number): Failure | undefined {
     for (let start = 0; start < chunk.length; ) {
-      const found = chunk.indexOf(LF, start);
-      const end = found < 0 ? chunk.length : found;
-      if (this.#unfinishedBytes + end - start > this.#maxBytes) return false;
-      if (found < 0) {
-        this.#unfinished.push(chunk.subarray(start));
-        this.#unfinishedBytes += end - start;
-      } else this.#onLine(this.#take(chunk, start, end).trim(), atMs);
+      const end = chunk.indexOf(LF, start);
+      this.#line.add(chunk.subarray(start, end < 0 ? chunk.length : end));
+      const overflow = this.#line.overflow(this.#maxBytes);
+      if (overflow !== undefined || end < 0) return overflow;
+      this.#onLine(textOf(this.#line.take()).trim(), atMs);
       start = end + 1;
     }
-    return true;
+    return undefined;
   }
 
-  #take(chunk: Buffer, start: number, end: number): string {
-    if (this.#unfinishedBytes === 0) return chunk.toString("utf8", start, end);
-    const text = textOf(
-      [...this.#unfinished, chunk.subarray(start, end)],
-      this.#unfinishedBytes + end - start,
-    );
-    this.#unfinished = [];
-    this.#unfinishedBytes = 0;
-    return text;
+  /** Drops an unfinished line. */
+  close(): void {
+    this.#line.clear();
   }
 }

@@ -1,10 +1,10 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
-import { textOf } from "../core/utf8.ts";
+import { Pieces, textOf } from "../core/pieces.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/types.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
-import { refusal, tooLarge, wordsOf } from "./failures.ts";
+import { refusal, wordsOf } from "./failures.ts";
 
 const MAX_ERROR_BODY_BYTES = 64 * 1024;
 /** Applies only if the call is still waiting once its JSON body has been delivered. */
@@ -30,8 +30,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   #headers: ResponseHeaders | undefined;
   #mediaType = "";
   #events: EventStream | undefined;
-  #chunks: Buffer[] = [];
-  #bodyBytes = 0;
+  #body: Pieces | undefined;
 
   constructor(source: ReplySource) {
     this.#source = source;
@@ -53,13 +52,16 @@ export abstract class Reply implements HttpHandler, EventListener {
 
   /** Stops reading. A response that is about to end may keep its connection. */
   protected leave(how: "abort" | "drain"): void {
-    if (how === "abort") this.#exchange?.abort();
-    else this.#exchange?.drain();
+    if (how === "abort") {
+      this.#exchange?.abort();
+      this.#events?.close();
+    } else {
+      this.#exchange?.drain();
+      this.#events?.clear();
+    }
     this.#exchange = undefined;
-    this.#events?.close();
     this.#events = undefined;
-    if (this.#bodyBytes > 0) this.#chunks = [];
-    this.#bodyBytes = 0;
+    this.#body?.clear();
   }
 
   protected get isStreaming(): boolean {
@@ -77,7 +79,7 @@ export abstract class Reply implements HttpHandler, EventListener {
     }
     this.#mediaType = headers.mediaType();
     if (this.#mediaType === "text/event-stream") {
-      this.#events = EventStream.open(this, this.#source.maxMessageBytes);
+      this.#events = new EventStream(this, this.#source.maxMessageBytes);
     }
   }
 
@@ -87,11 +89,12 @@ export abstract class Reply implements HttpHandler, EventListener {
       this.#events.feed(chunk, atMs);
       return;
     }
-    this.#chunks.push(chunk);
-    this.#bodyBytes += chunk.length;
-    if (!this.#isJson) {
-      if (this.#bodyBytes > MAX_ERROR_BODY_BYTES) this.#finish(this.#judgeBody(), atMs);
-    } else if (this.#bodyBytes > this.#source.maxMessageBytes) this.onTooLarge();
+    this.#body ??= new Pieces();
+    this.#body.add(chunk);
+    if (this.#isJson) {
+      const overflow = this.#body.overflow(this.#source.maxMessageBytes);
+      if (overflow !== undefined) this.#finish(overflow, atMs);
+    } else if (this.#body.bytes > MAX_ERROR_BODY_BYTES) this.#finish(this.#judgeBody(), atMs);
   }
 
   onEnd(atMs: number): void {
@@ -120,8 +123,8 @@ export abstract class Reply implements HttpHandler, EventListener {
     this.retryMs = Math.min(delayMs, 86400e3);
   }
 
-  onTooLarge(): void {
-    this.#finish(tooLarge(this.#source.maxMessageBytes), performance.now());
+  onTooLarge(failure: Failure): void {
+    this.#finish(failure, performance.now());
   }
 
   /** Events that came in the same read as the end go first, and may be all that we wanted. */
@@ -136,7 +139,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   #text(): string {
-    const text = textOf(this.#chunks, this.#bodyBytes);
+    const text = this.#body === undefined ? "" : textOf(this.#body.take());
     return text[0] === "\ufeff" ? text.slice(1) : text;
   }
 

@@ -9,6 +9,8 @@ import type { StreamableHttp } from "./streamable-http.ts";
 const HEALTHY_MS = 1000;
 /** A healthy proxy may hold the headers of a quiet stream for ever. */
 const HEADERS_MS = 50;
+/** Unlike 405, these pass. 409 means that the server has yet to notice the last stream's end. */
+const NOT_NOW = new Set([401, 408, 409, 429]);
 
 /** The optional GET on which a session's server sends what belongs to no call. */
 export class SessionStream extends Reply {
@@ -57,8 +59,7 @@ export class SessionStream extends Reply {
 
   protected onOver(failure: Failure | undefined, atMs: number): void {
     this.#onTried();
-    // 405 means "not offered". 409 means that the server has yet to notice the last one's end.
-    const isRefused = this.status >= 400 && this.status < 500 && this.status !== 409;
+    const isRefused = this.status >= 400 && this.status < 500 && !NOT_NOW.has(this.status);
     const isPolling = failure === undefined && this.retryMs !== undefined;
     const { status, lastByteMs = 0 } = this;
     const openedMs = this.#openedMs;
@@ -72,8 +73,10 @@ export class SessionStream extends Reply {
       wasAsked: isPolling || isRefused,
     };
     this.#transport.inbox.streams?.onEnd(end);
-    if (isRefused || failure?.kind === "protocol") return;
-    if (this.status === 200 && !isPolling) this.#transport.notify("stream-dropped");
+    // A page or a JSON body in its place also means that there is no such stream.
+    if (isRefused || (failure?.kind === "protocol" && failure.status !== undefined)) return;
+    if ((status === 200 && !isPolling) || failure?.kind === "protocol")
+      this.#transport.notify("stream-dropped", failure?.reason);
     if (atMs - this.#openedMs > HEALTHY_MS) this.#retries = 0;
     const waitMs = Math.max(this.retryMs ?? 0, backOffMs(this.#retries++));
     this.#timer = setTimeout(() => this.open(), waitMs);

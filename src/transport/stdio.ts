@@ -2,14 +2,14 @@ import type { Socket } from "node:net";
 import { Child } from "../core/child.ts";
 import { writeDirectly } from "../core/direct-write.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
+import { isHogging } from "../core/hogging.ts";
 import { parseJson } from "../core/json.ts";
-import { tooLarge } from "./failures.ts";
 import { Lines } from "./lines.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";
 
 const KEPT_STDERR_CHARS = 16 * 1024;
-/** How long output may trail the exit, where some other process holds the pipes open. */
-const TRAILING_MS = 200;
+/** How far apart an exit and the end of its pipes may be, before one is taken without the other. */
+const TRAILING_MS = 1000;
 
 export interface StdioTarget {
   command: string[];
@@ -37,26 +37,21 @@ export class Stdio implements Transport {
     const child = await this.#spawn().catch((error: Error) => error);
     if (child instanceof Error) return systemFailure("connect", "cannot start the command", child);
 
-    const { stdin, stdout, stderr } = child.process;
-    const { maxMessageBytes } = this.#context;
-    const lines = new Lines((line, atMs) => {
-      if (line !== "") this.#inbox.receive(parseJson(line), line, atMs);
-    }, maxMessageBytes);
-    stdout?.on("data", (chunk: Buffer) => {
-      if (lines.feed(chunk, performance.now())) return;
-      stdout.destroy();
-      this.#inbox.lose(tooLarge(maxMessageBytes), performance.now());
-    });
-    stderr?.setEncoding("utf8").on("data", (text: string) => {
+    // All three are pipes, which are sockets.
+    const [stdin, stdout, stderr] = child.process.stdio as unknown as [Socket, Socket, Socket];
+    this.#context.meter?.watch(stdout, stdin);
+    this.#read(stdout);
+    stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARS);
     });
-    if (stdin) writeDirectly(stdin);
-    this.#context.meter?.watch(stdout as Socket, stdin as Socket);
-    stdin?.on("drain", () => this.#flush());
-    child.process.once("exit", () =>
-      setTimeout(() => this.#reportExit(child), TRAILING_MS).unref(),
-    );
-    child.process.once("close", () => this.#reportExit(child));
+    writeDirectly(stdin);
+    stdin.on("drain", () => this.#flush());
+
+    const reportEnd = () => this.#reportEnd(child);
+    const reportSoon = () => setTimeout(() => setImmediate(reportEnd), TRAILING_MS).unref();
+    child.process.once("close", reportEnd).once("exit", reportSoon);
+    stdout.once("end", reportSoon);
+    stdin.once("error", reportSoon);
     return undefined;
   }
 
@@ -80,6 +75,26 @@ export class Stdio implements Transport {
     });
   }
 
+  #read(stdout: Socket): void {
+    const lines = new Lines((line, atMs) => {
+      if (line === "") return;
+      // Failing to parse is slow, and a log may have millions of lines.
+      const mayBeJson = line[0] === "{" || line[0] === "[";
+      this.#inbox.receive(mayBeJson ? parseJson(line) : undefined, line, atMs);
+    }, this.#context.maxMessageBytes);
+    stdout.once("close", () => lines.close());
+    stdout.on("data", (chunk: Buffer) => {
+      const overflow = lines.feed(chunk, performance.now());
+      if (overflow !== undefined) {
+        stdout.pause().destroy();
+        this.#inbox.lose(overflow, performance.now());
+      } else if (isHogging(chunk.length)) {
+        stdout.pause();
+        setImmediate(() => stdout.resume());
+      }
+    });
+  }
+
   get #hasRoom(): boolean {
     return !this.#child?.process.stdin?.writableNeedDrain;
   }
@@ -99,8 +114,9 @@ export class Stdio implements Transport {
     if (!message.awaitsResponse) message.settle(undefined, atMs);
   }
 
-  #reportExit({ process: { exitCode, signalCode } }: Child): void {
-    const reason = `the server exited with ${signalCode ?? `code ${exitCode}`}`;
+  #reportEnd({ process: { exitCode, signalCode } }: Child): void {
+    const how = signalCode ?? (exitCode === null ? undefined : `code ${exitCode}`);
+    const reason = how ? `the server exited with ${how}` : "the server closed its input or output";
     this.#inbox.lose(
       { kind: "process-exit", reason, detail: gist(this.#stderr) },
       performance.now(),
@@ -110,6 +126,8 @@ export class Stdio implements Transport {
 
 /** The last line that names an error, or else the last line: stack frames explain little. */
 function gist(stderr: string): string | undefined {
-  const lines = stderr.split("\n").filter((line) => !/^\s*(at |$)/.test(line));
+  // A line that lost its start may begin inside a secret, whose rest would not be recognised.
+  const whole = stderr.split("\n").slice(stderr.length < KEPT_STDERR_CHARS ? 0 : 1);
+  const lines = whole.filter((line) => !/^\s*(at |$)/.test(line));
   return lines.findLast((line) => /(error|exception|panic|fatal)\b.*:/i.test(line)) ?? lines.at(-1);
 }

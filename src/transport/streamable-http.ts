@@ -2,7 +2,7 @@ import type { Notify } from "../core/notice.ts";
 import { within } from "../core/waiting.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import { pathOf } from "../http/route.ts";
-import type { HttpRequest, ResponseHeaders } from "../http/types.ts";
+import type { Exchange, HttpRequest, ResponseHeaders } from "../http/types.ts";
 import { Post } from "./post.ts";
 import { SessionStream } from "./session-stream.ts";
 import { StreamableCall } from "./streamable-call.ts";
@@ -61,7 +61,7 @@ export class StreamableHttp implements Transport {
   readSessionId(headers: ResponseHeaders): void {
     if (!this.#mayGetSessionId) return;
     this.#mayGetSessionId = false;
-    this.#sessionId = headers.get("mcp-session-id");
+    this.#sessionId = headers.get("mcp-session-id") || undefined;
     this.#releaseSecret = this.#context.secrets.hold("session", this.#sessionId ?? "");
     this.#postHeaders = [...POST_HEADERS, ...this.#sessionHeaders()];
   }
@@ -86,19 +86,23 @@ export class StreamableHttp implements Transport {
 
   async close(politely: boolean): Promise<void> {
     this.#stream?.close();
-    await within(DELETE_MS, politely && this.hasSession ? this.#delete() : Promise.resolve());
+    // The failure that ended the session is recorded first, and may quote its id.
+    await (politely && this.hasSession ? this.#delete() : undefined);
     this.#releaseSecret?.();
   }
 
   /** Any answer will do: a server may refuse to end a session. */
-  #delete(): Promise<unknown> {
+  async #delete(): Promise<void> {
     const ignore = () => {};
-    return new Promise((done) => {
-      this.agent.send(
+    let exchange: Exchange | undefined;
+    const answered = new Promise((done) => {
+      exchange = this.agent.send(
         { method: "DELETE", path: this.#path, headers: this.#sessionHeaders() },
         { onSent: ignore, onHeaders: ignore, onData: ignore, onEnd: done, onError: done },
       );
     });
+    await within(DELETE_MS, answered);
+    exchange?.abort();
   }
 
   #sessionHeaders(): string[] {

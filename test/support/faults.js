@@ -8,9 +8,15 @@ const ENDLESS_MS = 60_000;
 
 /** Writes `piece` until the reader goes away. */
 export async function pour(out, piece, pauseMs = 0) {
-  const block = pauseMs ? piece : Buffer.concat(Array(Math.ceil(2 ** 16 / piece.length)).fill(Buffer.from(piece)));
+  const block = pauseMs
+    ? piece
+    : Buffer.concat(Array(Math.ceil(2 ** 16 / piece.length)).fill(Buffer.from(piece)));
   let isOpen = true;
-  const closed = once(out, "close").catch(() => {}).then(() => { isOpen = false; });
+  const closed = once(out, "close")
+    .catch(() => {})
+    .then(() => {
+      isOpen = false;
+    });
   for (const endMs = Date.now() + ENDLESS_MS; isOpen && Date.now() < endMs; ) {
     await Promise.race([closed, new Promise((written) => out.write(block, written))]);
     await sleep(pauseMs);
@@ -37,7 +43,9 @@ export const MESSAGE_FAULTS = {
   ...Object.fromEntries(
     Object.entries({
       "a reply sent twice": (reply) => [json(reply), json(reply)],
-      "invalid UTF-8": (reply) => [Buffer.from(json(withResult(reply, { note: "caf\xe9" })), "latin1")],
+      "invalid UTF-8": (reply) => [
+        Buffer.from(json(withResult(reply, { note: "caf\xe9" })), "latin1"),
+      ],
       "a deep result": (reply) => [
         deepJson(
           withResult(reply, {
@@ -46,7 +54,14 @@ export const MESSAGE_FAULTS = {
             capabilities: { tools: { listChanged: "DEEP" }, other: "DEEP" },
             instructions: "DEEP",
             _meta: { "io.modelcontextprotocol/serverInfo": { name: "DEEP" } },
-            tools: [{ name: "work", description: "DEEP", annotations: { readOnlyHint: "DEEP" }, inputSchema: { type: "object", properties: { a: { default: "DEEP" } } } }],
+            tools: [
+              {
+                name: "work",
+                description: "DEEP",
+                annotations: { readOnlyHint: "DEEP" },
+                inputSchema: { type: "object", properties: { a: { default: "DEEP" } } },
+              },
+            ],
           }),
         ),
       ],
@@ -66,7 +81,12 @@ export const MESSAGE_FAULTS = {
         json(reply),
       ],
       "a new error text each time": (reply) => [
-        json(errorFor(reply, { code: Math.floor(Math.random() * 1e9), message: `${Math.random()} `.repeat(500) })),
+        json(
+          errorFor(reply, {
+            code: Math.floor(Math.random() * 1e9),
+            message: `${Math.random()} `.repeat(500),
+          }),
+        ),
       ],
     }).map(([name, messagesFor]) => [
       name,
@@ -91,7 +111,8 @@ export const LINE_FAULTS = {
 
 const head = (out, status, type, more) => out.writeHead(status, { "content-type": type, ...more });
 const gzipped = (out, type) => head(out, 200, type, { "content-encoding": "gzip" });
-const reset = (out) => (out.stream ? out.stream.destroy(new Error("reset")) : out.socket.resetAndDestroy());
+const reset = (out) =>
+  out.stream ? out.stream.destroy(new Error("reset")) : out.socket.resetAndDestroy();
 let bomb;
 const pourBomb = (out) => {
   bomb ??= gzipSync(Buffer.alloc(2 ** 24, "x"));
@@ -110,8 +131,7 @@ export const RESPONSE_FAULTS = {
   },
   "an endless error page": (_, out) => pour(head(out, 503, "text/html"), "<p>"),
   "an endless acknowledgement": (_, out) => pour(head(out, 202, "text/plain"), "x"),
-  "an endless redirect": (_, out) =>
-    out.writeHead(307, { location: `/${Math.random()}` }).end(),
+  "an endless redirect": (_, out) => out.writeHead(307, { location: `/${Math.random()}` }).end(),
   "an endless redirect with endless bodies": (_, out) =>
     pour(out.writeHead(307, { location: `/${Math.random()}` }), "x"),
   "a new cookie each time": (reply, out) =>
@@ -120,8 +140,10 @@ export const RESPONSE_FAULTS = {
     }).end(json(reply)),
   silence() {},
   "a reset before the head": (_, out) => reset(out),
-  "a reset after the head": (_, out) => head(out, 200, "text/event-stream").write(":\n\n", () => reset(out)),
-  "a reset in the body": (_, out) => head(out, 200, "application/json").write("{", () => reset(out)),
+  "a reset after the head": (_, out) =>
+    head(out, 200, "text/event-stream").write(":\n\n", () => reset(out)),
+  "a reset in the body": (_, out) =>
+    head(out, 200, "application/json").write("{", () => reset(out)),
 };
 
 const OK = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n";
@@ -140,7 +162,10 @@ export const SOCKET_FAULTS = {
   "endless trailers": raw(`${OK}${CHUNKED}0\r\n`, "x: y\r\n"),
   "a head of one byte a second": raw(`${OK}x: `, "x", 1000),
   "an endless body in tiny chunks": raw(OK + CHUNKED, "2\r\nxy\r\n"),
-  "an endless event in tiny chunks": raw(OK.replace("application/json", "text/event-stream") + CHUNKED, "2\r\nxy\r\n"),
+  "an endless event in tiny chunks": raw(
+    OK.replace("application/json", "text/event-stream") + CHUNKED,
+    "2\r\nxy\r\n",
+  ),
   "no HTTP": (_, socket) => socket.end("SSH-2.0-OpenSSH\r\n"),
   "an upgrade that nobody asked for": (_, socket) =>
     socket.write("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: x\r\n\r\n"),
@@ -169,7 +194,11 @@ const RESULTS = {
   "tools/call": { content: [] },
 };
 
-export const properReply = ({ id, method }) => ({ jsonrpc: "2.0", id, result: RESULTS[method] ?? {} });
+export const properReply = ({ id, method }) => ({
+  jsonrpc: "2.0",
+  id,
+  result: RESULTS[method] ?? {},
+});
 
 /**
  * A server of one `kind` that is sound except at one step: a JSON-RPC method, GET or DELETE.
@@ -186,16 +215,21 @@ export function faultyHandler(kind, fault, step = "tools/call") {
     const token = message.params?._meta?.progressToken;
     const stream = streams[request.url.split("?stream=")[1]];
     const inStream = stream && (MESSAGE_FAULTS[fault] ?? LINE_FAULTS[fault]);
-    if (kind === "sessions" && method === "initialize") out.setHeader("mcp-session-id", "the-session");
+    if (kind === "sessions" && method === "initialize")
+      out.setHeader("mcp-session-id", "the-session");
 
     if (method === step && !inStream)
-      return misanswer(fault, reply, out, { token, ...(kind === "JSON" && { type: "application/json" }) });
+      return misanswer(fault, reply, out, {
+        token,
+        ...(kind === "JSON" && { type: "application/json" }),
+      });
     if (method === "GET" && kind === "legacy SSE") {
       const endpoint = `event: endpoint\ndata: /?stream=${streams.push(out) - 1}\n\n`;
       return head(out, 200, "text/event-stream").write(endpoint);
     }
     const isForeign = method === (isModern ? "initialize" : "server/discover");
-    if (method === "GET" || isForeign || (kind === "legacy SSE" && !stream)) return out.writeHead(405).end();
+    if (method === "GET" || isForeign || (kind === "legacy SSE" && !stream))
+      return out.writeHead(405).end();
     if (message.id !== undefined && message.method && !stream)
       return head(out, 200, "application/json").end(json(reply));
     out.writeHead(202).end();

@@ -31,6 +31,7 @@ process.stdout.on("error", () => {});
 for await (const line of createInterface(process.stdin)) {
   const message = JSON.parse(line);
   const reply = properReply(message);
-  if (message.method === step) FAULTS[fault](reply, process.stdout, ["", "\n"], message.params?._meta?.progressToken);
+  if (message.method === step)
+    FAULTS[fault](reply, process.stdout, ["", "\n"], message.params?._meta?.progressToken);
   else if (message.id !== undefined && message.method) send(reply);
 }
