@@ -7,4 +7,5 @@ FROM node:22-slim
 COPY --from=build /tmp/mcp-soak-*.tgz /tmp/mcp-soak.tgz
 RUN npm install --global --ignore-scripts /tmp/mcp-soak.tgz && rm -r /tmp/mcp-soak.tgz /root/.npm
 USER 1000
+WORKDIR /home/node
 ENTRYPOINT ["mcp-soak"]

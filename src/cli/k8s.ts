@@ -12,7 +12,7 @@ export function addK8s(program: Command): void {
     .argument("<scenario>", "a scenario file; its clients and rate are totals")
     .requiredOption("--shards <n>", "how many pods")
     .requiredOption("--image <name>", "an image built from mcp-soak's Dockerfile")
-    .option("--workers <n>", "threads in each pod (default: 1)")
+    .option("--workers <n>", "threads in each pod (default: the scenario's, or 1)")
     .option("--start-in <duration>", "time for all pods to get ready (default: 2m)")
     .option("--start-at <time>", "or the instant itself")
     .option("--soak", "run it as a soak")
@@ -42,7 +42,8 @@ export function addK8s(program: Command): void {
             ]
           : []),
         `The load begins at ${startAt}. When the Job has ended:`,
-        `kubectl logs${where} -l job-name=${jobName} --tail=-1 | mcp-soak report -`,
+        // With a selector, kubectl would show ten lines of each log, and stop at a pod that has none.
+        `kubectl logs${where} -l batch.kubernetes.io/job-name=${jobName} -c mcp-soak --tail=-1 --ignore-errors | mcp-soak report -`,
       ];
       console.error(lines.map(printable).join("\n"));
     });

@@ -1,35 +1,47 @@
+import { statSync } from "node:fs";
 import { stringify } from "yaml";
 import { z } from "zod";
+import { sum } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { formatBytes } from "../core/units.ts";
-import { type Bundle, bundle } from "../scenario/bundle.ts";
+import { type Bundle, bundle, MAX_BUNDLE_BYTES } from "../scenario/bundle.ts";
 import { instant } from "../scenario/load-schema.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import { readScenarioFile } from "../scenario/scenario-file.ts";
 import { duration, keys, wholeNumber } from "../scenario/values.ts";
 
-/** A ConfigMap holds 1 MB in all. */
-const MAX_FILE_BYTES = 1_000_000;
 const FOLDER = "/scenario";
+/** A pod has its own. From the Secret, the first would give every pod the same part. */
+const POD_VARIABLES = ["JOB_COMPLETION_INDEX", "HOSTNAME", "HOME", "PATH"];
 
-const name = z
-  .string()
-  .regex(
-    /^[a-z0-9]([a-z0-9-]{0,50}[a-z0-9])?$/,
-    "must be up to 52 lower-case letters, digits and dashes",
-  );
+const LABEL = "[a-z0-9]([a-z0-9-]*[a-z0-9])?";
+const label = (length: number) => {
+  const advice = `must be up to ${length} lower-case letters, digits and dashes`;
+  return z
+    .string()
+    .max(length, advice)
+    .regex(new RegExp(`^${LABEL}$`), advice);
+};
 
 const optionsSchema = keys({
   shards: wholeNumber(1, 1000),
   image: z
     .string("must name an image built from the Dockerfile")
     .regex(/^\S+$/, "must name an image"),
-  name: name.default("mcp-soak"),
-  namespace: name.optional(),
-  secret: name.optional(),
-  workers: wholeNumber(1, 256).default(1),
+  // A pod's host name adds its index, and its own name five letters more, within 63.
+  name: label(52).default("mcp-soak"),
+  namespace: label(63).optional(),
+  secret: z
+    .string()
+    .max(253)
+    .regex(
+      new RegExp(`^${LABEL}(\\.${LABEL})*$`),
+      "must be lower-case letters, digits, dashes and dots",
+    )
+    .optional(),
+  workers: wholeNumber(1, 256).optional(),
   startIn: duration(0, 86400e3).prefault("2m"),
-  startAt: instant.optional(),
+  startAt: instant.refine((time) => Date.parse(time) > Date.now(), "has passed").optional(),
   soak: z.boolean().default(false),
 });
 export type K8sOptions = z.input<typeof optionsSchema>;
@@ -46,13 +58,18 @@ export interface Manifest {
 /** A Kubernetes Job that spreads a scenario over machines, and its ConfigMap. Nothing is contacted. */
 export function k8s(scenarioFile: string, options: K8sOptions, locate: Locate = dotted): Manifest {
   const settings = check(optionsSchema, options, locate);
-  const bundled = bundle(readScenarioFile(scenarioFile), settings.shards, settings.soak);
-  const data = { "scenario.json": JSON.stringify(bundled.scenario, null, 2), ...bundled.files };
-  const bytes = Buffer.byteLength(Object.values(data).join(""));
-  if (bytes > MAX_FILE_BYTES)
-    throw new StartError(
-      `The scenario and its data are ${formatBytes(bytes)}, and a ConfigMap holds 1 MB. Use fewer rows.`,
-    );
+  const packed = bundle(readScenarioFile(scenarioFile), settings.shards, settings.soak);
+  const variables = packed.variables.filter((name) => !POD_VARIABLES.includes(name));
+  const bundled = { ...packed, variables };
+  const { files, secretFiles } = bundled;
+  requireRoom(
+    "ConfigMap",
+    Object.values(files).map((text) => Buffer.byteLength(text)),
+  );
+  requireRoom(
+    "Secret",
+    Object.values(secretFiles).map((file) => statSync(file).size),
+  );
 
   const startAt =
     settings.startAt ??
@@ -74,35 +91,71 @@ export function k8s(scenarioFile: string, options: K8sOptions, locate: Locate = 
       // A second try would come late and double its load, and one failure must not end the other parts.
       backoffLimitPerIndex: 0,
       template: {
-        metadata: { labels: metadata.labels },
+        metadata: {
+          labels: metadata.labels,
+          // An evicted pod takes its log, and so its result, with it.
+          annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" },
+        },
         spec: podOf(settings, bundled, secretName, startAt),
       },
     },
   };
   // Kubernetes reads YAML 1.1, in which an unquoted `no` or a date is not text.
-  const documents = [{ apiVersion: "v1", kind: "ConfigMap", metadata, data }, job].map((one) =>
+  const documents = [configMapOf(metadata, files), job].map((one) =>
     stringify(one, { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false }),
   );
   return {
     yaml: documents.join("---\n"),
-    secret: { name: secretName, variables: bundled.variables, files: bundled.secretFiles },
+    secret: { name: secretName, variables, files: secretFiles },
     jobName: settings.name,
     startAt,
   };
 }
 
+function requireRoom(kind: string, sizes: number[]): void {
+  if (sum(sizes) > MAX_BUNDLE_BYTES)
+    throw new StartError(
+      `The files for the ${kind} are ${formatBytes(sum(sizes))}, over the 1 MB that it holds. Use fewer rows.`,
+    );
+}
+
+/** YAML 1.1 refuses some characters, and takes others for line breaks. */
+const AWKWARD = /[^\P{Cc}\t\n]|[\u2028\u2029\ufeff\ufffe\uffff]/u;
+
+function configMapOf(metadata: object, files: Bundle["files"]) {
+  const data: Bundle["files"] = {};
+  const binaryData: Bundle["files"] = {};
+  for (const [name, text] of Object.entries(files)) {
+    if (AWKWARD.test(text)) binaryData[name] = Buffer.from(text).toString("base64");
+    else data[name] = text;
+  }
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data, binaryData };
+}
+
 function podOf(
-  { name, image, shards, workers, soak }: Settings,
-  { variables, secretFiles }: Bundle,
+  { name, image, shards, soak, ...settings }: Settings,
+  { variables, secretFiles, ...scenario }: Bundle,
   secretName: string,
   startAt: string,
 ) {
+  const workers = settings.workers ?? scenario.workers ?? 1;
   const items = Object.keys(secretFiles).map((key) => ({ key, path: key }));
   const split = ["--shard", `job/${shards}`, "--workers", `${workers}`, "--start-at", startAt];
   return {
     restartPolicy: "Never",
     automountServiceAccountToken: false,
     enableServiceLinks: false,
+    // Then process 1 is the pod's own, which reaps the orphans of stdio servers.
+    shareProcessNamespace: true,
+    // The scheduler's default spreading leaves out the pods of a Job.
+    topologySpreadConstraints: [
+      {
+        maxSkew: 1,
+        topologyKey: "kubernetes.io/hostname",
+        whenUnsatisfiable: "ScheduleAnyway",
+        labelSelector: { matchLabels: { "batch.kubernetes.io/job-name": name } },
+      },
+    ],
     securityContext: {
       runAsNonRoot: true,
       runAsUser: 1000,

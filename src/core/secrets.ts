@@ -1,41 +1,67 @@
+import { unescape as percentDecode } from "node:querystring";
 import type { Failure } from "./failure.ts";
+import { longestRun, spellingsOf } from "./spellings.ts";
 import { printable, shorten } from "./text.ts";
 
 export const MASK = "***";
 
 export const CREDENTIAL_NAME = /auth|token|key|secret|pass|pwd|cookie|session|credential|sig/i;
-/** A longer value is known by its beginning, which keeps the pattern within what the engine compiles. */
-const MATCHED_LENGTH = 2000;
 const EXCERPT_LENGTH = 300;
 /** Enough to hold an excerpt and the whole of any secret that starts inside it. */
 const SCANNED_LENGTH = 64 * 1024;
+/** From this length, part of a secret is itself hidden, and so is one in another letter case. */
+const TELLING_LENGTH = 12;
+/** A released value stays hidden until at least this much has been released after it. */
+const LINGERING_CHARS = 64 * 1024;
+
+/** A run of either base64 alphabet, as JSON or a URL may escape it. */
+const BASE64 = /[\w+/%\\-]{8,}/g;
+/** Such as a login's reply, which holds a credential before we can know it. */
+const CREDENTIAL_FIELD =
+  /((?:(?:access|refresh|id|auth|")_?token|secret|password|api_?key)\\{0,3}": ?\\{0,3}")[^"\\]+/gi;
+
+/** Long, and not made of ordinary words such as `streamable-http-v2`. */
+export function isTokenLike(word: string): boolean {
+  const isWords = word.split(/[-_.]/).every((part) => /^[a-z]{0,14}\d{0,2}$/.test(part));
+  return word.length >= 28 || (word.length >= TELLING_LENGTH && !isWords);
+}
+
+/** A short word or number, which cannot be told from ordinary text. */
+export const isPlain = (value: string): boolean =>
+  value.length < 8 && /^([A-Za-z]?[a-z]*|[\d.]*)$/.test(value);
 
 /** Values that must reach no output, and the one way to quote text that might echo them. */
 export class Secrets {
   /** Counted, since two clients can hold the same value. */
   readonly #held = new Map<string, { holders: number; run: string }>();
+  #released = { older: [] as string[], newer: [] as string[], chars: 0 };
 
   /**
-   * Hides a value until the returned function is called. A value too short or too plain to tell
-   * from ordinary text is left alone, unless its name says that it is a credential.
+   * Hides a value until some time after the returned function is called. A plain value is left
+   * alone, unless its name says that it is a credential.
    */
   hold(name: string, value: string): () => void {
-    const isPlain = value.length < 8 && /^([A-Za-z]?[a-z]*|[\d.]*)$/.test(value);
-    if (value.length < 4 || (isPlain && !CREDENTIAL_NAME.test(name))) return () => {};
-    const entry = this.#held.get(value) ?? { holders: 0, run: longestRun(value) };
+    if (value.length < 4 || (isPlain(value) && !CREDENTIAL_NAME.test(name))) return () => {};
+    const entry = this.#held.get(value) ?? {
+      holders: 0,
+      run: longestRun(value.length < TELLING_LENGTH ? value : value.toLowerCase()),
+    };
     this.#held.set(value, entry);
     entry.holders++;
-    return () => {
-      if (--entry.holders === 0) this.#held.delete(value);
-    };
+    return () => this.#release(value);
   }
 
+  /** Masks each secret, whether it is whole or cut short, and plain, escaped or in base64. */
   scrub(text: string): string {
-    const found: string[] = [];
-    for (const [value, { run }] of this.#held) if (text.includes(run)) found.push(value);
-    if (found.length === 0) return text;
-    found.sort((a, b) => b.length - a.length);
-    return text.replace(new RegExp(found.map(pattern).join("|"), "g"), MASK);
+    const secret = this.#patternFor(
+      [text, ...(text.match(BASE64) ?? []).map(decodings)].join("\n"),
+    );
+    const masked = secret
+      ? text
+          .replace(secret, MASK)
+          .replace(BASE64, (word) => (decodings(word).search(secret) < 0 ? word : MASK))
+      : text;
+    return masked.replace(CREDENTIAL_FIELD, `$1${MASK}`);
   }
 
   /** Foreign text as one short line. Cutting comes last, or half a secret would slip through. */
@@ -47,46 +73,38 @@ export class Secrets {
     const quoted = this.excerpt(detail ?? "");
     return quoted === "" ? reason : `${reason}: ${quoted}`;
   }
+
+  /** What a server said in a session may be quoted after that session has ended. */
+  #release(value: string): void {
+    const released = this.#released;
+    released.newer.push(value);
+    released.chars += value.length;
+    if (released.chars < LINGERING_CHARS) return;
+    for (const old of released.older) {
+      const entry = this.#held.get(old);
+      if (entry && --entry.holders === 0) this.#held.delete(old);
+    }
+    this.#released = { older: released.newer, newer: [], chars: 0 };
+  }
+
+  /** Of many thousand secrets, only the few that a text may hold are compiled. */
+  #patternFor(text: string): RegExp | undefined {
+    const lower = text.toLowerCase();
+    const found: string[] = [];
+    for (const [value, { run }] of this.#held)
+      if ((value.length < TELLING_LENGTH ? text : lower).includes(run)) found.push(value);
+    const words = [...new Set(text.match(/[\w-]+/g))].filter(isTokenLike);
+    const all = words.length > 0 ? [...this.#held.keys()].join("\n").toLowerCase() : "";
+    const pieces = words.filter((word) => all.includes(word.toLowerCase()));
+    const longestFirst = [...found, ...pieces].sort((a, b) => b.length - a.length);
+    return longestFirst.length > 0
+      ? new RegExp(longestFirst.map(spellingsOf).join("|"), "gi")
+      : undefined;
+  }
 }
 
-/** No escaping changes letters and digits, so a text without this run of them cannot hold the value. */
-const longestRun = (value: string): string =>
-  value.split(/[^A-Za-z0-9]/).reduce((a, b) => (b.length > a.length ? b : a));
-
-const ENTITIES: Record<string, string> = {
-  "&": "amp",
-  "<": "lt",
-  ">": "gt",
-  '"': "quot",
-  "'": "apos",
-};
-
-/** A server may echo a value inside JSON, a URL or a page, escaping any of its other characters. */
-function pattern(value: string): string {
-  const spelt = value.slice(0, MATCHED_LENGTH).replace(/[^A-Za-z0-9]/gu, (character) => {
-    const point = character.codePointAt(0) ?? 0;
-    const hex = (number: number, width = 0) =>
-      number
-        .toString(16)
-        .padStart(width, "0")
-        .replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`);
-    const spellings = [
-      literal(character),
-      literal(JSON.stringify(character).slice(1, -1).replace("/", "\\/")),
-      character
-        .split("")
-        .map((unit) => `\\\\u${hex(unit.charCodeAt(0), 4)}`)
-        .join(""),
-      [...Buffer.from(character)].map((byte) => `%${hex(byte, 2)}`).join(""),
-      `&#0*${point};|&#[xX]0*${hex(point)};`,
-      character === " " ? "\\+" : ENTITIES[character] && `&${ENTITIES[character]};`,
-    ];
-    // The longer spellings go first, as they begin with a character that may itself match.
-    return `(?:${[...new Set(spellings)].filter(Boolean).reverse().join("|")})`;
-  });
-  if (value.length > MATCHED_LENGTH) return `${spelt}[^\\s"]*`;
-  // A short value is hidden only as a whole word, so that longer words stay readable.
-  return value.length < 8 ? `(?<![A-Za-z0-9])${spelt}(?![A-Za-z0-9])` : spelt;
+/** Base64 may begin anywhere in a word, so it is read from each of four places. */
+function decodings(word: string): string {
+  const digits = percentDecode(word).replace(/[^\w+/-]/g, "");
+  return [0, 1, 2, 3].map((start) => Buffer.from(digits.slice(start), "base64")).join("\n");
 }
-
-const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

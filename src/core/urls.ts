@@ -1,11 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
-import { MASK } from "./secrets.ts";
-
-/** Long, and not made of ordinary words such as `streamable-http-v2`. */
-export function isTokenLike(segment: string): boolean {
-  const isWords = segment.split(/[-_.]/).every((part) => /^[a-z]{0,14}\d{0,2}$/.test(part));
-  return segment.length >= 28 || (segment.length >= 12 && !isWords);
-}
+import { isTokenLike, MASK } from "./secrets.ts";
 
 function queryPairs(url: URL): [name: string, value: string][] {
   const pairs = url.search === "" ? [] : url.search.slice(1).split("&");

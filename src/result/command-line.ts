@@ -1,6 +1,7 @@
 import { parseJson } from "../core/json.ts";
 import { CREDENTIAL_NAME, MASK } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
+import { maskArguments } from "../scenario/credentials.ts";
 
 /** A command line as it was understood, secrets and all. */
 export interface Invocation {
@@ -36,9 +37,8 @@ function maskValue(flag: string, value: string): string {
   if ((mayBeCredential && flag !== "--session-flows") || value.includes("-----BEGIN")) return MASK;
   const json = flag.endsWith("args") ? parseJson(value) : undefined;
   if (json === undefined) return maskIfUrl(value);
-  const masked = JSON.stringify(json, (key, inner) => (CREDENTIAL_NAME.test(key) ? MASK : inner));
   // Reports fold runs of spaces, which would change the arguments.
-  return masked.replace(/(?<= ) /g, "\\u0020");
+  return JSON.stringify(maskArguments(json)).replace(/(?<= ) /g, "\\u0020");
 }
 
 const maskIfUrl = (word: string): string =>

@@ -4,7 +4,8 @@ import type { JsonObject } from "../core/json.ts";
 import { MASK, Secrets } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
-import type { Plan, Table } from "../scenario/plan.ts";
+import { maskArguments } from "../scenario/credentials.ts";
+import type { Plan, Step, Table } from "../scenario/plan.ts";
 import type { SavedPlan } from "./schema.ts";
 
 const maskCommand = (command: string[]): string[] =>
@@ -13,43 +14,61 @@ const maskCommand = (command: string[]): string[] =>
 const maskValues = (map: object | undefined): JsonObject | undefined =>
   map && Object.fromEntries(Object.entries(map).map(([name, value]) => [name, value && MASK]));
 
-export function addressOf(target: Target): string {
-  if (!("url" in target))
-    return "module" in target ? basename(target.module) : maskCommand(target.command).join(" ");
-  // A path segment that came from a variable or a data file is hidden even if it reads like a word.
+/** What came from a variable or a data file is hidden even if it reads like a word. */
+function withoutInserted(text: string, { hidden = [] }: Target): string {
   const inserted = new Secrets();
-  for (const [name, value] of target.hidden ?? []) inserted.hold(name, value);
-  const url = new URL(target.url);
-  return maskUrl(Object.assign(url, { pathname: inserted.scrub(url.pathname) }));
+  for (const [name, value] of hidden) inserted.hold(name, value);
+  return inserted.scrub(text);
 }
 
-function maskTarget({ hidden, perClient: _, ...target }: Target): SavedPlan["target"] {
+export function addressOf(target: Target): string {
+  if ("module" in target) return basename(withoutInserted(target.module, target));
+  if ("command" in target) return withoutInserted(maskCommand(target.command).join(" "), target);
+  const url = new URL(target.url);
+  return maskUrl(Object.assign(url, { pathname: withoutInserted(url.pathname, target) }));
+}
+
+function maskTarget(given: Target): SavedPlan["target"] {
+  const { hidden: _, perClient: __, ...target } = given;
+  const mask = (text: string) =>
+    text.includes("-----BEGIN") ? MASK : withoutInserted(text, given);
   if ("command" in target)
-    return { ...target, command: maskCommand(target.command), env: maskValues(target.env) };
-  if ("module" in target) return { ...target, options: maskValues(target.options) };
-  const maskPem = (given: string | undefined) => (given?.includes("-----BEGIN") ? MASK : given);
+    return {
+      ...target,
+      command: maskCommand(target.command).map(mask),
+      env: maskValues(target.env),
+    };
+  if ("module" in target)
+    return { ...target, module: mask(target.module), options: maskValues(target.options) };
   return {
     ...target,
-    url: addressOf({ ...target, hidden }),
+    url: addressOf(given),
     proxy: target.proxy && maskUrl(target.proxy),
     headers: maskValues(target.headers),
     auth: maskValues(target.auth),
-    cert: maskPem(target.cert),
-    key: maskPem(target.key),
+    cacert: target.cacert && mask(target.cacert),
+    cert: target.cert && mask(target.cert),
+    key: target.key && mask(target.key),
   };
+}
+
+function maskStep(step: Step): unknown {
+  if ("parallel" in step) return { parallel: step.parallel.map(maskStep) };
+  return "params" in step
+    ? { ...step, params: maskArguments(step.params), expect: maskArguments(step.expect) }
+    : step;
 }
 
 const outlines = new WeakMap<Table, SavedPlan["data"][string]>();
 
 /** Enough to tell that data has changed. Worked out once, since a soak saves every few seconds. */
 function outlineOf(table: Table) {
-  const { file, lines, order, columns } = table;
+  const { file, lines, order, columns, hasCredentials } = table;
   const outline = outlines.get(table) ?? {
     file: basename(file),
     rows: lines.length,
     order,
-    digest:
-      order === "per-client" ? undefined : hash("sha256", JSON.stringify(columns)).slice(0, 16),
+    digest: hasCredentials ? undefined : hash("sha256", JSON.stringify(columns)).slice(0, 16),
   };
   outlines.set(table, outline);
   return outline;
@@ -60,7 +79,11 @@ export function maskPlan({ target, load, flows, data, thresholds, watch }: Plan)
   const saved = {
     target: maskTarget(target),
     load,
-    flows: flows.map((flow) => ({ ...flow, target: flow.target && maskTarget(flow.target) })),
+    flows: flows.map((flow) => ({
+      ...flow,
+      target: flow.target && maskTarget(flow.target),
+      steps: flow.steps.map(maskStep),
+    })),
     data: Object.fromEntries(Object.entries(data).map(([name, table]) => [name, outlineOf(table)])),
     isSoak: watch && true,
     thresholds,

@@ -1,20 +1,34 @@
-import { readFile } from "node:fs/promises";
-import { text as readAll } from "node:stream/consumers";
-import { isObject, parseJson, valueAt } from "../core/json.ts";
+import { createReadStream } from "node:fs";
+import { isObject, nestsDeeperThan, parseJson, valueAt } from "../core/json.ts";
 import { StartError } from "../core/start-error.ts";
 import { shorten } from "../core/text.ts";
-import { encodedSchema, Histogram } from "../metrics/histogram.ts";
+import { formatBytes } from "../core/units.ts";
+import { encodingOf } from "../scenario/text-file.ts";
+import { MAX_NESTING } from "../scenario/values.ts";
+import { damageIn } from "./damage.ts";
 import { type Result, resultSchema } from "./result.ts";
 import { type RunResult, SCHEMA_VERSION } from "./schema.ts";
 
+const MAX_BYTES = 256 * 2 ** 20;
+/** A plan's arguments lie some way down in a result. */
+const MAX_LEVELS = MAX_NESTING + 32;
 const VERSION_KEY = '"schemaVersion"';
+const FOREIGN = "it is not an mcp-soak result. Save one with -o result.json";
+const REASONS: Record<string, string> = {
+  ENOENT: "there is no such file",
+  EISDIR: "it is a folder. Name the .json files in it",
+};
+
+type Refusal = (why: string) => StartError;
 
 /** Tells a result, even a damaged one, from a scenario that is also JSON. */
 export async function isSavedResult(target: string): Promise<boolean> {
   if (!/\.json$/i.test(target)) return false;
-  const text = await readFile(target, "utf8").catch(() => "");
-  const value = parseJson(text.trim());
-  return isObject(value) ? "schemaVersion" in value : text.includes(VERSION_KEY);
+  // What cannot be read, or is empty, is no scenario either.
+  const text = await textOf(target).catch(() => "");
+  if (!text.includes(VERSION_KEY)) return text.trim() === "";
+  const value = parseJson(text);
+  return !isObject(value) || "schemaVersion" in value;
 }
 
 /**
@@ -23,25 +37,24 @@ export async function isSavedResult(target: string): Promise<boolean> {
  */
 export async function readResults(file: string, warn?: (text: string) => void): Promise<Result[]> {
   const name = file === "-" ? "the standard input" : file;
-  const refusal = (why: string) => new StartError(`Cannot read ${name}: ${why}.`);
-  const text = await (file === "-" ? readAll(process.stdin) : readFile(file, "utf8")).catch(
-    ({ code, message }: NodeJS.ErrnoException) => {
-      throw refusal(code === "ENOENT" ? "there is no such file" : message);
-    },
-  );
-  // Trimming also drops a byte-order mark.
-  const whole = parseJson(text.trim());
-  if (whole !== undefined) return [checked(whole, text, refusal)];
+  const refusal: Refusal = (why) => new StartError(`Cannot read ${name}: ${why}.`);
+  const text = await textOf(file).catch(({ code = "", message }: NodeJS.ErrnoException) => {
+    throw refusal(REASONS[code] ?? message);
+  });
+  if (!text.includes(VERSION_KEY)) throw refusal(text.trim() === "" ? "it is empty" : FOREIGN);
+  const whole = parseJson(text);
+  if (whole !== undefined) return [checked(whole, refusal)];
 
   // In a log, each result is one line among progress, perhaps behind a pod's name.
   const lines = text.split("\n").flatMap((line, index) => {
-    const json = /\{"schemaVersion":.*/.exec(line)?.[0];
-    return json === undefined ? [] : { number: index + 1, json, value: parseJson(json) };
+    const start = line.indexOf(`{${VERSION_KEY}:`);
+    return start < 0 ? [] : { number: index + 1, value: parseJson(line.slice(start)) };
   });
-  const results = lines
-    .filter(({ value }) => value !== undefined)
-    .map(({ value, json }) => checked(value, json, refusal));
-  if (results.length === 0) return [checked(whole, text, refusal)];
+  const results = lines.flatMap(({ value }) =>
+    value === undefined ? [] : checked(value, refusal),
+  );
+  if (results.length === 0)
+    throw refusal("it is damaged or cut short, and no longer one JSON document");
   // Only a split run notices that a part is missing. Any other result would pass without it.
   const areParts = results.every((result) => result.kind === "run" && result.plan.load.shard);
   for (const { number } of lines.filter(({ value }) => value === undefined)) {
@@ -51,21 +64,38 @@ export async function readResults(file: string, warn?: (text: string) => void): 
   return results;
 }
 
-function checked(value: unknown, text: string, refusal: (why: string) => StartError): Result {
+/** A log may hold any bytes, so those that are not text are let through. */
+async function textOf(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const source = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 });
+  for await (const chunk of source) {
+    size += chunk.length;
+    if (size > MAX_BYTES)
+      throw new Error(`it is larger than the limit of ${formatBytes(MAX_BYTES)}`);
+    chunks.push(chunk);
+  }
+  const bytes = Buffer.concat(chunks);
+  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+}
+
+function checked(value: unknown, refusal: Refusal): Result {
   const version = valueAt(value, ["schemaVersion"]);
-  if (value === undefined && text.includes(VERSION_KEY))
-    throw refusal("it is damaged or cut short, and no longer one JSON document");
-  if (typeof version !== "number")
-    throw refusal("it is not an mcp-soak result. Save one with -o result.json");
+  if (typeof version !== "number") throw refusal(FOREIGN);
   if (version > SCHEMA_VERSION)
-    throw refusal(`it has schema version ${version}, which needs a newer mcp-soak`);
+    throw refusal(
+      `it has schema version ${version}: it needs a newer mcp-soak, or is another tool's`,
+    );
+  if (nestsDeeperThan(MAX_LEVELS, value))
+    throw refusal(`it nests deeper than ${MAX_LEVELS} levels`);
 
   const { data, error } = resultSchema.safeParse(value);
-  if (error !== undefined) {
-    const place = shorten(error.issues[0]?.path.join(".") ?? "", 80);
-    throw refusal(`it is damaged, or not an mcp-soak result: ${place} is missing or wrong`);
+  const place = error ? error.issues[0]?.path.join(".") : damageIn(data);
+  if (place?.endsWith("hdrUs")) throw refusal("one of its histograms is damaged");
+  if (data === undefined || place !== undefined) {
+    const fault = `${shorten(place ?? "", 80)} is missing or wrong`;
+    throw refusal(`it is damaged, or not an mcp-soak result: ${fault}`);
   }
-  if (!histogramsDecode(data)) throw refusal("one of its histograms is damaged");
   return data;
 }
 
@@ -80,14 +110,4 @@ export async function readRun(file: string): Promise<RunResult> {
       `${file} holds parts of a run. Merge them first, with \`mcp-soak report\`.`,
     );
   return result;
-}
-
-function histogramsDecode(value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  if (!("hdrUs" in value)) return Object.values(value).every(histogramsDecode);
-  try {
-    return Histogram.of(encodedSchema.parse(value)).count > 0;
-  } catch {
-    return false;
-  }
 }

@@ -1,25 +1,26 @@
-import { readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { isObject, type JsonObject, valueAt } from "../core/json.ts";
-import { CREDENTIAL_NAME } from "../core/secrets.ts";
-import { StartError } from "../core/start-error.ts";
-import { isTokenLike } from "../core/urls.ts";
-import { mapStrings, placeholdersIn } from "./placeholders.ts";
-import { type Path, Problems, refuse } from "./problems.ts";
-import { checkReferences } from "./references.ts";
-import { toPlan } from "./scenario.ts";
+import { valueAt } from "../core/json.ts";
+import { credentialsInArgument, holdsCredential } from "./credentials.ts";
+import { mapLeaves, variablesIn } from "./placeholders.ts";
+import { type Path, Problems } from "./problems.ts";
+import { checkScenario } from "./scenario.ts";
 import type { ScenarioFile } from "./scenario-file.ts";
-import { beside } from "./targets.ts";
+import { namesFile } from "./targets.ts";
+import { beside, readText } from "./text-file.ts";
 import { Mistake } from "./values.ts";
 
-/** A scenario made ready to run elsewhere, in one flat folder, with its secrets only named. */
+/** A ConfigMap and a Secret each hold this much. */
+export const MAX_BUNDLE_BYTES = 2 ** 20;
+
+/** A scenario made ready to run in a pod, in one flat folder, with its secrets only named. */
 export interface Bundle {
-  scenario: JsonObject;
-  /** By name in that folder. */
+  /** By name in that folder. The scenario is `scenario.json`. */
   files: Record<string, string>;
   /** Keys and credentials, by name in that folder and by their path here. */
   secretFiles: Record<string, string>;
   variables: string[];
+  /** Unless it is `auto`, which would count the cores of this machine. */
+  workers: number | undefined;
 }
 
 export function bundle(
@@ -27,84 +28,53 @@ export function bundle(
   shards: number,
   isSoak: boolean,
 ): Bundle {
-  checkWithoutVariables(
-    {
-      scenario: { ...scenario, load: { ...(scenario.load as object), shard: `1/${shards}` } },
-      locate,
-      folder,
-    },
-    isSoak,
-  );
-  const uses = checkReferences(scenario, new Problems(locate));
-  const problems = new Problems(locate);
-  const found: Omit<Bundle, "scenario" | "variables"> = { files: {}, secretFiles: {} };
+  const problems = new Problems(locate, { needsVariables: false });
+  const part = { ...scenario, load: { ...(scenario.load as object), shard: `1/${shards}` } };
+  const { data, load, watch } = checkScenario(part, problems, folder, isSoak);
+  if (load?.startAt) problems.add(["load", "startAt"], "give it as --start-at");
+  if (isSoak && watch?.pids.length)
+    problems.add(["watch", "pids"], "a pod cannot see these processes. Use watch.serverMetrics");
 
-  const relocated = mapStrings(scenario, (text, path) => {
-    const inTarget = withinTarget(path);
+  const files: Bundle["files"] = {};
+  const secretFiles: Bundle["secretFiles"] = {};
+  let count = 0;
+  const pack = (given: string, path: Path, isSecret: boolean) => {
+    const name = `${++count}-${basename(given)
+      .replace(/[^\w.-]/g, "_")
+      .slice(-200)}`;
+    const text = readText(beside(folder, given), MAX_BUNDLE_BYTES);
+    if (text instanceof Mistake) problems.add(path, text.message);
+    else if (isSecret) secretFiles[name] = beside(folder, given);
+    else files[name] = text;
+    return name;
+  };
+
+  const relocated = mapLeaves(scenario, (leaf, path) => {
+    const text = String(leaf);
+    const setting = withinTarget(path);
     const isData = path[0] === "data" && (path.length === 2 || path[2] === "file");
-    const key = inTarget?.at(-1);
-    const isKey =
-      inTarget?.[0] !== "headers" && (key === "key" || key === "cert" || key === "privateKey");
-    if (key === "module")
-      problems.add(
+    const table = isData ? data[String(path[1])] : undefined;
+    if (isData && text.includes("${"))
+      problems.note(path, "must be a plain path, as the file goes into the pod with the scenario");
+    else if (table) return pack(text, path, table.hasCredentials);
+    else if (setting?.[0] === "module")
+      problems.note(
         path,
         "a transport of your own must be built into the image, and run from a Job that you write",
       );
-    if (
-      (isData || isKey || key === "cacert") &&
-      !text.includes("-----BEGIN") &&
-      !text.includes("${")
-    ) {
-      const name = `${Object.keys({ ...found.files, ...found.secretFiles }).length + 1}-${basename(text).replace(/[^\w.-]/g, "_")}`;
-      if (isKey || (isData && uses.get(String(path[1]))?.isPerClient))
-        found.secretFiles[name] = beside(folder, text);
-      else found.files[name] = readFileSync(beside(folder, text), "utf8");
-      return name;
-    }
-    return text;
-  });
-  // A number can be a credential too.
-  const asText = JSON.stringify(relocated, (_, value) =>
-    typeof value === "number" ? `${value}` : value,
-  );
-  mapStrings(JSON.parse(asText), (text, path) => {
-    const setting = withinTarget(path) ?? (path[0] === "watch" ? path : undefined);
-    if (setting === undefined || Object.hasOwn(found.secretFiles, text)) return;
-    const last = path.at(-1);
-    const before = typeof last === "number" && valueAt(scenario, [...path.slice(0, -1), last - 1]);
-    if (holdsSecret(text, setting, typeof before === "string" ? before : ""))
-      problems.add(
+    else if (setting && namesFile(text, setting) && !text.includes("${"))
+      return pack(text, path, setting[0] !== "cacert");
+    else if (isCredentialAt(scenario, path, text))
+      problems.note(
         path,
         `holds a secret, which would be printed. Read it from a variable, as in \${env.NAME}`,
       );
+    return leaf;
   });
-  const pids = valueAt(scenario, ["watch", "pids"]);
-  if (isSoak && Array.isArray(pids) && pids.length > 0)
-    problems.add(["watch", "pids"], "a pod cannot see these processes. Use watch.serverMetrics");
   problems.settle({});
-  const variables = placeholdersIn(scenario).flatMap(({ found }) =>
-    found instanceof Mistake || found.kind !== "env" ? [] : found.name,
-  );
-  return {
-    ...found,
-    scenario: isObject(relocated) ? relocated : {},
-    variables: [...new Set(variables)],
-  };
-}
-
-/** The variables belong in the cluster, so it is no mistake that they are unset here. */
-function checkWithoutVariables({ scenario, locate, folder }: ScenarioFile, isSoak: boolean): void {
-  try {
-    toPlan(scenario, locate, folder, isSoak);
-  } catch (error) {
-    if (!(error instanceof StartError)) throw error;
-    const others = error.message
-      .split("\n")
-      .filter((line) => !/the environment variable \S+ is not set$/.test(line));
-    if (others.length > 0) throw refuse(others);
-  }
-  if (valueAt(scenario, ["load", "startAt"]) !== undefined)
-    throw refuse([`${locate(["load", "startAt"])}: give it as --start-at`]);
+  files["scenario.json"] = JSON.stringify(relocated, null, 2);
+  const workers = Number(valueAt(scenario, ["load", "workers"])) || undefined;
+  return { files, secretFiles, variables: variablesIn(scenario), workers };
 }
 
 function withinTarget(path: Path): Path | undefined {
@@ -112,69 +82,13 @@ function withinTarget(path: Path): Path | undefined {
   return path[0] === "target" ? path.slice(1) : undefined;
 }
 
-/** Stands for a placeholder, so that the text around it keeps its shape. */
-const GAP = "\uE000";
-const writtenIn = (text: string): string =>
-  text.replaceAll(GAP, "").replace(/^(Bearer|Basic) */i, "");
-
-/**
- * Whether a setting has a credential written into it, not counting what placeholders bring.
- * `before` is the item before it in a list.
- */
-function holdsSecret(given: string, path: Path, before: string): boolean {
-  const text = given.replace(/\$\{[^{}]*\}/g, GAP);
-  const name = String(path.at(-1) ?? "url");
-  const isFreeText = path.some((key) => key === "headers" || key === "command" || key === "env");
-  if (hasLogin(text) || hasNamedValue(text)) return true;
-  if (path.includes("command") && hasSecretArgument(before, text)) return true;
-  const isAddress =
-    !isFreeText && (/(url|proxy|issuer)$/i.test(name) || path.at(-2) === "serverMetrics");
-  if (isAddress || /^https?:/i.test(text)) return hasSecretInAddress(text);
-  const written = writtenIn(text);
-  const isNamedSo = /bearer/.test(name) || CREDENTIAL_NAME.test(name);
-  const isOpaque = isFreeText && !/[/\s]/.test(written) && isTokenLike(written);
-  return written !== "" && (isNamedSo || isOpaque);
-}
-
-/** A password in a URL of any scheme, or a token in place of the user. */
-function hasLogin(text: string): boolean {
-  // A password may hold a slash, but digits and a slash are a port and a path.
-  const logins = text.matchAll(/(\w*):\/\/([^\s/:@]*)(?::(?![\d\uE000]+\/)(\S*?))?@/g);
-  return [...logins].some(([, scheme = "", user = "", password]) => {
-    if (password) return writtenIn(password) !== "";
-    return /^https?$/i.test(scheme) ? writtenIn(user) !== "" : isTokenLike(writtenIn(user));
-  });
-}
-
-/** Such as `--token-file`, which says where a credential is and does not hold it. */
-const namesCredential = (name: string): boolean =>
-  CREDENTIAL_NAME.test(name) && !/(file|path|dir|url)$/i.test(name);
-
-/** As in `?api_key=x`, `--token=x` and `Password=x;`. */
-const hasNamedValue = (text: string): boolean =>
-  [...text.matchAll(/(?<![\w.-])([\w.-]+)=(?=["']?((?:Bearer |Basic )?[^\s&;"']*))/g)].some(
-    ([, name = "", value = ""]) => namesCredential(name) && writtenIn(value) !== "",
-  );
-
-/** As in `--api-key x`, `-u bob:x` and `-H "Authorization: x"`, in one argument or in two. */
-function hasSecretArgument(before: string, text: string): boolean {
-  const words = [before, ...text.replace(/["']|\b(Bearer|Basic) /gi, "").split(/\s+/)];
-  return words.slice(1).some((word, at) => {
-    const flag = words[at] ?? "";
-    const [, name = "", value = ""] = /^([^:]*):(?!\/\/)(.*)$/.exec(word) ?? [];
-    const isLogin = /^(-u|--(proxy-)?user)$/i.test(flag) || /^(-u|--(proxy-)?user=)/.test(name);
-    const isHeader = /^(-H|--header)$/.test(flag) && namesCredential(name);
-    if (isLogin || isHeader) return writtenIn(value) !== "";
-    const isNamed = /^-[\w-]+$/.test(flag) || (at > 0 && /^[\w=-]+:$/.test(flag));
-    return isNamed && namesCredential(flag) && !word.startsWith("--") && writtenIn(word) !== "";
-  });
-}
-
-/** What `maskUrl` would hide in the path and query. With placeholders, the URL may not parse. */
-function hasSecretInAddress(text: string): boolean {
-  const [, path = "", query = ""] = /^(?:[^/?]*\/\/)?[^/?]*([^?#]*)\??([^#]*)/.exec(text) ?? [];
-  return (
-    path.split("/").some((segment) => isTokenLike(writtenIn(segment))) ||
-    query.split("&").some((pair) => writtenIn(pair.slice(pair.indexOf("=") + 1)) !== "")
-  );
+function isCredentialAt(scenario: unknown, path: Path, text: string): boolean {
+  const setting = withinTarget(path) ?? (path[0] === "watch" ? path : undefined);
+  if (setting === undefined) {
+    const isSent = path.some((key) => /^(args|params|read|expect|answers)$/.test(String(key)));
+    return isSent && credentialsInArgument(text, path).length > 0;
+  }
+  const at = path.at(-1);
+  const before = typeof at === "number" ? valueAt(scenario, [...path.slice(0, -1), at - 1]) : "";
+  return holdsCredential(text, setting, String(before ?? ""));
 }

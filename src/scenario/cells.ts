@@ -1,5 +1,4 @@
 import { isObject, parseJson, valueAt } from "../core/json.ts";
-import { shorten } from "../core/text.ts";
 import type { Table } from "./plan.ts";
 import { hasInexactInteger, Mistake } from "./values.ts";
 
@@ -60,7 +59,6 @@ export function typed(
   place: SchemaPlace,
   csv: Table["csv"],
   where: (row: number) => string,
-  isSecret = false,
 ): unknown[] | Mistake {
   const { types } = place;
   const type = ["string", "number", "integer", "boolean", "array", "object"].find((one) =>
@@ -68,12 +66,7 @@ export function typed(
   );
   if (type === undefined || type === "string") return texts;
   const mark = type === "number" || type === "integer" ? decimalMark(texts, type, csv, where) : ".";
-  if (mark instanceof Mistake)
-    return isSecret
-      ? new Mistake(
-          `${where(0)} may hold a decimal mark or a thousands mark. Write it as in 1234.5`,
-        )
-      : mark;
+  if (mark instanceof Mistake) return mark;
 
   const values: unknown[] = [];
   for (const [row, text] of texts.entries()) {
@@ -83,13 +76,10 @@ export function typed(
       return new Mistake(`${where(row)} holds an integer too large to send exactly`);
     if (value !== undefined || (isBlank && !place.isRequired)) values.push(value);
     else if (isBlank && types.includes("null")) values.push(null);
-    else {
-      // A secret that is cut short could no longer be recognised and masked.
-      const given = isSecret ? "" : `, not "${shorten(text, 40)}"`;
+    else
       return new Mistake(
-        `${where(row)}: the tool wants ${/^[aio]/.test(type) ? "an" : "a"} ${type}${given}`,
+        `${where(row)}: the tool wants ${/^[aio]/.test(type) ? "an" : "a"} ${type}, not "${text}"`,
       );
-    }
   }
   return values;
 }
@@ -159,7 +149,8 @@ function decimalMark(
     if (withPoint !== withComma && (text.includes(",") || avoidsCommas)) open ??= row;
   }
   if (open === undefined) return ".";
+  const fix = csv ? 'Give the data source decimal: "," or decimal: "."' : "Write it as in 1234.5";
   return new Mistake(
-    `${where(open)}: "${texts[open]}" may hold a decimal mark or a thousands mark. Give the data source decimal: "," or decimal: "."`,
+    `${where(open)}: "${texts[open]}" may hold a decimal mark or a thousands mark. ${fix}`,
   );
 }

@@ -1,4 +1,4 @@
-import { CsvError, parse } from "csv-parse/sync";
+import { CsvError, type Options, parse } from "csv-parse/sync";
 import { didYouMean } from "../core/suggest.ts";
 import { shorten } from "../core/text.ts";
 import { Mistake } from "./values.ts";
@@ -15,25 +15,18 @@ export const normalName = (name: string): string =>
     .toLowerCase()
     .replace(/[\s_-]/g, "");
 
-function eachRow(
-  text: string,
-  delimiter: string,
-  take: (cells: string[], line: number) => void,
-  isSample = false,
-): void {
+/** Each row that is not blank, with the line that it starts on. */
+function eachRow(text: string, options: Options, take: (cells: string[], line: number) => void) {
   let line = 1;
   try {
     parse(text, {
-      delimiter,
-      record_delimiter: ["\r\n", "\n", "\r"],
+      ...options,
       trim: true,
       relax_quotes: true,
       relax_column_count: true,
-      skip_records_with_error: isSample,
-      on_record(record) {
-        const cells = record.map((cell) => cell.replace(/\r\n?/g, "\n"));
+      on_record(cells, { lines }) {
         if (cells.some((cell) => cell.trim() !== "")) take(cells, line);
-        line += cells.join().split("\n").length;
+        line = lines + 1;
         return null;
       },
     });
@@ -56,28 +49,24 @@ interface Header {
 }
 
 /** The scenario says which columns it wants, so the header is the first row that has them, however it is split. */
-function findHeader(text: string, wanted: string[]): Header | Mistake {
-  const top = text
-    .slice(0, 2 ** 20)
-    .split(/\r\n|\r|\n/, MAX_LINES_ABOVE_HEADER)
-    .join("\n");
+function findHeader(topLines: string[], wanted: string[]): Header {
+  const top = topLines.join("\n").slice(0, 2 ** 20);
   const candidates: Header[] = [];
   for (const delimiter of DELIMITERS) {
-    const note = (names: string[], line: number) => {
-      const matches = wanted.filter((name) =>
-        names.map(normalName).includes(normalName(name)),
-      ).length;
+    eachRow(top, { delimiter, skip_records_with_error: true }, (names, line) => {
+      const normal = names.map(normalName);
+      const matches = wanted.filter((name) => normal.includes(normalName(name))).length;
       candidates.push({
         delimiter: names.length > 1 ? delimiter : NO_DELIMITER,
         names,
         line,
         matches,
       });
-    };
-    eachRow(top, delimiter, note, true);
+    });
   }
   const width = ({ names }: Header) => names.filter(Boolean).length;
   candidates.sort((a, b) => b.matches - a.matches || width(b) - width(a) || a.line - b.line);
+  if (candidates[0] === undefined) throw new Mistake("it is empty");
   // The best reading of each line, from the top.
   const rows = candidates
     .filter((one, at) => candidates.findIndex(({ line }) => line === one.line) === at)
@@ -85,10 +74,10 @@ function findHeader(text: string, wanted: string[]): Header | Mistake {
   const isFull = (row?: Header) => wanted.length > 0 && row?.matches === wanted.length;
   // A lone name right above the header is a title.
   const header = rows.find((row, at) => isFull(row) && !(width(row) === 1 && isFull(rows[at + 1])));
-  if (header === undefined) return candidates[0] ?? new Mistake("it is empty");
+  if (header === undefined) return candidates[0];
   const rival = rows.find((row) => row.line > header.line && isFull(row) && width(row) > 1);
   if (width(header) > 1 || rival === undefined) return header;
-  return new Mistake(
+  throw new Mistake(
     `line ${header.line} and line ${rival.line} could each be the header. Remove the lines above the header, or put quotes around line ${rival.line} if it is one value`,
   );
 }
@@ -110,45 +99,46 @@ function indexOfColumn(name: string, { names, line }: Header): number | Mistake 
   );
 }
 
-/** The wanted columns of a table as people save it. */
+/** The wanted columns of a table as people save it. Its lines end in `\n`. */
 export function readCsv(text: string, wanted: string[]) {
-  const header = findHeader(text, wanted);
-  if (header instanceof Mistake) return header;
+  try {
+    return columnsOf(text, wanted);
+  } catch (error) {
+    if (error instanceof Mistake) return error;
+    throw error;
+  }
+}
+
+function columnsOf(text: string, wanted: string[]) {
+  const topLines = text.split("\n", MAX_LINES_ABOVE_HEADER);
+  const header = findHeader(topLines, wanted);
   const found = wanted.map((name) => indexOfColumn(name, header));
   const missing = found.filter((one) => one instanceof Mistake);
-  if (missing.length > 0) return new Mistake(missing.map(({ message }) => message).join(" "));
+  if (missing.length > 0) throw new Mistake(missing.map(({ message }) => message).join(" "));
   const indexes = found as number[];
 
   const { delimiter, names } = header;
   const width = names.findLastIndex(Boolean) + 1;
   const cells: string[][] = wanted.map(() => []);
   const lines: number[] = [];
-  // What lies above the header need not be CSV at all.
-  const above = new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r|\\n)){${header.line - 1}}`);
-  const body = text.replace(above, "\n".repeat(header.line - 1));
-  try {
-    eachRow(body, delimiter, (row, line) => {
-      if (names.every((name, index) => name === (row[index] ?? ""))) return;
-      if (row.slice(width).some(Boolean)) {
-        throw new Mistake(
-          `line ${line} has more cells than the header. Put quotes around a value that holds "${delimiter}"`,
-        );
-      }
-      if (indexes.some((index) => index >= row.length) || (row.length === 1 && width > 1)) {
-        throw new Mistake(
-          `line ${line} has ${row.length} of the header's ${width} cells. Complete it, or remove it if it is not data`,
-        );
-      }
-      lines.push(line);
-      for (const [at, index] of indexes.entries()) cells[at]?.push(row[index] ?? "");
-    });
-  } catch (error) {
-    if (error instanceof Mistake) return error;
-    throw error;
-  }
-  return {
-    delimiter,
-    lines,
-    columns: Object.fromEntries(wanted.map((name, at) => [name, cells[at] ?? []])),
-  };
+  // What lies above the header need not be CSV at all, and `from_line` would still parse it.
+  const above = topLines.slice(0, header.line - 1).join("\n");
+  const body = above.replace(/[^\n]+/g, "") + text.slice(above.length);
+  eachRow(body, { delimiter }, (row, line) => {
+    if (names.every((name, index) => name === (row[index] ?? ""))) return;
+    if (row.slice(width).some(Boolean)) {
+      throw new Mistake(
+        `line ${line} has more cells than the header. Put quotes around a value that holds "${delimiter}"`,
+      );
+    }
+    if (indexes.some((index) => index >= row.length) || (row.length === 1 && width > 1)) {
+      throw new Mistake(
+        `line ${line} has ${row.length} of the header's ${width} cells. Complete it, or remove it if it is not data`,
+      );
+    }
+    lines.push(line);
+    for (const [at, index] of indexes.entries()) cells[at]?.push(row[index] ?? "");
+  });
+  const columns = Object.fromEntries(wanted.map((name, at) => [name, cells[at] ?? []]));
+  return { delimiter, names, lines, columns };
 }

@@ -43,40 +43,38 @@ function placeholderOf(inner: string): Placeholder | Mistake {
       `there is no function "${called}".${didYouMean(called, [...GENERATORS.keys()])}`,
     );
   const [name = "", ...path] = inner.split(".");
-  return name === "env"
-    ? { kind: "env", name: path.join(".") }
-    : { kind: "named", name, rest: path.join(".") };
+  const rest = path.join(".");
+  if (name !== "env") return { kind: "named", name, rest };
+  return /^[A-Za-z_]\w*$/.test(rest)
+    ? { kind: "env", name: rest }
+    : new Mistake(`needs a variable's name in letters, digits and _, as in \${env.API_KEY}`);
 }
 
-/** A copy of a value in which `change` has replaced each string. */
-export function mapStrings(
+/** A copy of a value in which `change` has replaced each string and number. */
+export function mapLeaves(
   value: unknown,
-  change: (text: string, path: Path) => unknown,
+  change: (leaf: string | number, path: Path) => unknown,
   path: Path = [],
 ): unknown {
-  if (typeof value === "string") return change(value, path);
+  if (typeof value === "string" || typeof value === "number") return change(value, path);
   if (Array.isArray(value))
-    return value.map((item, index) => mapStrings(item, change, [...path, index]));
+    return value.map((item, index) => mapLeaves(item, change, [...path, index]));
   if (!isObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [key, mapStrings(inner, change, [...path, key])]),
+    Object.entries(value).map(([key, inner]) => [key, mapLeaves(inner, change, [...path, key])]),
   );
 }
 
+export const mapStrings = (value: unknown, change: (text: string, path: Path) => unknown) =>
+  mapLeaves(value, (leaf, path) => (typeof leaf === "string" ? change(leaf, path) : leaf));
+
 /** Every placeholder in a value, and every mistake in writing one. */
-export function placeholdersIn(
-  value: unknown,
-  base: Path = [],
-): { path: Path; found: Placeholder | Mistake }[] {
+export function placeholdersIn(value: unknown): { path: Path; found: Placeholder | Mistake }[] {
   const all: { path: Path; found: Placeholder | Mistake }[] = [];
-  mapStrings(
-    value,
-    (text, path) => {
-      for (const found of [piecesOf(text)].flat())
-        if (typeof found !== "string") all.push({ path, found });
-    },
-    base,
-  );
+  mapStrings(value, (text, path) => {
+    for (const found of [piecesOf(text)].flat())
+      if (typeof found !== "string") all.push({ path, found });
+  });
   return all;
 }
 
@@ -89,6 +87,33 @@ export const asText = (value: unknown): string =>
 
 /** The placeholders that read a data file or a capture. */
 export const namedIn = (value: unknown) =>
-  placeholdersIn(value).flatMap(({ found }) =>
-    found instanceof Mistake || found.kind !== "named" ? [] : [found],
-  );
+  placeholdersIn(value).flatMap(({ found }) => ("rest" in found ? [found] : []));
+
+/** The environment variables that a value reads, each once. */
+export const variablesIn = (value: unknown): string[] => [
+  ...new Set(
+    placeholdersIn(value).flatMap(({ found }) =>
+      "kind" in found && found.kind === "env" ? found.name : [],
+    ),
+  ),
+];
+
+/** Fills a setting's placeholders. Their mistakes have been reported already, so any such is left as it is. */
+export function expand(
+  value: unknown,
+  fill: (placeholder: Placeholder) => string | undefined = fromEnvironment,
+): unknown {
+  return mapStrings(value, (text, path) => {
+    const pieces = piecesOf(text);
+    if (pieces instanceof Mistake) return text;
+    const isUrl = path.length === 0 || path.at(-1) === "url";
+    return pieces.reduce<string>((whole, piece) => {
+      if (typeof piece === "string") return whole + piece;
+      const filled = fill(piece) ?? "";
+      return whole + (isUrl && /^http.*\?/.test(whole) ? encodeURIComponent(filled) : filled);
+    }, "");
+  });
+}
+
+export const fromEnvironment = (placeholder: Placeholder) =>
+  placeholder.kind === "env" ? process.env[placeholder.name] : undefined;

@@ -85,7 +85,10 @@ export interface Flow {
 
 /** The columns that a scenario uses from one data file. */
 export interface Table {
+  /** For messages: a path that came from a variable keeps its placeholder. */
   file: string;
+  /** Whether any of its columns, used or not, is named like a credential. */
+  hasCredentials: boolean;
   order: "sequential" | "random" | "per-client";
   /** The line that each row starts on or, in a JSON array, its number. */
   lines: number[];
@@ -101,6 +104,8 @@ export interface Plan {
   flows: Flow[];
   data: Record<string, Table>;
   answers: Answers;
+  /** The environment variables that the calls and the answers read. */
+  variables: string[];
   /** Present in a soak. */
   watch?: Watch | undefined;
   /** In their normal spelling, the defaults included. */

@@ -13,6 +13,10 @@ export const dotted: Locate = (path) =>
     .map((key, at) => (typeof key === "number" ? `[${key}]` : `${at > 0 ? "." : ""}${String(key)}`))
     .join("");
 
+/** Whether one is the other, or lies inside it. */
+const overlap = (a: Path, b: Path): boolean =>
+  a.every((key, at) => at >= b.length || key === b[at]);
+
 const MAX_SHOWN = 50;
 
 export function refuse(problems: string[]): StartError {
@@ -26,29 +30,44 @@ export class Problems {
   readonly #found = new Set<string>();
   /** A value that is already at fault would only draw a second, confusing message. */
   readonly #faulty = new Set<string>();
-  readonly #concealed: { path: Path; name: string; value: string }[] = [];
+  readonly #variables: { path: Path; name: string; value: string | undefined }[] = [];
+  readonly #needsVariables: boolean;
 
-  constructor(locate: Locate) {
+  /** A scenario that is to run elsewhere has its variables there. */
+  constructor(locate: Locate, { needsVariables = true } = {}) {
     this.#locate = locate;
+    this.#needsVariables = needsVariables;
   }
 
+  /** For a mistake in a value. One that lacks its variable has been dealt with. */
   add(path: Path, message: string): undefined {
-    this.#faulty.add(dotted(path));
-    this.#found.add([this.#locate(path), this.#scrub(path, message)].filter(Boolean).join(": "));
+    const isUnset = this.#variables.some(
+      (one) => one.value === undefined && one.path.length <= path.length && overlap(one.path, path),
+    );
+    if (!isUnset) this.note(path, this.#scrub(path, message));
   }
 
-  /** Keeps a variable's value out of the messages about the setting that it fills. */
-  conceal(path: Path, name: string, value: string): void {
-    this.#concealed.push({ path, name, value });
+  /** Notes that a variable fills a setting. Its value stays out of the messages about that setting. */
+  readsVariable(path: Path, name: string): void {
+    const value = process.env[name];
+    this.#variables.push({ path, name, value });
+    if (value === undefined && this.#needsVariables)
+      this.note(path, `the environment variable ${name} is not set`);
+  }
+
+  /** For a mistake in the setting as it is written, whatever its variables hold. */
+  note(path: Path, message: string): void {
+    this.#faulty.add(dotted(path));
+    this.#found.add([this.#locate(path), message].filter(Boolean).join(": "));
   }
 
   #scrub(path: Path, message: string): string {
     const secrets = new Secrets();
-    const near = this.#concealed.filter((one) =>
-      one.path.every((key, at) => at >= path.length || key === path[at]),
-    );
-    for (const { name, value } of near) secrets.hold(name, value);
-    const hidden = near.map(({ value }) => value).filter((value) => secrets.scrub(value) !== value);
+    const near = this.#variables.filter((one) => overlap(one.path, path));
+    for (const { name, value = "" } of near) secrets.hold(name, value);
+    const hidden = near
+      .map(({ value = "" }) => value)
+      .filter((value) => secrets.scrub(value) !== value);
     // A message may quote only the part that is wrong, such as one end of a range.
     return secrets
       .scrub(message)

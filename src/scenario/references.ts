@@ -39,14 +39,11 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
     captured: string[] = [],
     capturedBeside: string[] = [],
   ) => {
-    for (const { path, found } of placeholdersIn(value, base)) {
+    for (const { path: inner, found } of placeholdersIn(value)) {
+      const path = [...base, ...inner];
       if (found instanceof Mistake) problems.add(path, found.message);
-      else if (found.kind === "env") {
-        const text = process.env[found.name];
-        if (text === undefined)
-          problems.add(path, `the environment variable ${found.name} is not set`);
-        else problems.conceal(path, found.name, text);
-      } else if (place === "setting" || (place === "target" && found.kind === "generated")) {
+      else if (found.kind === "env") problems.readsVariable(path, found.name);
+      else if (place === "setting" || (place === "target" && found.kind === "generated")) {
         problems.add(
           path,
           `only environment variables${place === "target" ? " and data" : ""} can be used here`,

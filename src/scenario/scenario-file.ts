@@ -26,9 +26,8 @@ export interface ScenarioFile {
 
 /** Reads YAML, or JSON, which is YAML too. */
 export function readScenarioFile(file: string): ScenarioFile {
-  const read = readText(file, MAX_SCENARIO_BYTES);
-  if (read instanceof Mistake) throw refuse([`Cannot read the scenario: ${read.message}.`]);
-  const text = read.replace(/\r\n?/g, "\n");
+  const text = readText(file, MAX_SCENARIO_BYTES);
+  if (text instanceof Mistake) throw refuse([`Cannot read the scenario: ${text.message}.`]);
   if (nestsTooDeeply(text)) throw refuse([`${file} nests deeper than ${MAX_NESTING} levels.`]);
 
   const lineCounter = new LineCounter();

@@ -6,15 +6,15 @@ import { parseThreshold, type Threshold, withDefaults } from "../metrics/thresho
 import { answersSchema } from "./answers-schema.ts";
 import { argumentsSchema, flowFields, nameOfStep, variableName } from "./flow-schema.ts";
 import { loadInputSchema } from "./load-schema.ts";
-import { placeholdersIn } from "./placeholders.ts";
-import type { Flow, Plan, Table } from "./plan.ts";
+import { expand, variablesIn } from "./placeholders.ts";
+import type { Flow, Plan } from "./plan.ts";
 import { dotted, type Locate, Problems, refuse } from "./problems.ts";
 import { callsIn, checkReferences, listAt } from "./references.ts";
 import { watchSchema, withSoakDefaults } from "./soak-schema.ts";
-import { readTable, sourceFields } from "./tables.ts";
+import { readTables, sourceFields } from "./tables.ts";
 import { targetSchema } from "./target-schema.ts";
-import { beside, type Context, expand, resolveTarget } from "./targets.ts";
-import { keys, MAX_NESTING, Mistake } from "./values.ts";
+import { resolveTarget } from "./targets.ts";
+import { keys, MAX_NESTING } from "./values.ts";
 
 const MAX_STEP_NAMES = 200;
 
@@ -63,18 +63,31 @@ export function toPlan(
   folder = ".",
   isSoak = false,
 ): Plan {
+  const problems = new Problems(locate);
+  const { flows, watch, targets, ...rest } = problems.settle(
+    checkScenario(given, problems, folder, isSoak),
+  );
+  return {
+    ...rest,
+    watch: isSoak ? watch : undefined,
+    flows: flows.map((flow, index) => ({ ...flow, target: targets[index] })),
+  };
+}
+
+/** The parts of a plan. One that `problems` has heard of may be missing. */
+export function checkScenario(given: unknown, problems: Problems, folder: string, isSoak: boolean) {
   if (!isObject(given))
     throw refuse(["A scenario is a map with keys such as target, load and flows."]);
   if (nestsDeeperThan(MAX_NESTING + 8, given))
     throw refuse([`The scenario nests deeper than ${MAX_NESTING} levels.`]);
-  const problems = new Problems(locate);
   // In YAML, a key with nothing after it is null.
   const written = Object.fromEntries(
     Object.entries(given).filter(([, value]) => (value ?? undefined) !== undefined),
   );
   const scenario = isSoak ? withSoakDefaults(written) : written;
   problems.parse(outline, scenario);
-  const context = { problems, folder, tables: readTables(scenario, problems, folder) };
+  const tables = readTables(scenario, checkReferences(scenario, problems), problems, folder);
+  const context = { problems, folder, tables };
   const load = problems.parse(loadInputSchema, expand(scenario.load ?? {}), ["load"]);
   const clients = load?.clients ?? 1;
 
@@ -94,58 +107,18 @@ export function toPlan(
     (one) => one && [main, ...targets].find((other) => isDeepStrictEqual(other, one)),
   );
 
-  const { flows, watch, ...rest } = problems.settle({
-    watch: problems.parse(watchSchema, expand(scenario.watch ?? {}), ["watch"]),
-    target: main ?? targets[0],
-    load,
-    flows: readFlows(scenario, context),
-    answers: problems.parse(answersSchema, expand(scenario.answers ?? {}), ["answers"]),
-    thresholds: readThresholds(scenario, problems),
-  });
+  const flows = readFlows(scenario, problems);
   return {
-    ...rest,
-    watch: isSoak ? watch : undefined,
-    data: context.tables,
-    flows: flows.map((flow, index) => ({
-      ...flow,
-      target: shared[index] === main ? undefined : shared[index],
-    })),
+    target: main ?? targets[0],
+    targets: shared.map((one) => (one === main ? undefined : one)),
+    load,
+    flows,
+    data: tables,
+    variables: variablesIn([flows, scenario.answers]),
+    answers: problems.parse(answersSchema, expand(scenario.answers ?? {}), ["answers"]),
+    watch: problems.parse(watchSchema, expand(scenario.watch ?? {}), ["watch"]),
+    thresholds: readThresholds(scenario, problems),
   };
-}
-
-function readTables(
-  scenario: JsonObject,
-  problems: Problems,
-  folder: string,
-): Record<string, Table> {
-  const uses = checkReferences(scenario, problems);
-  const sources = problems.parse(
-    z.record(z.string(), z.unknown(), "must map names to files"),
-    expand(scenario.data ?? {}),
-    ["data"],
-  );
-  const tables = Object.entries(sources ?? {}).flatMap(([name, given]): [string, Table][] => {
-    const path = ["data", name];
-    const source =
-      problems.parse(variableName, name, path) &&
-      problems.parse(sourceFields, typeof given === "string" ? { file: given } : given, path);
-    const use = uses.get(name);
-    if (!source || !use) return [];
-    const file = beside(folder, source.file);
-    // A path from the environment goes by its placeholder in messages.
-    const written = valueAt(scenario, [...path, "file"]) ?? valueAt(scenario, path);
-    const shown = placeholdersIn(written).length > 0 ? String(written) : file;
-    const table = readTable({ ...source, file }, [...use.columns]);
-    if (table instanceof Mistake)
-      return (
-        problems.add(
-          path,
-          table.message.replaceAll(file, () => shown),
-        ) ?? []
-      );
-    return [[name, use.isPerClient ? { ...table, order: "per-client" } : table]];
-  });
-  return Object.fromEntries(tables);
 }
 
 /** A flow with no name of its own goes by its first step's. */
@@ -168,7 +141,7 @@ const stepNamesOf = (flow: unknown): string[] =>
     callsIn(step, []).flatMap(([call]) => nameOfStep(call) ?? []),
   );
 
-function readFlows(scenario: JsonObject, { problems }: Context): Flow[] | undefined {
+function readFlows(scenario: JsonObject, problems: Problems): Flow[] | undefined {
   if (scenario.args !== undefined && scenario.tool === undefined)
     problems.add(["args"], "name the tool that takes them");
   if (scenario.flows === undefined) {

@@ -3,9 +3,10 @@ import { resolve as absolute } from "node:path";
 import { generate, type JsonSchema } from "json-schema-faker";
 import { stringify } from "yaml";
 import { isObject, type JsonObject, nestsDeeperThan, valueAt } from "../core/json.ts";
-import { CREDENTIAL_NAME, type Secrets } from "../core/secrets.ts";
-import { isTokenLike, maskUrl } from "../core/urls.ts";
+import type { Secrets } from "../core/secrets.ts";
+import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
+import { holdsCredential } from "./credentials.ts";
 import { literally } from "./placeholders.ts";
 
 const MAX_SUGGESTED = 200;
@@ -27,7 +28,12 @@ export async function starter(
 ): Promise<{ text: string; variables: string[] }> {
   const variables: string[] = [];
   const variable = (name: string) => {
-    variables.push(name.toUpperCase().replace(/\W+/g, "_").replace(/^_/, ""));
+    const wanted = name
+      .toUpperCase()
+      .replace(/\W+/g, "_")
+      .replace(/^_(?=\D)/, "")
+      .replace(/^\d/, "_$&");
+    variables.push(variables.includes(wanted) ? `${wanted}_${variables.length + 1}` : wanted);
     return `\${env.${variables.at(-1)}}`;
   };
   const about = (item: JsonObject) =>
@@ -123,12 +129,8 @@ function writtenTarget(target: Target, variable: (name: string) => string): Json
   const command = (words: string[]) =>
     words.map((word, index) => {
       const [, flag = "", value = word] = /^(--?[\w-]+=)(.*)/s.exec(word) ?? [];
-      const name = flag || (words[index - 1]?.startsWith("-") ? (words[index - 1] ?? "") : "");
-      const isSecret =
-        CREDENTIAL_NAME.test(name) ||
-        (URL.canParse(value) && value.includes("//")
-          ? maskUrl(value).includes("***")
-          : !/[/\\]|^-/.test(value) && isTokenLike(value));
+      const name = flag || (/^--?[a-z-]+$/.exec(words[index - 1] ?? "")?.[0] ?? "");
+      const isSecret = holdsCredential(word, ["command", index], words[index - 1]);
       return index > 0 && isSecret && !existsSync(value)
         ? flag + variable(name.replace("=", "") || `argument_${index}`)
         : literally(word);

@@ -1,10 +1,14 @@
-import { extname } from "node:path";
 import { z } from "zod";
-import { isObject, nestsDeeperThan, parseJson, valueAt } from "../core/json.ts";
+import { isObject, type JsonObject, nestsDeeperThan, parseJson, valueAt } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
+import { namesCredential } from "./credentials.ts";
 import { normalName, readCsv } from "./csv.ts";
+import { variableName } from "./flow-schema.ts";
+import { expand } from "./placeholders.ts";
 import type { Table } from "./plan.ts";
-import { readText } from "./text-file.ts";
+import type { Problems } from "./problems.ts";
+import type { Use } from "./references.ts";
+import { beside, readText } from "./text-file.ts";
 import { hasInexactInteger, keys, MAX_NESTING, Mistake, oneOf } from "./values.ts";
 
 const MAX_DATA_BYTES = 256 * 2 ** 20;
@@ -17,31 +21,64 @@ export const sourceFields = keys({
     .describe("The decimal mark, where a CSV file leaves it open"),
 });
 
-/** Reads the columns that the scenario uses. The name "" stands for a whole JSON row. */
-export function readTable(
-  { file, order, decimal }: z.output<typeof sourceFields>,
-  wanted: string[],
-): Table | Mistake {
-  const text = readText(file, MAX_DATA_BYTES);
-  if (text instanceof Mistake) return text;
-  const isJson = /^\.(json|jsonl|ndjson)$/i.test(extname(file));
-  const read = isJson ? readJsonRows(text, wanted) : readCsv(text, wanted);
-  if (read instanceof Mistake) return new Mistake(`${file}: ${read.message}`);
-  if (read.lines.length === 0) return new Mistake(`${file} has no rows`);
-  const csv = read.delimiter === undefined ? undefined : { delimiter: read.delimiter, decimal };
-  return { file, order, lines: read.lines, columns: read.columns, csv };
+/** The scenario's data files that could be read, by name. Relative paths start at `folder`. */
+export function readTables(
+  scenario: JsonObject,
+  uses: Map<string, Use>,
+  problems: Problems,
+  folder: string,
+): Record<string, Table> {
+  const sources = problems.parse(
+    z.record(z.string(), z.unknown(), "must map names to files"),
+    scenario.data ?? {},
+    ["data"],
+  );
+  const tables = Object.entries(sources ?? {}).flatMap(([name, given]): [string, Table][] => {
+    const path = ["data", name];
+    const written = typeof given === "string" ? { file: given } : given;
+    const source =
+      problems.parse(variableName, name, path) &&
+      problems.parse(sourceFields, expand(written), path);
+    const use = uses.get(name);
+    if (!source || !use) return [];
+    const shown = beside(folder, String(valueAt(written, ["file"])));
+    const rows = readRows(beside(folder, source.file), shown, [...use.columns]);
+    if (rows instanceof Mistake) return problems.add(path, rows.message) ?? [];
+    const { lines, columns, names, delimiter } = rows;
+    const table: Table = {
+      file: shown,
+      order: use.isPerClient ? "per-client" : source.order,
+      hasCredentials: use.isPerClient || names.some(namesCredential),
+      lines,
+      columns,
+      csv: delimiter === undefined ? undefined : { delimiter, decimal: source.decimal },
+    };
+    return [[name, table]];
+  });
+  return Object.fromEntries(tables);
 }
 
-function readJsonRows(
-  text: string,
-  wanted: string[],
-): (Pick<Table, "lines" | "columns"> & { delimiter?: undefined }) | Mistake {
+/** The wanted columns of a file, and the names of them all. */
+type Rows = Pick<Table, "lines" | "columns"> & { names: string[]; delimiter?: string };
+
+function readRows(file: string, shown: string, wanted: string[]): Rows | Mistake {
+  const text = readText(file, MAX_DATA_BYTES, shown);
+  if (text instanceof Mistake) return text;
+  const rows = /\.(json|jsonl|ndjson)$/i.test(file)
+    ? readJson(text, wanted)
+    : readCsv(text, wanted);
+  if (rows instanceof Mistake) return new Mistake(`${shown}: ${rows.message}`);
+  return rows.lines.length === 0 ? new Mistake(`${shown} has no rows`) : rows;
+}
+
+/** The name "" stands for a whole row. */
+function readJson(text: string, wanted: string[]): Rows | Mistake {
   const whole = parseJson(text);
   const isArray = whole !== undefined;
   const rows = isArray
     ? [whole].flat().map((value, index) => ({ value, line: index + 1 }))
     : text
-        .split(/\r\n|\r|\n/)
+        .split("\n")
         .flatMap((line, index) =>
           line.trim() === "" ? [] : { value: parseJson(line), line: index + 1 },
         );
@@ -66,7 +103,9 @@ function readJsonRows(
       columns[name]?.push(cell);
     }
   }
-  return { lines: rows.map(({ line }) => line), columns };
+  const names = new Set<string>();
+  for (const [, name = ""] of text.matchAll(/"([\w -]+)"\s*:/g)) names.add(name);
+  return { lines: rows.map(({ line }) => line), columns, names: [...names] };
 }
 
 function fieldOf(row: unknown, name: string): unknown {

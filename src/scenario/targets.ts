@@ -1,44 +1,25 @@
-import { isAbsolute, join, resolve } from "node:path";
-import { isObject, type JsonObject, valueAt } from "../core/json.ts";
+import { resolve } from "node:path";
 import { range } from "../core/numbers.ts";
 import type { Target } from "../mcp/target.ts";
-import { asText, mapStrings, namedIn, type Placeholder, piecesOf } from "./placeholders.ts";
+import { asText, expand, fromEnvironment, mapStrings, namedIn } from "./placeholders.ts";
 import type { Table } from "./plan.ts";
-import type { Path, Problems } from "./problems.ts";
+import { dotted, type Path, type Problems } from "./problems.ts";
 import { targetSchema } from "./target-schema.ts";
-import { Mistake } from "./values.ts";
+import { beside } from "./text-file.ts";
 
-export interface Context {
+interface Context {
   problems: Problems;
   /** Where the scenario's relative paths start. */
   folder: string;
   tables: Record<string, Table>;
 }
 
-export const beside = (folder: string, file: string): string =>
-  isAbsolute(file) ? file : join(folder, file);
-
-/** Fills a setting's placeholders. Their mistakes have been reported already, so any such is left as it is. */
-export function expand(
-  value: unknown,
-  fill: (placeholder: Placeholder) => string | undefined = fromEnvironment,
-): unknown {
-  return mapStrings(value, (text, path) => {
-    const pieces = piecesOf(text);
-    if (pieces instanceof Mistake) return text;
-    const isUrl = path.length === 0 || path.at(-1) === "url";
-    return pieces.reduce<string>((whole, piece) => {
-      if (typeof piece === "string") return whole + piece;
-      const filled = fill(piece) ?? "";
-      return whole + (isUrl && /^http.*\?/.test(whole) ? encodeURIComponent(filled) : filled);
-    }, "");
-  });
+/** Whether a target's setting names a file. PEM may be given whole, and a module may be a package. */
+export function namesFile(text: string, path: Path): boolean {
+  const setting = dotted(path);
+  if (setting === "module") return text.startsWith(".");
+  return /^(cacert|cert|key|auth\.privateKey)$/.test(setting) && !text.includes("-----BEGIN");
 }
-
-const fromEnvironment = (placeholder: Placeholder) =>
-  placeholder.kind === "env" ? process.env[placeholder.name] : undefined;
-
-const FILES = [["cacert"], ["cert"], ["key"], ["module"], ["auth", "privateKey"]];
 
 /** A target, with a variant for each client where it reads a data file. `base` is what a flow's URL is relative to. */
 export function resolveTarget(
@@ -99,17 +80,8 @@ function fromUrl(
   return { ...base, url: own.url, transport: undefined, protocol: undefined, perClient: undefined };
 }
 
-function withFiles(target: unknown, folder: string): unknown {
-  for (const path of FILES) {
-    const holder = valueAt(target, path.slice(0, -1));
-    const key = path.at(-1) ?? "";
-    const file = isObject(holder) ? holder[key] : undefined;
-    // A module may be a package's name, and a key may be given whole.
-    const isPath =
-      typeof file === "string" &&
-      (key === "module" ? file.startsWith(".") : !file.includes("-----BEGIN"));
-    if (isPath)
-      (holder as JsonObject)[key] = key === "module" ? resolve(folder, file) : beside(folder, file);
-  }
-  return target;
-}
+const withFiles = (target: unknown, folder: string): unknown =>
+  mapStrings(target, (text, path) => {
+    if (!namesFile(text, path)) return text;
+    return path[0] === "module" ? resolve(folder, text) : beside(folder, text);
+  });

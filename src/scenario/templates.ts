@@ -2,10 +2,12 @@ import { isObject, parseJson, valueAt } from "../core/json.ts";
 import { randomAt } from "../core/random.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { type CellReader, cellReader, type SchemaPlace, typed } from "./cells.ts";
+import { namesCredential } from "./credentials.ts";
 import type { Turn } from "./generators.ts";
-import { asText, mapStrings, type Placeholder, piecesOf } from "./placeholders.ts";
+import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Plan, Table } from "./plan.ts";
 import { Mistake } from "./values.ts";
+import { holdWorkloadSecrets } from "./workload-secrets.ts";
 
 /** One run of a flow. */
 export interface Scope extends Turn {
@@ -24,6 +26,8 @@ export interface Template {
 
 /** Enough for any one placeholder. */
 const DRAWS_EACH = 4;
+const HIDDEN_CAPTURES = 10_000;
+const MAX_HIDDEN_LENGTH = 4096;
 
 /** Compiles a plan's templates. Each random choice gets its own draw, in the order of compiling. */
 export class Templates {
@@ -37,6 +41,7 @@ export class Templates {
   constructor(plan: Plan, secrets: Secrets) {
     this.#plan = plan;
     this.#secrets = secrets;
+    holdWorkloadSecrets(plan, secrets);
     for (const table of Object.values(plan.data)) this.#rows.set(table, this.#rowPicker(table));
   }
 
@@ -102,13 +107,8 @@ export class Templates {
     }
     const { name } = placeholder;
     if (placeholder.kind === "env") {
-      const text = process.env[name] ?? "";
-      this.#secrets.hold(name, text);
-      // A server may echo one part of a JSON value by itself.
-      mapStrings(parseJson(text), (leaf, path) =>
-        this.#secrets.hold([name, ...path].join("."), leaf),
-      );
-      const [value] = this.#typed([text], place, undefined, () => `\${env.${name}}`, true);
+      const where = () => `\${env.${name}}`;
+      const [value] = this.#typed([process.env[name] ?? ""], place, undefined, where);
       return () => value;
     }
     const { rest } = placeholder;
@@ -116,7 +116,8 @@ export class Templates {
     const rowOf = table && this.#rows.get(table);
     if (table === undefined || rowOf === undefined) {
       const path = pathOf(rest);
-      return (scope) => scope.standIn ?? resultAt(scope.captured?.get(name), path);
+      const read: Render = (scope) => scope.standIn ?? resultAt(scope.captured?.get(name), path);
+      return namesCredential(path.at(-1) ?? name) ? this.#hiding(read) : read;
     }
     const column = table.columns[rest] ?? [];
     const where = (row: number) => `${table.file} line ${table.lines[row]}, column "${rest}"`;
@@ -126,16 +127,31 @@ export class Templates {
     return (scope) => cells[rowOf(scope)];
   }
 
+  /** There is no end to captured credentials, so only the latest stay hidden. */
+  #hiding(read: Render): Render {
+    const releases: (() => void)[] = [];
+    let count = 0;
+    return (scope) => {
+      if (scope.standIn) return scope.standIn;
+      const value = read(scope);
+      const slot = count++ % HIDDEN_CAPTURES;
+      releases[slot]?.();
+      // A slice alone would keep the whole of a huge value alive.
+      const text = structuredClone(asText(value).slice(0, MAX_HIDDEN_LENGTH));
+      releases[slot] = this.#secrets.hold("secret", text);
+      return value;
+    };
+  }
+
   #typed(
     texts: string[],
     place: SchemaPlace | undefined,
     csv: Table["csv"],
     where: (row: number) => string,
-    isSecret = false,
   ): unknown[] {
-    const values = place ? typed(texts, place, csv, where, isSecret) : texts;
+    const values = place ? typed(texts, place, csv, where) : texts;
     if (!(values instanceof Mistake)) return values;
-    this.problems.add(values.message);
+    this.problems.add(this.#secrets.excerpt(values.message));
     return texts;
   }
 

@@ -42,6 +42,7 @@ test.each([
   ["a clean file", "homeCity,price\nZürich,1234.5\nRio; Sul,-2\n"],
   ["a BOM and CRLF", "\ufeffhomeCity,price\r\nZürich,1234.5\r\nRio; Sul,-2"],
   ["semicolons and decimal commas", 'homeCity;price\nZürich;1.234,50\n"Rio; Sul";−2\n'],
+  ["UTF-16", Buffer.from("\ufeffhomeCity\tprice\r\nZürich\t1234.5\r\nRio; Sul\t-2", "utf16le")],
   ["tabs", "homeCity\tprice\nZürich\t1 234,5\nRio; Sul\t-2\n"],
   ["thousands marks", 'homeCity,price\nZürich,"1,234.50"\nRio; Sul,-2\n'],
   ["blank rows", "\nhomeCity,price\n,\nZürich,1234.5\n\n  \nRio; Sul,-2\n,\n"],
@@ -100,7 +101,7 @@ test.each([
   ],
   ["no rows", "homeCity,price\n", /has no rows/],
   ["Latin-1", Buffer.from("homeCity,price\nZürich,1\n", "latin1"), /not UTF-8/],
-  ["UTF-16", Buffer.from("homeCity,price\nBern,1\n", "utf16le"), /not UTF-8/],
+  ["UTF-16 with no mark", Buffer.from("homeCity,price\nBern,1\n", "utf16le"), /not UTF-8/],
 ])("%s is refused", (_name, content, message) => {
   expect(() => rowsOf(content)).toThrow(message);
 });
@@ -146,7 +147,7 @@ test("any cells survive quoting, whatever the delimiter", () => {
         const lines = [["a", "b"], ...rows].map((row) =>
           row.map((text) => `"${text.replaceAll('"', '""')}"`).join(delimiter),
         );
-        expect(readCsv(lines.join("\r\n"), ["a", "b"]).columns).toEqual({
+        expect(readCsv(lines.join("\n"), ["a", "b"]).columns).toEqual({
           a: rows.map(([a]) => a),
           b: rows.map(([, b]) => b),
         });

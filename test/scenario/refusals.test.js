@@ -13,14 +13,14 @@ afterEach(() => vi.unstubAllEnvs());
 function compileVariable(value, type) {
   vi.stubEnv("GIVEN", value);
   const secrets = new Secrets();
-  const templates = new Templates(planOf({}), secrets);
+  const templates = new Templates(planOf({ tool: "t", args: { a: "${env.GIVEN}" } }), secrets);
   templates.compile("${env.GIVEN}", new SchemaPlace({ type }));
   return { secrets, problems: [...templates.problems] };
 }
 
 test("a variable of the wrong type is not quoted", () => {
   expect(compileVariable(SECRET, "number").problems).toEqual([
-    "${env.GIVEN}: the tool wants a number",
+    '${env.GIVEN}: the tool wants a number, not "***"',
   ]);
 });
 
