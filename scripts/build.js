@@ -23,6 +23,7 @@ const { output } = await build({
   logLevel: "silent",
   output: { file: "dist/demo/server.js", codeSplitting: false, comments: false },
 });
+for (const name of ["sessions", "streams", "tools"]) rmSync(`dist/demo/${name}.js`);
 writeFileSync("dist/demo/THIRD-PARTY-NOTICES.txt", licenceNotices(output[0].moduleIds));
 
 const { resultSchema } = await import("../dist/result/result.js");

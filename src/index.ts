@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export type { CheckOptions } from "./checks/plan.ts";
 export { type CapacityOptions, capacity } from "./commands/capacity.ts";
 export { check } from "./commands/check.ts";

@@ -2,38 +2,31 @@ import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
-import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
 import { withExample } from "./flags.ts";
 
-export function addDemo(program: Command): void {
+/** Each stop is a command line, so what the tour shows is what a user would get. */
+export function addDemo(program: Command, perform: (argv: string[]) => Promise<void>): void {
   withExample(program.command("demo"), "mcp-soak demo")
     .description("take a short tour on the built-in server")
     .action(async () => {
-      const { demo } = await import("../commands/demo.ts");
-      const { Live } = await import("./live.ts");
-      const { paint, summaryOf } = await import("./present.ts");
+      const { tour } = await import("../demo/tour.ts");
+      const { paint } = await import("./present.ts");
+      const report = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), "compare.html");
       const signal = interruption();
-      const live = new Live();
-      for await (const { title, command, expected, perform } of demo({
-        signal,
-        onProgress: live.show,
-      })) {
-        console.log(`${paint(["bold", "underline"], title)}\n${paint("dim", `$ ${command}`)}\n`);
-        const result = await perform().finally(() => live.clear());
-        console.log(summaryOf(result));
+      let wentAsPlanned = true;
+      for await (const { title, argv, hasFault } of tour(report)) {
+        const line = argv.map((word) => (word.startsWith("{") ? `'${word}'` : word)).join(" ");
+        console.log(
+          `${paint(["bold", "underline"], title)}\n${paint("dim", `$ mcp-soak ${line}`)}\n`,
+        );
+        await perform(argv);
+        signal.throwIfAborted();
+        console.log();
         // A busy machine can leave a benchmark inconclusive, which is no fault of the tour.
-        if ((result.verdict === "fail") !== (expected === "fail")) process.exitCode = EXIT.fail;
-        if (signal.aborted) throw signal.reason;
-        if (result.kind === "compare")
-          console.log(`Report: ${await saveHtml({ ...result, command })}`);
+        wentAsPlanned &&= (process.exitCode === EXIT.fail) === hasFault;
       }
+      console.log(`Report: ${report}\nTo start on a server of your own: mcp-soak init URL`);
+      process.exitCode = wentAsPlanned ? EXIT.pass : EXIT.fail;
     });
-}
-
-async function saveHtml(result: Result): Promise<string> {
-  const { openOutput } = await import("../report/formats.ts");
-  const file = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), "compare.html");
-  await (await openOutput(file))(result);
-  return file;
 }

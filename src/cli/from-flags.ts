@@ -1,6 +1,7 @@
 // From flags to the keys of a scenario, and back for error messages.
 import { StartError } from "../core/start-error.ts";
 import type { Flags } from "./flags.ts";
+import { JSON_QUOTING_HINT, refuseProgram } from "./mistakes.ts";
 
 /** The flags that were given, out of these. */
 export function given(flags: Flags, names: string[]): Flags {
@@ -16,6 +17,7 @@ export function targetFrom(
   command: string[] | undefined,
   flags: Flags,
 ): Flags {
+  if (url !== undefined) refuseProgram(url);
   const lines = flags.header as string[] | undefined;
   return {
     ...given({ url: url ?? flags.url, command, headers: lines && headersFrom(lines) }, [
@@ -62,9 +64,7 @@ export function jsonFrom(flag: string, text: unknown): unknown {
     return typeof text === "string" ? JSON.parse(text) : undefined;
   } catch (error) {
     const where = /at position \d+/.exec((error as Error).message)?.[0];
-    throw new StartError(
-      `${flag} is not JSON${where ? ` ${where}` : ""}. Quote it for the shell, as in '{"q": "x"}'.`,
-    );
+    throw new StartError(`${flag} is not JSON${where ? ` ${where}` : ""}. ${JSON_QUOTING_HINT}`);
   }
 }
 

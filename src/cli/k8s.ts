@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { printable } from "../core/text.ts";
 import { type Flags, withExample } from "./flags.ts";
 import { flagAt } from "./from-flags.ts";
+import { print } from "./print.ts";
 
 export function addK8s(program: Command): void {
   withExample(
@@ -26,7 +27,7 @@ export function addK8s(program: Command): void {
         flags as Parameters<typeof k8s>[1],
         flagAt,
       );
-      process.stdout.write(yaml);
+      await print(yaml);
       const where = flags.namespace ? ` -n ${flags.namespace}` : "";
       const sources = [
         ...secret.variables.map((name) => `--from-literal=${name}="$${name}"`),

@@ -3,35 +3,55 @@ import type { Progress, Tick } from "../commands/progress.ts";
 import { printable, shorten } from "../core/text.ts";
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 
+/** How far our clock may be from that of a thread which drives the load. */
+const CLOCK_SLACK_MS = 100;
+
 /** Shows progress on stderr: one line that is redrawn on a terminal, plain lines in a pipe. */
 export class Live {
+  #status = "";
+  #startMs = 0;
+  #durationMs: number | undefined;
   #nextPlainMs = 0;
-  #checking = "";
 
   readonly show = (progress: Progress): void => {
-    if (progress.kind === "contacting") this.#line(`Waiting for ${progress.address}`);
-    else if (progress.kind === "opening") {
-      this.#nextPlainMs = 0;
-      this.#line(
-        `Opening ${counted(progress.load.clients, "client")} on ${progress.target.address}`,
-      );
-    } else if (progress.kind === "started") {
-      if (progress.load.warmupMs > 0)
-        this.#line(`Warming up for ${formatMs(progress.load.warmupMs)}`);
-    } else if (progress.kind === "checking") {
-      this.#checking = `Checking ${progress.address}; idle checks hold for ${formatMs(progress.holdMs)}`;
-      this.#line(this.#checking);
-    } else if (progress.kind === "finding") {
-      const { status, id, summary } = progress.finding;
-      this.#keep(`${status.padEnd(10)} ${id}: ${summary}`);
-      if (process.stderr.isTTY) this.#line(this.#checking);
-    } else if (progress.kind !== "tick") {
-      if (progress.kind === "done") this.#keep(progress.text);
-      else this.#line(progress.text);
-    } else if (process.stderr.isTTY || progress.elapsedMs >= this.#nextPlainMs) {
-      // A log gets a line each second at first, and one a minute in a long run.
-      this.#nextPlainMs = progress.elapsedMs + Math.min(60_000, progress.elapsedMs / 5);
-      this.#line(tickText(progress));
+    switch (progress.kind) {
+      case "contacting":
+        this.#redraw(`Waiting for ${progress.address}`);
+        break;
+      case "opening":
+        this.#redraw(
+          `Opening ${counted(progress.load.clients, "client")} on ${progress.target.address}`,
+        );
+        break;
+      case "started": {
+        const { warmupMs, durationMs } = progress.load;
+        this.#startMs = performance.now() + warmupMs;
+        this.#durationMs = durationMs;
+        if (warmupMs > 0) this.#redraw(`Warming up for ${formatMs(warmupMs)}`);
+        break;
+      }
+      case "tick":
+        this.#tick(progress);
+        break;
+      case "checking": {
+        const { address, holdMs } = progress;
+        const hold = holdMs === undefined ? "" : `; idle checks hold for ${formatMs(holdMs)}`;
+        this.#redraw(`Checking ${address}${hold}`);
+        break;
+      }
+      case "finding": {
+        const { status, id, summary } = progress.finding;
+        if (status === "not-tested") break;
+        this.#keep(`${status} ${id}: ${summary}`);
+        if (process.stderr.isTTY) this.#redraw(this.#status);
+        break;
+      }
+      case "working":
+        this.#redraw(progress.text);
+        break;
+      case "done":
+        this.#keep(progress.text);
+        break;
     }
   };
 
@@ -41,22 +61,33 @@ export class Live {
     clearLine(process.stderr, 0);
   }
 
+  #tick({ elapsedMs, ok, failed, inFlight, perSecond, latencyMs }: Tick): void {
+    // The last second of a run is cut short, and would show a rate that never was.
+    if (elapsedMs > performance.now() - this.#startMs + CLOCK_SLACK_MS) return;
+    if (!process.stderr.isTTY && elapsedMs < this.#nextPlainMs) return;
+    // A log gets a line each second at first, and one a minute in a long run.
+    this.#nextPlainMs = elapsedMs + Math.min(60_000, elapsedMs / 5);
+    const durationMs = this.#durationMs;
+    if (durationMs !== undefined && elapsedMs > durationMs) {
+      if (inFlight > 0) this.#redraw(`Waiting for the last ${counted(inFlight, "call")}`);
+      return;
+    }
+    const time = formatMs(elapsedMs) + (durationMs ? ` of ${formatMs(durationMs)}` : "");
+    const counts = `${formatCount(ok)} ok, ${formatCount(failed)} failed, ${formatCount(inFlight)} in flight`;
+    const p99 = latencyMs ? `, p99 ${formatMs(latencyMs.p99)}` : "";
+    this.#redraw(`${time}: ${counts}; now ${formatRate(perSecond)}${p99}`);
+  }
+
   #keep(text: string): void {
     this.clear();
-    process.stderr.write(`${shorten(printable(text), 80)}\n`);
+    process.stderr.write(`${printable(text)}\n`);
   }
 
-  #line(text: string): void {
+  #redraw(status: string): void {
+    this.#status = status;
     this.clear();
     const { isTTY, columns } = process.stderr;
-    process.stderr.write(
-      isTTY ? shorten(printable(text), (columns || 80) - 1) : `${printable(text)}\n`,
-    );
+    const line = printable(status);
+    process.stderr.write(isTTY ? shorten(line, (columns || 80) - 1) : `${line}\n`);
   }
-}
-
-function tickText({ elapsedMs, ok, failed, inFlight, perSecond, latencyMs }: Tick): string {
-  const p99 = latencyMs ? `, p99 ${formatMs(latencyMs.p99)}` : "";
-  const counts = `${formatCount(ok)} ok, ${formatCount(failed)} failed, ${formatCount(inFlight)} in flight`;
-  return `${formatMs(elapsedMs)}: ${counts}; now ${formatRate(perSecond)}${p99}`;
 }

@@ -8,9 +8,11 @@ import type { Locate } from "../scenario/problems.ts";
 import { toPlan } from "../scenario/scenario.ts";
 import type { Flags } from "./flags.ts";
 import { flagAt, scenarioFrom } from "./from-flags.ts";
+import { looksLikeProgram } from "./mistakes.ts";
 
 export const isFileName = (target: string): boolean =>
-  !/^\w+:\/\//.test(target) && (/\.(ya?ml|json)$/i.test(target) || existsSync(target));
+  !/^\w+:\/\//.test(target) &&
+  (/\.(ya?ml|json)$/i.test(target) || (existsSync(target) && !looksLikeProgram(target)));
 
 /** The plan for a command line's TARGET and flags. Flags override a scenario file. */
 export async function planFrom(

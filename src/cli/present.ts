@@ -1,3 +1,6 @@
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { styleText } from "node:util";
 import type { Controls } from "../commands/progress.ts";
 import { openOutput, renderJson } from "../report/formats.ts";
@@ -9,6 +12,7 @@ import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
 import type { Flags } from "./flags.ts";
 import { Live } from "./live.ts";
+import { print, reportUnwritten } from "./print.ts";
 
 // One style at a time: given a list, Node 20 colours a pipe too.
 export const paint: Paint = (styles, text) =>
@@ -16,15 +20,15 @@ export const paint: Paint = (styles, text) =>
     .flat()
     .reduce((painted, style) => styleText(style, painted, { stream: process.stdout }), text);
 
-export const summaryOf = (result: Result): string => renderTerminal(blocksOf(result), paint);
-
-/** Runs a job with live progress, then prints and saves its result and sets the exit code. */
+/** Runs a job with live progress, then saves and prints its result and sets the exit code. */
 export async function present(
   flags: Flags,
   job: (controls: Controls, save: (partial: Result) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
   const files = (flags.output ?? []) as string[];
-  const outputs = await Promise.all(files.map(openOutput));
+  const outputs = await Promise.all(
+    files.map(async (file) => ({ file, write: await openOutput(file) })),
+  );
   const signal = interruption();
   const live = new Live();
   const invocation = flags.invocation as Invocation | undefined;
@@ -32,31 +36,41 @@ export async function present(
     invocation
       ? { ...result, command: commandLine(invocation, runsOf(result)[0]?.run.plan.load.seed) }
       : result;
-  /** Returns what went wrong. */
-  const save = async (result: Result): Promise<string[]> => {
-    const written = await Promise.allSettled(outputs.map((write) => write(result)));
-    return written.flatMap((outcome, index) =>
-      outcome.status === "rejected"
-        ? `Cannot write ${files[index]}: ${outcome.reason.message}`
-        : [],
-    );
+  /** Returns the files that could not be written. */
+  const save = async (result: Result) => {
+    const failures: { file: string; error: Error }[] = [];
+    for (const { file, write } of outputs)
+      await write(result).catch((error: Error) => failures.push({ file, error }));
+    return failures;
   };
   let wasSaved = true;
   const onCheckpoint = async (partial: Result) => {
-    const [problem] = await save(withCommand(partial));
-    if (problem && wasSaved) live.show({ kind: "done", text: problem });
-    wasSaved = problem === undefined;
+    const [failure] = await save(withCommand(partial));
+    if (failure && wasSaved)
+      live.show({ kind: "done", text: `Cannot write ${failure.file}: ${failure.error.message}` });
+    wasSaved = failure === undefined;
   };
 
   const result = withCommand(
     await job({ signal, onProgress: live.show }, onCheckpoint).finally(() => live.clear()),
   );
   process.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
-  const problems = await save(result);
-  process.stdout.write(flags.json ? renderJson(result) : summaryOf(result));
-  if (problems.length > 0) {
-    console.error(problems.join("\n"));
-    process.exitCode ||= EXIT.inconclusive;
-  }
+  const failures = await save(result);
+  const wasPrinted = await print(
+    flags.json ? renderJson(result) : renderTerminal(blocksOf(result), paint),
+  );
+  for (const { file, error } of failures) reportUnwritten(file, error);
+  if (failures.length > 0 || !wasPrinted) await rescue(renderJson(result));
   return result;
+}
+
+/** A measurement may have taken hours, so one that missed an output is kept wherever it can be. */
+async function rescue(json: string): Promise<void> {
+  try {
+    const file = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), "result.json");
+    await writeFile(file, json);
+    console.error(`The result is kept. To get any format of it: mcp-soak report ${file}`);
+  } catch {
+    console.error(`The result follows, for \`mcp-soak report -\` to read:\n${json}`);
+  }
 }

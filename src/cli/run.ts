@@ -11,6 +11,7 @@ import {
   withOutputFlags,
   withTargetFlags,
 } from "./flags.ts";
+import { print } from "./print.ts";
 
 export function addRun(program: Command, stdioCommand: string[] | undefined): void {
   const command = program
@@ -83,9 +84,11 @@ export async function runAction(
 
 async function printFirstRequests(plan: Plan): Promise<void> {
   const { dryRun } = await import("../commands/dry-run.ts");
-  for (const [index, { flow, requests }] of dryRun(plan).entries()) {
-    console.log([`# flow ${index + 1}: ${flow}`, ...requests].map(printable).join("\n"));
-  }
+  const lines = dryRun(plan).flatMap(({ flow, requests }, index) => [
+    `# flow ${index + 1}: ${flow}`,
+    ...requests,
+  ]);
+  await print(`${lines.map(printable).join("\n")}\n`);
   console.error("No mistakes were found, and nothing was sent.");
 }
 

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { StartError } from "../core/start-error.ts";
 import { withExample } from "./flags.ts";
 
 export function addServe(program: Command): void {
@@ -8,10 +9,16 @@ export function addServe(program: Command): void {
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--stdio", "speak on stdin and stdout in place of HTTP")
     .action(async ({ port, host, stdio }: { port: string; host: string; stdio?: true }) => {
-      if (stdio) return (await import("../demo/server.ts")).serveStdio();
-      const { serve } = await import("../commands/serve.ts");
-      const { url, sseUrl } = await serve({ host, port: Number(port) });
-      console.log(`Streamable HTTP  ${url}\nLegacy SSE       ${sseUrl}`);
+      const { serveHttp, serveStdio } = await import("../demo/server.ts");
+      if (stdio) return serveStdio();
+      // Node takes an empty host, as from an unset variable, for every interface.
+      if (host.trim() === "") throw new StartError("--host: it is empty");
+      if (!/^\d+$/.test(port) || Number(port) > 65535)
+        throw new StartError(`--port: "${port}" must be a number from 0 to 65535`);
+      const { origin } = await serveHttp(host, Number(port)).catch(({ message }: Error) => {
+        throw new StartError(`Cannot listen: ${message}. Choose another --port or --host.`);
+      });
+      console.log(`Streamable HTTP  ${origin}/mcp\nLegacy SSE       ${origin}/sse`);
       // Under `demo`, the server must not outlive its parent.
       process.on("disconnect", () => process.exit());
     });

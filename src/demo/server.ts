@@ -30,8 +30,7 @@ export async function serveHttp(host: string, port: number) {
   const serveModern = toNodeHandler(modern);
   const sessions = new Sessions();
   const instance = randomUUID().slice(0, 8);
-  const announce = () => modern.notify.toolsChanged();
-  changes.on("change", announce);
+  changes.on("change", () => modern.notify.toolsChanged());
   // Host is not checked, since users put this server behind their own proxy to test that.
   const allowsOrigin = localhostOriginValidation();
 
@@ -64,12 +63,5 @@ export async function serveHttp(host: string, port: number) {
   });
   await once(server.listen({ host, port, backlog: 4096 }), "listening");
   const bound = server.address() as AddressInfo;
-  return {
-    origin: `http://${host.includes(":") ? `[${host}]` : host}:${bound.port}`,
-    async close(): Promise<void> {
-      server.close().closeAllConnections();
-      changes.off("change", announce);
-      await modern.close();
-    },
-  };
+  return { origin: `http://${host.includes(":") ? `[${host}]` : host}:${bound.port}` };
 }

@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { run } from "../../src/index.ts";
 import { freePort, scratch } from "../support/context.js";
-import { cli, execute, LAUNCHER, startProgram } from "../support/programs.js";
+import { inProcess } from "../support/in-process.js";
+import { execute, LAUNCHER, startProgram } from "../support/programs.js";
 
 const SERVE = [process.execPath, LAUNCHER, "serve"];
 
@@ -28,16 +29,17 @@ test("serve speaks every style, and each tool does what it says", async () => {
     (await call({ url }, "large", { bytes: 50_000 }, { maxMessage: "40KB" })).failures["too-large"]
       .count,
   ).toBe(2);
-  expect(await cli("serve", "--port", port)).toMatchObject({
+  expect(await inProcess("serve", "--port", port)).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/EADDRINUSE.*--port/),
   });
 });
 
-test("demo ends with the two HTTP transports compared, and a report of it", async () => {
+test("demo catches each planted fault, and ends with a report on the two HTTP transports", async () => {
   const env = { TMPDIR: scratch()() };
   const { code, stdout } = await execute([process.execPath, LAUNCHER, "demo"], { env });
+  expect(stdout.match(/(?<=^fail +)[\w-]+/gm)).toEqual(["buffering", "idle-stream", "instances"]);
   expect(stdout).toMatch(/A: .*Streamable HTTP.*B: .*legacy SSE.*95% interval/s);
-  expect(readFileSync(/Report: (.+)\n$/.exec(stdout)[1], "utf8")).toContain("data-chart");
+  expect(readFileSync(/^Report: (.+)$/m.exec(stdout)[1], "utf8")).toContain("data-chart");
   expect(code).toBe(0);
 });

@@ -1,27 +1,27 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { afterEach, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { scratch } from "../support/context.js";
-import { cli, execute, LAUNCHER } from "../support/programs.js";
+import { inProcess } from "../support/in-process.js";
 import { routine, startScripted } from "../support/scripted.js";
 import { startSdk } from "../support/sdk.js";
+
+afterEach(() => vi.unstubAllEnvs());
 
 test("init writes a scenario that runs as it is, calls no tool and holds no secret", async () => {
   const { url, seen } = await startSdk("v2 modern");
   const file = scratch()("start.yaml");
-  const { stdout } = await cli("init", url, "-H", "X-Api-Key: private-value", "-o", file);
+  const { stdout } = await inProcess("init", url, "-H", "X-Api-Key: private-value", "-o", file);
   expect(stdout).toMatch(/tools \(\d\).*order.*prompts \(1\).*resources \(1\).*set X_API_KEY/s);
   const text = readFileSync(file, "utf8");
   expect(text + stdout).not.toContain("private");
 
-  const runIt = () =>
-    execute([process.execPath, LAUNCHER, "run", file, "-n", "2", "-R", "50", "--json"], {
-      env: { X_API_KEY: "k" },
-    });
+  vi.stubEnv("X_API_KEY", "k");
+  const runIt = () => inProcess("run", file, "-n", "2", "-R", "50", "--json");
   expect((await runIt()).code).toBe(0);
   expect(seen().messages).toEqual([]);
 
-  expect(await cli("init", url, "-o", file)).toMatchObject({
+  expect(await inProcess("init", url, "-o", file)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("already exists"),
   });
@@ -51,7 +51,7 @@ test("a server's words cannot break out of their comments", async () => {
     (message) => (message.method === "tools/list" ? { tools } : routine(message)),
   );
   const file = scratch()("start.yaml");
-  await cli("init", url, "-o", file);
+  await inProcess("init", url, "-o", file);
   expect(parse(readFileSync(file, "utf8")).flows[0].steps).toEqual([
     { list: "tools" },
     { think: "100ms..500ms" },
@@ -69,9 +69,8 @@ test("--dry-run prints the first requests without secrets, and contacts nothing"
     '{"message":"${counter} ${env.KEY}"}',
     "--dry-run",
   ];
-  const { code, stdout } = await execute([process.execPath, LAUNCHER, ...args], {
-    env: { KEY: "private-value" },
-  });
+  vi.stubEnv("KEY", "private-value");
+  const { code, stdout } = await inProcess(...args);
   expect(code).toBe(0);
   expect(stdout).toMatch(/"message":"1 \*\*\*".*"message":"2 \*\*\*"/s);
   expect(requests).toEqual([]);
