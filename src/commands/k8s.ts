@@ -8,7 +8,7 @@ import { type Bundle, bundle, MAX_BUNDLE_BYTES } from "../scenario/bundle.ts";
 import { instant } from "../scenario/load-schema.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import { readScenarioFile } from "../scenario/scenario-file.ts";
-import { duration, keys, wholeNumber } from "../scenario/values.ts";
+import { DAY_MS, duration, keys, wholeNumber } from "../scenario/values.ts";
 
 const FOLDER = "/scenario";
 /** A pod has its own. From the Secret, the first would give every pod the same part. */
@@ -40,7 +40,7 @@ const optionsSchema = keys({
     )
     .optional(),
   workers: wholeNumber(1, 256).optional(),
-  startIn: duration(0, 86400e3).prefault("2m"),
+  startIn: duration(0, DAY_MS).prefault("2m"),
   startAt: instant.refine((time) => Date.parse(time) > Date.now(), "has passed").optional(),
   soak: z.boolean().default(false),
 });

@@ -2,7 +2,7 @@
 import { CREDENTIAL_NAME, isPlain, isTokenLike, MASK } from "../core/secrets.ts";
 import { secretsInUrl } from "../core/urls.ts";
 import { mapLeaves } from "./placeholders.ts";
-import type { Path } from "./problems.ts";
+import { nameAt, type Path } from "./problems.ts";
 
 /** Stands for a placeholder, so that the text around it keeps its shape. */
 const GAP = "\uE000";
@@ -28,9 +28,6 @@ export const namesCredential = (name: string): boolean =>
   /(api|access|private).?key|token(?!s|i[sz])|secret|passw|pwd|credential|authorization/i.test(
     name,
   ) && !ABOUT_ONE.test(name);
-
-/** The name that a value goes by. An item of a list has the list's. */
-export const nameAt = (path: Path): string => path.findLast((key) => typeof key === "string") ?? "";
 
 /** The credentials written into one value among a tool's arguments. */
 export function credentialsInArgument(given: string, path: Path): string[] {

@@ -3,7 +3,7 @@ import { isObject } from "../core/json.ts";
 import { GENERATORS } from "./generators.ts";
 import type { CallStep, Step } from "./plan.ts";
 import { dotted, type Path } from "./problems.ts";
-import { jsonObject, keys, Mistake, number, oneOf, oneOrMore, parsed, span } from "./values.ts";
+import { boolean, jsonObject, keys, Mistake, number, oneOf, parsed, span } from "./values.ts";
 
 export const LISTS = {
   tools: "tools/list",
@@ -59,8 +59,11 @@ function notJson(value: unknown, path: Path = []): Mistake | undefined {
 
 export const plainJson = parsed(jsonObject, (value) => notJson(value) ?? value);
 
+const text = z.union([z.string(), z.number()]);
+
 const expectSchema = keys({
-  contains: oneOrMore(z.union([z.string(), z.number()], "must be text, or a list of texts"))
+  contains: z
+    .union([z.array(text), text.transform((one) => [one])], "must be text, or a list of texts")
     .optional()
     .describe("Text that the result must hold"),
   equals: plainJson.optional().describe("Paths into the result, and their values"),
@@ -71,10 +74,7 @@ const expectSchema = keys({
     .union([z.literal(true), z.number(), z.string()], "must be true, a code or some text")
     .optional()
     .describe("The call must fail in this way"),
-  outputSchema: z
-    .boolean()
-    .optional()
-    .describe("structuredContent must fit the tool's outputSchema"),
+  outputSchema: boolean.optional().describe("structuredContent must fit the tool's outputSchema"),
 });
 
 /** A whole JSON row may stand for all the arguments. */
@@ -98,10 +98,7 @@ const callFields = {
     .describe("Sends any other request"),
   name: label.optional().describe("The step's name in figures and thresholds"),
   args: argumentsSchema.optional().describe("For a tool or a prompt"),
-  checkArgs: z
-    .boolean()
-    .optional()
-    .describe("False sends arguments that the tool's schema refuses"),
+  checkArgs: boolean.optional().describe("False sends arguments that the tool's schema refuses"),
   params: plainJson.optional().describe("For a method"),
   capture: z
     .record(variableName, z.string("must be a path, such as structuredContent.id"), {

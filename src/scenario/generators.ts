@@ -21,6 +21,13 @@ const hex = (fraction: number) =>
 const plain = (generate: Generate) => (args: string[]) =>
   args.length === 0 ? generate : "takes no arguments";
 
+/** A value as JSON reads it, unless that would change its digits. Anything else is text. */
+function optionOf(arg: string): unknown {
+  const value = parseJson(arg);
+  const isChanged = typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER);
+  return value === undefined || isChanged ? arg.replace(/^'(.*)'$/s, "$1") : value;
+}
+
 /** Each takes its arguments as written, and returns a generator or what is wrong with them. */
 export const GENERATORS = new Map<string, (args: string[]) => Generate | string>([
   ["counter", plain(({ flowNumber }) => (flowNumber >= 0 ? flowNumber + 1 : 1e9 - flowNumber))],
@@ -43,13 +50,15 @@ export const GENERATORS = new Map<string, (args: string[]) => Generate | string>
       // The result has as many decimals as the bounds are written with.
       const scale = 10 ** Math.max(...args.map((arg) => arg.split(".")[1]?.length ?? 0));
       const [first, last] = [Math.round(least * scale), Math.round(most * scale)];
+      if (![first, last, last - first].every(Number.isSafeInteger))
+        return "has bounds with more than 15 digits";
       return (_, random) => (first + Math.floor(random(0) * (last - first + 1))) / scale;
     },
   ],
   [
     "choice",
     (args) => {
-      const options = args.map((arg) => parseJson(arg) ?? arg);
+      const options = args.map(optionOf);
       if (options.length === 0) return "needs some options, as in choice(red, green)";
       return (_, random) => options[Math.floor(random(0) * options.length)];
     },

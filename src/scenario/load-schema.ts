@@ -4,6 +4,8 @@ import { z } from "zod";
 import { sum } from "../core/numbers.ts";
 import type { Load } from "./plan.ts";
 import {
+  boolean,
+  DAY_MS,
   duration,
   keys,
   Mistake,
@@ -18,7 +20,6 @@ import {
   wholeNumber,
 } from "./values.ts";
 
-const DAY_MS = 86400e3;
 const MAX_RUN_MS = 365 * DAY_MS;
 const MAX_CLIENTS = 100_000;
 export const MAX_RATE = 1_000_000;
@@ -46,14 +47,18 @@ const shard = parsed(z.string("must be a part and a total, such as 1/4"), (given
     : new Mistake(`"${given}" must be a part from 1 and a total, such as 1/4`);
 });
 
+/** With seconds, or without. */
+const ZONED = z.iso.datetime({ offset: true }).or(z.iso.datetime({ offset: true, precision: -1 }));
+
 export const instant = parsed(z.string("must be a time"), (given) => {
-  const isZoned =
-    /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(Z|[+-]\d\d:?\d\d)$/.test(given) &&
-    !Number.isNaN(Date.parse(given));
-  if (!isZoned)
+  const time = given
+    .trim()
+    .replace(" ", "T")
+    .replace(/([+-]\d\d)(\d\d)$/, "$1:$2");
+  if (!ZONED.safeParse(time).success)
     return new Mistake(`"${given}" must be a time with its zone, such as 2030-01-31T12:00:00Z`);
-  return Date.parse(given) - Date.now() < 7 * DAY_MS
-    ? new Date(given).toISOString()
+  return Date.parse(time) - Date.now() < 7 * DAY_MS
+    ? new Date(time).toISOString()
     : new Mistake(`"${given}" is over a week away`);
 });
 
@@ -80,7 +85,7 @@ const fields = keys({
   arrivals: oneOf(["even", "poisson"]).default("even"),
   warmup: duration(0, DAY_MS).default(0).describe("Load that comes first and is not counted"),
   maxInFlight: wholeNumber(1, 1_000_000).optional(),
-  progress: z.boolean().default(true).describe("Whether calls carry a progress token"),
+  progress: boolean.default(true).describe("Whether calls carry a progress token"),
   seed: wholeNumber(0, 2 ** 32 - 1).optional(),
   sessionFlows: wholeNumber(1, 1e12)
     .optional()
@@ -88,13 +93,13 @@ const fields = keys({
   abandon: share
     .optional()
     .describe("The share of clients that leave without ending their session"),
-  newConnections: z.boolean().optional().describe("Opens a connection for each request"),
+  newConnections: boolean.optional().describe("Opens a connection for each request"),
   cancel: share.optional().describe("The share of calls to cancel"),
   cancelAfter: span.prefault("10ms").describe("How long such a call runs first"),
   streams: wholeNumber(0, MAX_CLIENTS)
     .optional()
     .describe("Quiet clients that only hold their stream open"),
-  stopEarly: z.boolean().optional().describe("Ends the run when a window misses a threshold"),
+  stopEarly: boolean.optional().describe("Ends the run when a window misses a threshold"),
   workers: workers.optional().describe("Threads, or auto"),
   shard: shard.optional().describe("One part of a run on several machines, such as 1/4"),
   startAt: instant.optional().describe("When the load begins"),
@@ -102,7 +107,8 @@ const fields = keys({
 });
 
 export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
-  const { rate, stages, count, arrivals, maxInFlight, progress } = given;
+  const { duration, abandon, cancel, cancelAfter, warmup, timeout, maxMessage, ...same } = given;
+  const { rate, stages, count, arrivals, maxInFlight } = given;
   const isStaged = stages.length > 0;
   const rampsClients = isStaged && rate === undefined;
   const startingClients = rampsClients ? (given.clients ?? 1) : undefined;
@@ -112,11 +118,11 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     : (given.clients ?? DEFAULT_CLIENTS);
   const durationMs = isStaged
     ? sum(stages.map((one) => one.durationMs))
-    : (given.duration ?? (count === undefined ? 10_000 : undefined));
+    : (duration ?? (count === undefined ? 10_000 : undefined));
 
   const conflicts = [
     isStaged &&
-      given.duration !== undefined &&
+      duration !== undefined &&
       "the stages set the length of the run, so give no duration",
     durationMs === 0 && "the stages last no time at all",
     rate === 0 &&
@@ -134,29 +140,16 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
   if (conflicts.length > 0) return new Mistake(conflicts.join("; "));
 
   return {
-    ...{
-      clients,
-      rate,
-      arrivals,
-      stages,
-      startingClients,
-      durationMs,
-      count,
-      maxInFlight,
-      progress,
-    },
-    sessionFlows: given.sessionFlows,
-    abandonShare: given.abandon,
-    newConnections: given.newConnections,
-    cancel: given.cancel ? { share: given.cancel, afterMs: given.cancelAfter } : undefined,
+    ...same,
+    clients,
+    startingClients,
+    durationMs,
+    abandonShare: abandon,
+    cancel: cancel ? { share: cancel, afterMs: cancelAfter } : undefined,
     streams: given.streams || undefined,
-    stopEarly: given.stopEarly,
-    workers: given.workers,
-    shard: given.shard,
-    startAt: given.startAt,
-    warmupMs: given.warmup,
-    timeoutMs: given.timeout,
-    maxMessageBytes: given.maxMessage,
+    warmupMs: warmup,
+    timeoutMs: timeout,
+    maxMessageBytes: maxMessage,
     // Shards must agree on the seed without speaking to each other.
     seed:
       given.seed ??

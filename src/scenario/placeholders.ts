@@ -1,7 +1,7 @@
 import { isObject } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { GENERATORS, type Generate } from "./generators.ts";
-import type { Path } from "./problems.ts";
+import { nameAt, type Path } from "./problems.ts";
 import { Mistake } from "./values.ts";
 
 export type Placeholder =
@@ -29,11 +29,16 @@ export function piecesOf(text: string): Piece[] | Mistake {
   return pieces;
 }
 
+/** Up to the next comma that is not inside quotes. */
+const ARGUMENT = /\s*("[^"]*"|'[^']*')\s*(?=,|$)|[^,]+/g;
+
 function placeholderOf(inner: string): Placeholder | Mistake {
   const [, called = inner, list] = /^(\w+)\s*\((.*)\)$/s.exec(inner) ?? [];
   const make = GENERATORS.get(called);
   if (make !== undefined) {
-    const generate = make(list?.trim() ? list.split(",").map((one) => one.trim()) : []);
+    const generate = make(
+      list?.trim() ? (list.match(ARGUMENT) ?? []).map((one) => one.trim()) : [],
+    );
     return typeof generate === "string"
       ? new Mistake(`\${${inner}} ${generate}`)
       : { kind: "generated", generate };
@@ -42,8 +47,7 @@ function placeholderOf(inner: string): Placeholder | Mistake {
     return new Mistake(
       `there is no function "${called}".${didYouMean(called, [...GENERATORS.keys()])}`,
     );
-  const [name = "", ...path] = inner.split(".");
-  const rest = path.join(".");
+  const [, name = "", rest = ""] = /^([^.[]*)\.?(.*)$/s.exec(inner) ?? [];
   if (name !== "env") return { kind: "named", name, rest };
   return /^[A-Za-z_]\w*$/.test(rest)
     ? { kind: "env", name: rest }
@@ -106,13 +110,21 @@ export function expand(
   return mapStrings(value, (text, path) => {
     const pieces = piecesOf(text);
     if (pieces instanceof Mistake) return text;
-    const isUrl = path.length === 0 || path.at(-1) === "url";
-    return pieces.reduce<string>((whole, piece) => {
+    const isUrl = /^(|url|tokenUrl|proxy|serverMetrics)$/.test(nameAt(path));
+    return pieces.reduce<string>((whole, piece, at) => {
       if (typeof piece === "string") return whole + piece;
       const filled = fill(piece) ?? "";
-      return whole + (isUrl && /^http.*\?/.test(whole) ? encodeURIComponent(filled) : filled);
+      const isData = isUrl && isInQueryOrLogin(whole, pieces.slice(at));
+      return whole + (isData ? encodeURIComponent(filled) : filled);
     }, "");
   });
+}
+
+/** Elsewhere in a URL, a value may be a whole origin or path. */
+function isInQueryOrLogin(before: string, rest: Piece[]): boolean {
+  const after = rest.filter((piece) => typeof piece === "string").join("");
+  const isLogin = /^https?:\/\/[^/]*$/i.test(before) && /^[^/?]*@/.test(after);
+  return isLogin || /^http.*\?/i.test(before);
 }
 
 export const fromEnvironment = (placeholder: Placeholder) =>

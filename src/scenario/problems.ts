@@ -13,6 +13,9 @@ export const dotted: Locate = (path) =>
     .map((key, at) => (typeof key === "number" ? `[${key}]` : `${at > 0 ? "." : ""}${String(key)}`))
     .join("");
 
+/** The name that a value goes by. An item of a list has the list's. */
+export const nameAt = (path: Path): string => path.findLast((key) => typeof key === "string") ?? "";
+
 /** Whether one is the other, or lies inside it. */
 const overlap = (a: Path, b: Path): boolean =>
   a.every((key, at) => at >= b.length || key === b[at]);

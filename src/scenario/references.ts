@@ -25,74 +25,66 @@ export interface Use {
   isPerClient: boolean;
 }
 
+const TEMPLATED = ["args", "params", "read", "expect.contains", "expect.equals"];
+const FIXED = ["tool", "prompt", "method", "capture", "expect.matches", "expect.error"];
+const SETTINGS = ["load", "data", "assert", "answers", "watch"];
+
+/** What a step's placeholders may read, and what the calls that start with it will capture. */
+interface Captures {
+  earlier: Set<string>;
+  beside: string[];
+}
+
 /** Checks every placeholder against what is known where it stands. Returns the use of each table. */
 export function checkReferences(scenario: JsonObject, problems: Problems): Map<string, Use> {
-  const tables = Object.keys(isObject(scenario.data) ? scenario.data : {});
-  const uses = new Map(
-    tables.map((name): [string, Use] => [name, { columns: new Set(), isPerClient: false }]),
-  );
+  const uses = new Map<string, Use>();
+  for (const name of Object.keys(isObject(scenario.data) ? scenario.data : {}))
+    uses.set(name, { columns: new Set(), isPerClient: false });
 
-  const visit = (
-    value: unknown,
-    base: Path,
-    place: "setting" | "target" | "step",
-    captured: string[] = [],
-    capturedBeside: string[] = [],
-  ) => {
-    for (const { path: inner, found } of placeholdersIn(value)) {
+  const visit = (base: Path, place: "setting" | "target" | Captures) => {
+    for (const { path: inner, found } of placeholdersIn(valueAt(scenario, base))) {
       const path = [...base, ...inner];
-      if (found instanceof Mistake) problems.add(path, found.message);
+      if (found instanceof Mistake) problems.note(path, found.message);
       else if (found.kind === "env") problems.readsVariable(path, found.name);
-      else if (place === "setting" || (place === "target" && found.kind === "generated")) {
-        problems.add(
-          path,
-          `only environment variables${place === "target" ? " and data" : ""} can be used here`,
-        );
-      } else if (found.kind === "named" && !captured.includes(found.name)) {
+      else if (place === "setting")
+        problems.note(path, "only environment variables can be used here");
+      else if (found.kind === "generated") {
+        if (place === "target")
+          problems.note(path, "only environment variables and data can be used here");
+      } else {
         const use = uses.get(found.name);
-        const known = [...tables, ...captured, ...GENERATORS.keys(), "env"];
-        const advice = capturedBeside.includes(found.name)
-          ? " It is captured in the same parallel group, whose calls start together. Move this call to a later step."
-          : didYouMean(found.name, known) ||
-            ` Capture it in an earlier step, add it under data, or write \${env.${found.name}}.`;
-        if (use === undefined) problems.add(path, `"${found.name}" is not set.${advice}`);
-        else
-          Object.assign(use, { isPerClient: use.isPerClient || place === "target" }).columns.add(
-            found.rest,
-          );
+        const captures = place === "target" ? { earlier: new Set<string>(), beside: [] } : place;
+        if (use) {
+          use.columns.add(found.rest);
+          use.isPerClient ||= place === "target";
+        } else if (!captures.earlier.has(found.name))
+          problems.note(path, notSet(found.name, [...uses.keys()], captures));
       }
     }
   };
 
-  for (const key of ["load", "data", "assert", "answers", "watch"])
-    visit(scenario[key], [key], "setting");
-  visit(scenario.target, ["target"], "target");
-  visit(scenario.args, ["args"], "step");
+  const visitCall = (path: Path, captures: Captures) => {
+    for (const key of TEMPLATED) visit([...path, ...key.split(".")], captures);
+    for (const place of FIXED.map((key) => [...path, ...key.split(".")])) {
+      if (placeholdersIn(valueAt(scenario, place)).some(({ found }) => "kind" in found))
+        problems.note(place, "cannot hold a placeholder");
+    }
+    for (const name of capturesOf(valueAt(scenario, path)).filter((name) => uses.has(name)))
+      problems.note([...path, "capture", name], "is also the name of a data file; choose another");
+  };
+
+  for (const key of SETTINGS) visit([key], "setting");
+  visit(["target"], "target");
+  visit(["args"], { earlier: new Set(), beside: [] });
   for (const [index, flow] of listAt(scenario, "flows").entries()) {
-    visit(valueAt(flow, ["target"]), ["flows", index, "target"], "target");
-    const captured: string[] = [];
+    visit(["flows", index, "target"], "target");
+    const earlier = new Set<string>();
     for (const [at, step] of listAt(flow, "steps").entries()) {
       const calls = callsIn(step, ["flows", index, "steps", at]);
-      for (const [call, path] of calls) {
-        const beside = calls.flatMap(([other]) => (other === call ? [] : capturesOf(other)));
-        for (const keys of TEMPLATED)
-          visit(valueAt(call, keys), [...path, ...keys], "step", captured, beside);
-        for (const keys of FIXED) {
-          const [first] = placeholdersIn(valueAt(call, keys));
-          if (first?.found && !(first.found instanceof Mistake))
-            problems.add([...path, ...keys], "cannot hold a placeholder");
-        }
-      }
-      for (const [call, path] of calls) {
-        for (const name of capturesOf(call)) {
-          if (tables.includes(name))
-            problems.add(
-              [...path, "capture", name],
-              "is also the name of a data file; choose another",
-            );
-          captured.push(name);
-        }
-      }
+      const captured = calls.flatMap(([call]) => capturesOf(call));
+      const beside = calls.length > 1 ? captured : [];
+      for (const [, path] of calls) visitCall(path, { earlier, beside });
+      for (const name of captured) earlier.add(name);
     }
   }
   return uses;
@@ -100,12 +92,10 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
 
 const capturesOf = (call: unknown): string[] => Object.keys(valueAt(call, ["capture"]) ?? {});
 
-const TEMPLATED = [["args"], ["params"], ["read"], ["expect", "contains"], ["expect", "equals"]];
-const FIXED = [
-  ["tool"],
-  ["prompt"],
-  ["method"],
-  ["capture"],
-  ["expect", "matches"],
-  ["expect", "error"],
-];
+function notSet(name: string, tables: string[], { earlier, beside }: Captures): string {
+  const advice = beside.includes(name)
+    ? " It is captured in the same parallel group, whose calls start together. Move this call to a later step."
+    : didYouMean(name, [...tables, ...earlier, ...GENERATORS.keys(), "env"]) ||
+      ` Capture it in an earlier step, add it under data, or write \${env.${name}}.`;
+  return `"${name}" is not set.${advice}`;
+}

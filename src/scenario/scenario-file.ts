@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import {
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   Lexer,
@@ -17,6 +18,8 @@ import { readText } from "./text-file.ts";
 import { MAX_NESTING, Mistake } from "./values.ts";
 
 const MAX_SCENARIO_BYTES = 2 ** 20;
+const TEXT_PLACE =
+  /^((flows\.)?target\.(headers|env|command|auth)|watch\.serverMetrics|flows\.steps\.(parallel\.)?expect\.contains)\b/;
 
 export interface ScenarioFile {
   scenario: JsonObject;
@@ -44,14 +47,16 @@ export function readScenarioFile(file: string): ScenarioFile {
   );
   const errors = [...firstOnLine]
     .reverse()
+    .slice(0, 5)
     .map(([line, error]) => `${file}:${line}: ${explain(error, text.split("\n")[line - 1] ?? "")}`);
-  if (errors.length > 0) throw refuse(errors.slice(0, 5));
+  if (errors.length > 0) throw refuse(errors);
 
-  // YAML would turn an unquoted 00123 into 123, and lose a postcode's zeros without a word.
+  // YAML would turn an unquoted 00123 into 123, or a header's 1.10 into 1.1, without a word.
   visit(document, {
-    Scalar(_key, node) {
-      if (typeof node.value === "number" && /^0\d+$/.test(node.source ?? ""))
-        node.value = node.source;
+    Scalar(_key, node, above) {
+      if (typeof node.value !== "number") return;
+      const place = above.flatMap((one) => (isPair(one) ? String(one.key) : [])).join(".");
+      if (/^0\d+$/.test(node.source ?? "") || TEXT_PLACE.test(place)) node.value = node.source;
     },
   });
 

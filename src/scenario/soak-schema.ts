@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import type { Watch } from "./plan.ts";
 import { headers, httpUrl } from "./target-schema.ts";
-import { duration, keys, parsed, wholeNumber } from "./values.ts";
+import { DAY_MS, duration, keys, parsed, wholeNumber } from "./values.ts";
 
 const source = z.union(
   [
@@ -25,7 +25,7 @@ const fields = keys({
     .array(wholeNumber(1, 2 ** 31), "must be a list of process ids")
     .default([])
     .describe("Local processes, each with all its descendants"),
-  coolDown: duration(0, 86400e3).optional().describe("How long to go on watching after the load"),
+  coolDown: duration(0, DAY_MS).optional().describe("How long to go on watching after the load"),
 });
 
 export const watchSchema = parsed(

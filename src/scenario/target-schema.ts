@@ -5,7 +5,7 @@ import { HEADER_NAME } from "../http/headers.ts";
 import type { Auth } from "../http/types.ts";
 import { MODERN_VERSION, PROTOCOL_VERSIONS } from "../mcp/protocol.ts";
 import type { Target } from "../mcp/target.ts";
-import { jsonObject, keys, Mistake, oneOf, parsed } from "./values.ts";
+import { boolean, jsonObject, keys, Mistake, oneOf, parsed } from "./values.ts";
 
 // No message here quotes a URL or a header value, since either can hold a secret.
 
@@ -24,16 +24,19 @@ export function headerProblem(name: string, value: string): string | undefined {
   return `the value of ${name} holds a line break or a character outside ASCII`;
 }
 
-export const headers = parsed(
-  z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
-  (given) => {
-    const entries = Object.entries(given).map(
-      ([name, value]) => [name, String(value).trim()] as const,
-    );
-    const problems = entries.flatMap(([name, value]) => headerProblem(name, value) ?? []);
-    return problems.length > 0 ? new Mistake(problems.join("; ")) : Object.fromEntries(entries);
-  },
+const textsByName = z.record(
+  z.string(),
+  z.union([z.string(), z.number(), z.boolean()], "must be text").transform(String),
+  "must map names to values",
 );
+
+export const headers = parsed(textsByName, (given) => {
+  const entries = Object.entries(given).map(([name, value]) => [name, value.trim()] as const);
+  const problems = entries.flatMap(([name, value]) => headerProblem(name, value) ?? []);
+  if (new Set(entries.map(([name]) => name.toLowerCase())).size < entries.length)
+    problems.push("names one header twice; join its values with a comma");
+  return problems.length > 0 ? new Mistake(problems.join("; ")) : Object.fromEntries(entries);
+});
 
 const pinnedAddress = parsed(z.string(), (given) => {
   const [, host = "", port, address = ""] = /^([^:]+):(\d+):\[?([^\]]+)\]?$/.exec(given) ?? [];
@@ -102,10 +105,7 @@ const auth = parsed(
 const fields = keys({
   url: httpUrl.optional().describe("The server's MCP endpoint"),
   command: command.optional().describe("A stdio server and its arguments"),
-  env: z
-    .record(z.string(), z.coerce.string())
-    .optional()
-    .describe("More variables for the command"),
+  env: textsByName.optional().describe("More variables for the command"),
   module: z.string().optional().describe("A transport of your own"),
   options: jsonObject.optional().describe("For that module"),
   protocol: oneOf(PROTOCOL_VERSIONS).optional().describe("Detected unless given"),
@@ -114,12 +114,12 @@ const fields = keys({
     .describe("Detected unless given"),
   headers: headers.optional(),
   auth: auth.optional(),
-  http2: z.boolean().optional(),
-  cookies: z.boolean().optional().describe("Gives each client a cookie jar"),
+  http2: boolean.optional(),
+  cookies: boolean.optional().describe("Gives each client a cookie jar"),
   cacert: z.string().optional().describe("A file of PEM certificates to trust"),
   cert: z.string().optional().describe("A client certificate's PEM file"),
   key: z.string().optional().describe("Its key, if that is in another file"),
-  insecure: z.boolean().optional().describe("Skips the certificate check"),
+  insecure: boolean.optional().describe("Skips the certificate check"),
   proxy: httpUrl.optional().describe("A forward proxy"),
   instanceHeader: z
     .string()

@@ -1,9 +1,12 @@
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { type JsonObject, valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import type { Target } from "../mcp/target.ts";
 import { asText, expand, fromEnvironment, mapStrings, namedIn } from "./placeholders.ts";
 import type { Table } from "./plan.ts";
 import { dotted, type Path, type Problems } from "./problems.ts";
+import { listAt } from "./references.ts";
 import { targetSchema } from "./target-schema.ts";
 import { beside } from "./text-file.ts";
 
@@ -12,6 +15,7 @@ interface Context {
   /** Where the scenario's relative paths start. */
   folder: string;
   tables: Record<string, Table>;
+  clients: number;
 }
 
 /** Whether a target's setting names a file. PEM may be given whole, and a module may be a package. */
@@ -21,15 +25,30 @@ export function namesFile(text: string, path: Path): boolean {
   return /^(cacert|cert|key|auth\.privateKey)$/.test(setting) && !text.includes("-----BEGIN");
 }
 
+/** The scenario's target, and each flow's where that is another. */
+export function resolveTargets(scenario: JsonObject, context: Context) {
+  const given = listAt(scenario, "flows").map((flow) => valueAt(flow, ["target"]));
+  const needsMain =
+    scenario.target !== undefined || given.length === 0 || given.includes(undefined);
+  const main = needsMain ? resolveTarget(scenario.target ?? {}, ["target"], context) : undefined;
+  const own = given.map((one, index) =>
+    one === undefined ? undefined : resolveTarget(one, ["flows", index, "target"], context, main),
+  );
+  // Flows that name the same server share their clients.
+  const shared = own.map((one) => [main, ...own].find((other) => isDeepStrictEqual(other, one)));
+  return {
+    target: main ?? own[0],
+    flowTargets: shared.map((one) => (one === main ? undefined : one)),
+  };
+}
+
 /** A target, with a variant for each client where it reads a data file. `base` is what a flow's URL is relative to. */
-export function resolveTarget(
+function resolveTarget(
   given: unknown,
   path: Path,
-  clients: number,
-  context: Context,
+  { problems, folder, tables, clients }: Context,
   base?: Target,
 ): Target | undefined {
-  const { problems, folder, tables } = context;
   const used = namedIn(given).map(({ name }) => name);
   if (!used.every((name) => Object.hasOwn(tables, name))) return undefined;
   const rows = Math.max(

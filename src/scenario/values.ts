@@ -5,6 +5,7 @@ import { formatBytes, formatCount, formatMs, parseBytes, parseDurationMs } from 
 import type { Span } from "./plan.ts";
 
 export const MAX_NESTING = 64;
+export const DAY_MS = 86400e3;
 
 /** A problem with a value, for `parsed`. */
 export class Mistake {
@@ -69,6 +70,9 @@ export const size = (mostBytes: number) =>
     );
   });
 
+/** A variable brings it as text, and YAML 1.2 takes `yes` and `no` for text. */
+export const boolean = z.union([z.boolean(), z.stringbool()], "must be true or false");
+
 export const oneOf = <const Words extends readonly [string, ...string[]]>(words: Words) =>
   z.enum(words, {
     error: ({ input }) =>
@@ -106,8 +110,8 @@ export const span = parsed(
   scalar("a duration such as 1s, or a range such as 200ms..1s"),
   (given): Span | Mistake => {
     const ends = String(given)
-      .split("..")
-      .map((end) => readDurationMs(end.trim(), 0, 86400e3));
+      .split(/\.{2,}/)
+      .map((end) => readDurationMs(end.trim(), 0, DAY_MS));
     const [leastMs = 0, mostMs = leastMs] = ends;
     if (leastMs instanceof Mistake) return leastMs;
     if (mostMs instanceof Mistake) return mostMs;
@@ -124,7 +128,3 @@ export const share = parsed(scalar("a share such as 5%"), (given) => {
     ? percent / 100
     : new Mistake(`"${given}" must be a share from 0% to 100%, with the sign`);
 });
-
-/** One value, or a list of them. */
-export const oneOrMore = <T extends z.ZodType>(item: T) =>
-  z.union([z.array(item), item.transform((one) => [one])]);

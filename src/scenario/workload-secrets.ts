@@ -1,8 +1,9 @@
 import { parseJson } from "../core/json.ts";
 import type { Secrets } from "../core/secrets.ts";
-import { credentialsInArgument, nameAt, namesCredential } from "./credentials.ts";
+import { credentialsInArgument, namesCredential } from "./credentials.ts";
 import { mapLeaves, placeholdersIn } from "./placeholders.ts";
 import { callsOf, type Plan } from "./plan.ts";
+import { nameAt } from "./problems.ts";
 
 /** Hides the credentials that a plan's calls and answers send, since a server may echo them. */
 export function holdWorkloadSecrets({ flows, answers, variables, data }: Plan, secrets: Secrets) {

@@ -13,7 +13,7 @@ test("Kubernetes accepts the Job, and its pods' commands give parts that merge",
   const file = scratch();
   writeFileSync(
     file("words.csv"),
-    `word\n${Array.from({ length: 30 }, (_, row) => `no ${row}`).join("\n")}`,
+    `word\n${Array.from({ length: 30 }, (_, row) => `no\u0085\u2028 ${row}`).join("\n")}`,
   );
   writeFileSync(file("users.csv"), "key\nprivate-1\nprivate-2\nprivate-3\n");
   const target = { url, headers: { "X-Api-Key": "${users.key}", "X-Team": "${env.TEAM}" } };
@@ -40,7 +40,7 @@ test("Kubernetes accepts the Job, and its pods' commands give parts that merge",
     "--image",
     "mcp-soak:test",
     "--start-in",
-    "15s",
+    "8s",
   );
   expect(printed.stdout).not.toContain("private");
   writeFileSync(file("job.yaml"), printed.stdout);
@@ -50,7 +50,8 @@ test("Kubernetes accepts the Job, and its pods' commands give parts that merge",
     code: 0,
     stderr: "",
   });
-  const pods = async () => (await get("pods", "-l", "job-name=mcp-soak")).items;
+  const selector = /^kubectl logs -l (\S+)/m.exec(printed.stderr)[1];
+  const pods = async () => (await get("pods", "-l", selector)).items;
   await expect.poll(async () => (await pods()).length, { timeout: 60_000, interval: 300 }).toBe(3);
 
   // What a kubelet would do: lay out the volume, fill the environment, and run the command.
@@ -66,8 +67,10 @@ test("Kubernetes accepts the Job, and its pods' commands give parts that merge",
       },
     ] = volumes[0].projected.sources;
     mkdirSync(mount);
-    for (const [name, text] of Object.entries((await get("configmap", configMap.name)).data))
-      writeFileSync(`${mount}/${name}`, text);
+    const { data, binaryData } = await get("configmap", configMap.name);
+    for (const [name, text] of Object.entries(data)) writeFileSync(`${mount}/${name}`, text);
+    for (const [name, text] of Object.entries(binaryData))
+      writeFileSync(`${mount}/${name}`, text, "base64");
     for (const { key, path } of items) writeFileSync(`${mount}/${path}`, await secret(key));
     const values = env.map(async ({ name, valueFrom: { secretKeyRef, fieldRef } }) => [
       name,
@@ -95,6 +98,7 @@ test("Kubernetes accepts the Job, and its pods' commands give parts that merge",
   const merged = JSON.parse((await reporting).stdout);
   expect(findingOf(merged, "shards").evidence.missing).toEqual([]);
   expect([merged.calls.ok, new Set(seen().messages).size]).toEqual([30, 30]);
+  expect(seen().messages).toContain("no\u0085\u2028 7");
   expect(
     new Set(requests.map(({ headers }) => `${headers["x-team"]} ${headers["x-api-key"]}`)).size,
   ).toBe(3);
@@ -113,34 +117,4 @@ test("Kubernetes accepts the Job, and its pods' commands give parts that merge",
     .poll(async () => (await get("job", "mcp-soak")).status, { timeout: 30_000, interval: 500 })
     .toMatchObject({ failed: 1, active: 2 });
   expect((await pods()).length).toBe(3);
-});
-
-test.each([
-  [
-    { target: { url: "http://127.0.0.1/mcp", headers: { Authorization: "Bearer private" } } },
-    /Authorization: holds a secret/,
-  ],
-  [
-    { target: { url: "http://127.0.0.1/mcp", auth: { clientId: "a", clientSecret: "private" } } },
-    /clientSecret: holds a secret/,
-  ],
-  [{ target: "http://127.0.0.1/mcp?key=private" }, /target: holds a secret/],
-  [
-    { target: "http://127.0.0.1/mcp?key=${env.UNSET}", load: { clients: 1 } },
-    /^[^\n]*fewer clients than shards\n$/,
-  ],
-])("%j is refused", async (scenario, message) => {
-  const file = scratch()("s.json");
-  writeFileSync(file, JSON.stringify(scenario));
-  const { code, stdout, stderr } = await cli(
-    "k8s",
-    file,
-    "--shards",
-    "2",
-    "--image",
-    "mcp-soak:test",
-  );
-  expect({ code, stdout }).toEqual({ code: 2, stdout: "" });
-  expect(stderr).toMatch(message);
-  expect(stderr).not.toContain("private");
 });

@@ -132,3 +132,21 @@ test("a variable cannot add a header, a query parameter or an argument", async (
     await refusalOf("target:\n  url: http://127.0.0.1/\n  headers:\n    X-Key: ${env.VALUE}"),
   ).toMatch(/^3: .*line break[^:]*$/);
 });
+
+test("where text is wanted, a number keeps the digits that were typed", async () => {
+  const { target } = await planOfText(
+    "target:\n  command: [uvx, --python, 3.10, s]\n  env: { ID: 12345678901234567891, CODE: 1e3 }\n",
+  );
+  expect([target.command[2], target.env]).toEqual([
+    "3.10",
+    { ID: "12345678901234567891", CODE: "1e3" },
+  ]);
+});
+
+test("a switch may be yes or no, or come from a variable", async () => {
+  vi.stubEnv("VALUE", "false");
+  const { target, load } = await planOfText(
+    "target:\n  url: http://127.0.0.1/\n  cookies: yes\nload:\n  stopEarly: ${env.VALUE}\n",
+  );
+  expect([target.cookies, load.stopEarly]).toEqual([true, false]);
+});
