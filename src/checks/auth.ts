@@ -20,7 +20,9 @@ import {
   UNREACHED,
 } from "./check.ts";
 import { metadataProblems, urlProblem } from "./judges/access.ts";
-import type { Subject, Way } from "./subject.ts";
+import type { Subject } from "./subject.ts";
+import { exchangeOf } from "./watching.ts";
+import type { Way } from "./ways.ts";
 
 const WELL_KNOWN = "/.well-known/oauth-protected-resource";
 const EVERY_REQUEST =
@@ -75,16 +77,15 @@ async function refusal(
 
   const { value: member } = way.hasSession ? await subject.visit(way) : {};
   if (member !== undefined) {
-    await untilRouted(() => ping(member));
-    const { path, ...request } = member.recordings.at(-1)?.request ?? {
-      method: "GET",
-      path: "",
-      headers: [],
-    };
-    const { status = 500 } = await lab.fetch(await lab.probe({ target }), {
+    const sent = exchangeOf(member, await untilRouted(() => ping(member)));
+    if (sent === undefined) return UNREACHED;
+    const { path, ...request } = sent.request;
+    const { status } = await lab.fetch(await lab.probe({ target }), {
       ...request,
       ...(way.protocol.transport === "legacy-sse" && { path }),
     });
+    if (status === undefined)
+      return notTested("A request with a session id and no credentials got no answer.");
     if (status < 300)
       return fail(
         "A request with a session id and no credentials is accepted.",

@@ -17,14 +17,17 @@ import { besideDirect, causeOf, streams, type Trial } from "./judges/buffering.t
 import type { Variation } from "./lab.ts";
 import type { ToolUse } from "./plan.ts";
 import { type Attempt, acknowledgement, endpointEvent, slowCall } from "./probes/trials.ts";
-import { BARE, IDENTITY, type Subject, type Way } from "./subject.ts";
+import { BARE, type Subject } from "./subject.ts";
+import type { Way } from "./ways.ts";
+import { IDENTITY } from "./ways.ts";
 
 const MAX_DRAWN = 200;
 const NAME_A_TOOL =
   "Name a tool that reports progress for two seconds or more with --slow-tool and --slow-args, or put `mcp-soak serve` behind the same proxy and check that.";
 
 export const check: Check = async (subject) => {
-  if (subject.failure?.code === "NO_ENDPOINT") return experiment(subject, endpointEvent(subject));
+  if (subject.approach.failure?.code === "NO_ENDPOINT")
+    return experiment(subject, endpointEvent(subject));
   const otherVersion = await otherHttpVersion(subject);
   return inEveryWay(subject, async (way) => {
     const [usual, other] = await Promise.all([

@@ -1,6 +1,7 @@
 import type { Failure } from "../core/failure.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Subject, Way } from "./subject.ts";
+import type { Subject } from "./subject.ts";
+import type { Way } from "./ways.ts";
 
 /** A finding without its id. */
 export type Judgement = Omit<Finding, "id">;
@@ -42,6 +43,10 @@ export const couldNotProbe = (subject: Subject, failure: Failure): Judgement =>
         `The probe failed: ${subject.describe(failure)}.`,
         "Mend that, or the other findings, and check again.",
       );
+
+/** The server is up, and would not serve this client. */
+export const wasTurnedAway = ({ kind }: Failure): boolean =>
+  kind === "auth" || kind === "rate-limited" || kind === "session-lost";
 
 const GRAVITY = ["fail", "not-tested", "warn", "pass"];
 

@@ -1,23 +1,27 @@
 import { delimiter } from "node:path";
-import type { Failure } from "../core/failure.ts";
-import { maskUrl } from "../core/urls.ts";
-import { within } from "../core/waiting.ts";
-import type { HttpTarget } from "../http/types.ts";
-import { adviceFor } from "../mcp/advice.ts";
+import { valueAt } from "../core/json.ts";
 import { isModern } from "../mcp/protocol.ts";
-import { reproduction } from "./advice/curl.ts";
-import { type Check, fail, gravest, type Judgement, notTested, pass, warn } from "./check.ts";
-import type { Probe } from "./lab.ts";
-import { type Subject, streamOf, type Way } from "./subject.ts";
+import { diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
+import {
+  type Check,
+  couldNotProbe,
+  fail,
+  gravest,
+  type Judgement,
+  notTested,
+  pass,
+  warn,
+  wasTurnedAway,
+} from "./check.ts";
+import { omissions } from "./judges/offer.ts";
+import type { Subject } from "./subject.ts";
+import type { Way } from "./ways.ts";
 
 /** What a desktop application passes on, having read no shell profile. */
 const PLAIN_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"].join(delimiter);
-const GUESS_MS = 2000;
-const PASS_HEADERS =
-  "Let the Mcp-Session-Id, MCP-Protocol-Version, Mcp-Method, Mcp-Name and Mcp-Param-* headers through in both directions.";
 
 export const check: Check = async (subject) => {
-  const { failure, first, ways, broken } = subject;
+  const { failure, first, ways, broken } = subject.approach;
   if (ways.length === 0 && failure !== undefined) {
     if (failure.code !== "NO_ENDPOINT") return diagnose(subject, first, failure);
     return notTested(
@@ -25,13 +29,13 @@ export const check: Check = async (subject) => {
       "The `buffering` check says why.",
     );
   }
-  const redirect = first.notices.find(({ kind }) => kind === "redirect");
+  const redirect = first.notices.redirect;
   const reached = pass(
     `A client connects and shakes hands over ${ways.map(({ label }) => label).join(" and ")}.`,
   );
   const judgements = await Promise.all([
     ...broken.map((one) => diagnose(subject, one.probe, one.failure)),
-    ...ways.map((way) => nameHeader(subject, way)),
+    ...ways.flatMap((way) => [offer(subject, way), nameHeader(subject, way)]),
     redirect &&
       warn(
         `Every request is redirected, from ${redirect.example}.`,
@@ -42,6 +46,26 @@ export const check: Check = async (subject) => {
   ]);
   return gravest(judgements) ?? reached;
 };
+
+/** What every client does on arrival: read the greeting, and list the tools. */
+function offer(subject: Subject, way: Way): Judgement | undefined {
+  const { listFailure, capabilities, label } = way;
+  const missing = omissions(way);
+  if (missing.length > 0) {
+    return fail(
+      `Over ${label}, ${subject.lab.secrets.excerpt(missing.join("; "))}.`,
+      { fault: "malformed" },
+      "Send what the specification requires. The official clients refuse a result without it.",
+    );
+  }
+  if (listFailure === undefined || valueAt(capabilities, ["tools"]) === undefined) return undefined;
+  if (wasTurnedAway(listFailure)) return couldNotProbe(subject, listFailure);
+  return fail(
+    `Over ${label}, the server offers tools but cannot list them: ${subject.describe(listFailure)}.`,
+    { fault: "tools-list" },
+    "Mend `tools/list`, which a client calls before any tool. Its last page must have no `nextCursor`.",
+  );
+}
 
 /** Only some requests carry `Mcp-Name`. Asking for a prompt that does not exist is the harmless one. */
 async function nameHeader(
@@ -77,130 +101,4 @@ async function plainPath(subject: Subject, way: Way): Promise<Judgement | undefi
       fix,
     )
   );
-}
-
-async function diagnose(subject: Subject, probe: Probe, failure: Failure): Promise<Judgement> {
-  const { lab } = subject;
-  const { target } = probe;
-  const known = "url" in target ? await explain(subject, probe, target, failure) : undefined;
-  const challenge = failure.challenge
-    ? ` Its challenge: ${lab.secrets.excerpt(failure.challenge)}`
-    : "";
-  const summary = `No session: ${subject.describe(failure)}.${challenge}${known ? ` ${known.words}` : ""}`;
-  const refused =
-    probe.recordings.find(({ status }) => status === failure.status) ?? probe.recordings.at(-1);
-  const fix = [known?.fix ?? adviceFor(failure, target), reproduction(lab, probe, refused)]
-    .filter(Boolean)
-    .join("\n");
-  return fail(summary, { fault: known?.fault ?? failure.kind, status: failure.status }, fix);
-}
-
-type Explanation = { fault: string; words: string; fix: string } | undefined;
-
-async function explain(
-  subject: Subject,
-  probe: Probe,
-  target: HttpTarget,
-  { status, kind, code, detail = "" }: Failure,
-): Promise<Explanation> {
-  const stripped = (words: string) => ({ fault: "stripped-header", words, fix: PASS_HEADERS });
-  if (code === -32020)
-    return stripped("The Mcp-* request headers are removed or changed on the way.");
-  if (code === "FOREIGN_ENDPOINT") {
-    return {
-      fault: "foreign-endpoint",
-      words: "Clients refuse to post there.",
-      fix: "Have the server send a relative endpoint URL, or its public address.",
-    };
-  }
-  if (status === 403 || status === 421) {
-    const name = /origin/i.test(detail)
-      ? "Origin"
-      : status === 421 || /host/i.test(detail)
-        ? "Host"
-        : undefined;
-    const fix = `Add the public name to the server's allowed ${name?.toLowerCase()}s, or have the proxy send one that it allows.`;
-    return (
-      name && {
-        fault: name.toLowerCase(),
-        words: `The server refuses the ${name} header that it gets.`,
-        fix,
-      }
-    );
-  }
-  const endpoint = /^event: ?endpoint\r?\ndata: ?(.*?)\r?$/m.exec(streamOf(probe)?.text ?? "")?.[1];
-  if (endpoint !== undefined) return lostPrefix(subject, target, endpoint);
-
-  const gotSessionId = probe.recordings.some(({ headers }) => headers.has("mcp-session-id"));
-  const confirming = probe.recordings.some(({ request }) =>
-    request.body?.includes("notifications/initialized"),
-  );
-  if (confirming && gotSessionId && kind === "session-lost") {
-    return stripped(
-      "The server issued session ids and never recognised one, so Mcp-Session-Id is probably removed from requests.",
-    );
-  }
-  if (confirming && !gotSessionId && (status === 400 || status === 404)) {
-    return stripped(
-      "The server wants a session id, and none came with `initialize`: Mcp-Session-Id is removed from responses.",
-    );
-  }
-  return status !== undefined && status !== 401 && status !== 429 && status < 500
-    ? otherPath(subject, target)
-    : undefined;
-}
-
-/** A proxy that mounts the server under a prefix does not add it to the endpoint event. */
-async function lostPrefix(
-  { lab }: Subject,
-  target: HttpTarget,
-  endpoint: string,
-): Promise<Explanation> {
-  const segments = new URL(target.url).pathname.split("/");
-  const prefixes = segments.slice(2).map((_, index) => segments.slice(0, index + 2).join("/"));
-  const body = '{"jsonrpc":"2.0","method":"notifications/initialized"}';
-  for (const prefix of endpoint.startsWith("/")
-    ? prefixes.filter((one) => !endpoint.startsWith(`${one}/`))
-    : []) {
-    const probe = await lab.probe();
-    await probe.detector.newSession({ transport: "legacy-sse", version: "" }).transport.open();
-    const path = prefix + (/^data: ?(.*?)\r?$/m.exec(streamOf(probe)?.text ?? "")?.[1] ?? "");
-    const { status = 500 } = await lab.fetch(probe, {
-      method: "POST",
-      path,
-      headers: ["content-type", "application/json"],
-      body,
-    });
-    if (status >= 300) continue;
-    const shown = new URL(maskUrl(new URL(prefix, target.url))).pathname;
-    const fix = "Tell the server its public base path, or route the endpoint's path to it as well.";
-    return {
-      fault: "lost-prefix",
-      words: `The endpoint event has lost the prefix ${shown}: a POST with it is accepted.`,
-      fix,
-    };
-  }
-  return undefined;
-}
-
-async function otherPath({ lab }: Subject, target: HttpTarget): Promise<Explanation> {
-  const here = new URL(target.url).pathname;
-  const folder = here.replace(/\/+$/, "");
-  const bases = [folder, folder.replace(/\/[^/]*$/, ""), ""];
-  const paths = new Set([
-    folder || "/",
-    `${folder}/`,
-    ...["/mcp", "/sse"].flatMap((name) => bases.map((base) => base + name)),
-    "/",
-  ]);
-  paths.delete(here);
-  const tried = [...paths].map(async (pathname) => {
-    const url = Object.assign(new URL(target.url), { pathname }).href;
-    const { detector } = await lab.probe({ target: { ...target, url } });
-    return (await within(GUESS_MS, detector.detect()))?.value && maskUrl(url);
-  });
-  const found = (await Promise.all(tried)).find(Boolean);
-  return found
-    ? { fault: "wrong-path", words: `An MCP server answers at ${found}.`, fix: `Use ${found}` }
-    : undefined;
 }

@@ -2,7 +2,8 @@ import { counted } from "../core/units.ts";
 import { HANDSHAKE_VERSIONS, isModern } from "../mcp/protocol.ts";
 import { type Check, pass, UNREACHED, warn } from "./check.ts";
 import { toolDifferences } from "./judges/tools.ts";
-import type { Subject, Way } from "./subject.ts";
+import type { Subject } from "./subject.ts";
+import type { Way } from "./ways.ts";
 
 export const check: Check = async (subject) => {
   const { ways, lab } = subject;
@@ -42,9 +43,10 @@ export const check: Check = async (subject) => {
       "The official client still opens with `initialize` by default, and will be turned away.",
     );
   }
-  const tools = first.tools
-    ? `, with ${ways.length > 1 ? "the same " : ""}${counted(first.tools.length, "tool")}`
-    : "";
+  const tools =
+    first.tools && ways.every((way) => way.tools)
+      ? `, with ${ways.length > 1 ? "the same " : ""}${counted(first.tools.length, "tool")}`
+      : "";
   return pass(`${served}${tools}.`, evidence);
 };
 

@@ -1,7 +1,8 @@
 import { range } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
+import type { Call } from "../mcp/call.ts";
 import { untilRouted } from "../mcp/detect.ts";
-import { ping } from "../mcp/listen.ts";
+import { ping, wasAnswered } from "../mcp/listen.ts";
 import { reproduction } from "./advice/curl.ts";
 import {
   type Check,
@@ -14,6 +15,8 @@ import {
 } from "./check.ts";
 import { framingFault } from "./judges/framing.ts";
 import type { Lab, Probe } from "./lab.ts";
+import { callTool } from "./probes/tool-call.ts";
+import type { Subject } from "./subject.ts";
 
 const PINGS = 3;
 /** Longer than the client waits for a response to end. */
@@ -22,7 +25,7 @@ const LINGER_MS = 400;
 export const check: Check = async (subject) => {
   const { lab, tools } = subject;
   // Bad framing is often why there was no contact at all.
-  const early = faultIn(lab, subject.first);
+  const early = faultIn(lab, subject.approach.first);
   if (early !== undefined) return early;
 
   return inEveryWay(subject, async (way) => {
@@ -30,43 +33,59 @@ export const check: Check = async (subject) => {
       timeoutMs: Math.min(lab.plan.timeoutMs, 10_000),
     });
     if (failure !== undefined) return couldNotProbe(subject, failure);
-    for (const _ of range(PINGS)) await untilRouted(() => ping(visitor));
     const uses = [tools.echo, tools.quick, tools.slow].filter((use) => use !== undefined);
-    for (const use of uses) await subject.call(visitor, use);
+    const calls: Call[] = [];
+    for (const _ of range(PINGS)) calls.push(await untilRouted(() => ping(visitor)));
+    for (const use of uses) calls.push((await callTool(subject, visitor, use)).call);
     await lab.until(LINGER_MS);
-
-    const leftOpen = visitor.notices.filter(({ kind }) => kind === "stream-left-open").length;
-    const fix =
-      "End the HTTP response once the JSON-RPC response is written. Each one left open holds a connection.";
-    // A busy machine can make one quick response look as if it lingered.
-    if (leftOpen > 1 || (leftOpen === 1 && uses.length > 0)) {
-      return (
-        faultIn(lab, visitor) ??
-        warn(
-          `${counted(leftOpen, "stream")} stayed open after the response.`,
-          { fault: "left-open" },
-          fix,
-        )
-      );
-    }
-    const scope = uses.length === 0 ? "; no tool was called" : "";
-    return (
-      faultIn(lab, visitor) ??
-      pass(
-        `The handshake and ${counted(PINGS + uses.length, "response")} were well framed${scope}.`,
-      )
-    );
+    return faultIn(lab, visitor) ?? judgeCalls(subject, visitor, calls);
   });
 };
 
-function faultIn(lab: Lab, probe: Probe): Judgement | undefined {
-  const strays = probe.notices.filter(({ kind }) => kind === "stray-output");
-  if (strays.length > 0) {
-    const summary = `The server wrote ${counted(strays.length, "line")} of something other than JSON-RPC, such as: ${lab.secrets.excerpt(strays[0]?.example ?? "")}`;
+function judgeCalls(subject: Subject, { notices }: Probe, calls: Call[]): Judgement {
+  const garbled = calls.find((call) => call.failure?.kind === "protocol" && !wasAnswered(call));
+  if (garbled?.failure) {
     return fail(
-      summary,
+      `A response cannot be read: ${subject.describe(garbled.failure)}.`,
+      { fault: "not-json-rpc" },
+      "Answer each request with a JSON-RPC 2.0 response that has its id.",
+    );
+  }
+  const unanswered = calls.flatMap((call) => (wasAnswered(call) ? [] : (call.failure ?? [])));
+  // One cut may be chance.
+  const lost = unanswered.find(({ kind }, index) => kind !== "stream-cut" || index > 0);
+  if (lost !== undefined) return couldNotProbe(subject, lost);
+
+  const hadTool = calls.length > PINGS;
+  const leftOpen = notices["stream-left-open"]?.count ?? 0;
+  // A busy machine can make one quick response look as if it lingered.
+  if (leftOpen > (hadTool ? 0 : 1)) {
+    return warn(
+      `${counted(leftOpen, "stream")} stayed open after the response.`,
+      { fault: "left-open" },
+      "End the HTTP response once the JSON-RPC response is written. Each one left open holds a connection.",
+    );
+  }
+  const responses = counted(calls.length - unanswered.length, "response");
+  return pass(
+    `The handshake and ${responses} were well framed${hadTool ? "" : "; no tool was called"}.`,
+  );
+}
+
+function faultIn(lab: Lab, probe: Probe): Judgement | undefined {
+  const { "stray-output": strays, "unanswered-request": requests } = probe.notices;
+  if (strays !== undefined) {
+    return fail(
+      `The server wrote ${counted(strays.count, "line")} of something other than JSON-RPC, such as: ${lab.secrets.excerpt(strays.example ?? "")}`,
       { fault: "stray-output" },
       "Send logs to stderr. Some clients disconnect on such a line.",
+    );
+  }
+  if (requests !== undefined) {
+    return fail(
+      `The server sent requests that cannot be answered: ${requests.example}.`,
+      { fault: "unanswerable-requests" },
+      "Wait for each answer before asking again. On 2026-07-28, ask with an `input_required` result.",
     );
   }
   for (const recording of probe.recordings) {

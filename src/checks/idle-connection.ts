@@ -1,7 +1,8 @@
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
-import { type Check, couldNotProbe, HTTP_ONLY, UNREACHED } from "./check.ts";
+import { type Check, couldNotProbe, HTTP_ONLY, notTested, UNREACHED } from "./check.ts";
 import { judgeConnection } from "./judges/idle.ts";
+import { exchangeOf } from "./watching.ts";
 
 const REUSE_MS = 3000;
 
@@ -16,14 +17,20 @@ export const check: Check = async (subject) => {
   // The handshake's responses must end first, so that the ping's connection is the next one taken.
   await lab.until(300);
   const used = await untilRouted(() => ping(visitor));
-  const last = visitor.recordings.at(-1);
-  if (last?.status === undefined && used.failure) return couldNotProbe(subject, used.failure);
+  const last = exchangeOf(visitor, used);
+  if (last?.end === undefined && used.failure) return couldNotProbe(subject, used.failure);
   if (last === undefined) return UNREACHED;
   const { holdMs } = lab.plan;
   await lab.until(holdMs, () => last.disconnectedMs);
 
+  if (last.end === undefined)
+    return notTested(
+      "A response never ended, so its connection was never idle.",
+      "Mend `framing` first.",
+    );
+
   const hint = /timeout=(\d+)/.exec(last.headers.get("keep-alive") ?? "")?.[1];
-  const closedAfterMs = last.disconnectedMs && last.disconnectedMs - (last.end?.atMs ?? used.endMs);
+  const closedAfterMs = last.disconnectedMs && last.disconnectedMs - last.end.atMs;
   // Any status proves the connection, so the old request serves even if its session is gone.
   const again = closedAfterMs === undefined ? await lab.fetch(visitor, last.request) : undefined;
   const raced = again?.end?.failure && again.end.atMs - used.endMs;

@@ -11,11 +11,14 @@ import {
   pass,
   warn,
 } from "./check.ts";
-import { type Cut, cutOf, isLost, settleFates } from "./judges/cuts.ts";
-import { canBeBusy, type HeldStream, holdStream, proveDelivery } from "./probes/held-streams.ts";
-import { AT_ONCE_MS, endedOnPurpose } from "./probes/holds.ts";
+import { type Cut, cutOf, isLost, settleFates, wereCutTogether } from "./judges/cuts.ts";
+import { proveDelivery } from "./probes/delivery.ts";
+import { canBeBusy, type HeldStream, holdStream } from "./probes/held-streams.ts";
+import { AT_ONCE_MS, endedOnPurpose, staggerMs } from "./probes/holds.ts";
 import { busyLongCall } from "./probes/long-calls.ts";
-import type { Subject, Way } from "./subject.ts";
+import { type Round, unlessRestarted } from "./restart.ts";
+import type { Subject } from "./subject.ts";
+import type { Way } from "./ways.ts";
 
 const SEND_KEEP_ALIVES =
   "Send an SSE comment every 15 s or so. Node clients give up after 300 s of silence, and most proxies sooner.";
@@ -24,7 +27,11 @@ export const check: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
   // A notification would break the silence, so those come before every way's hold, or after.
   await subject.after((id) => id === "notifications");
-  const held = await Promise.all(subject.ways.map((way) => holdStreams(subject, way)));
+  return unlessRestarted(subject, (round) => holdAll(subject, round));
+};
+
+async function holdAll(subject: Subject, round: number): Promise<Round> {
+  const held = await Promise.all(subject.ways.map((way) => holdStreams(subject, way, round)));
   const judged = held.map(async ({ way, streams, failure, witness }) => {
     if (failure !== undefined) return couldNotProbe(subject, failure);
     if (streams.length === 0) return undefined;
@@ -40,16 +47,23 @@ export const check: Check = async (subject) => {
     return cut ? loss(subject, lost, cut) : survival(subject, proven);
   });
   const notOffered = notTested("The server offers no long-lived stream.");
-  return acrossWays(subject.ways, await Promise.all(judged), notOffered);
-};
+  return {
+    judgement: acrossWays(subject.ways, await Promise.all(judged), notOffered),
+    mayBeRestart: held.some(({ streams }) => wereCutTogether(streams.map(({ hold }) => hold))),
+  };
+}
 
 /** Two quiet streams, since one cut may be chance, and a busy stream or call to tell idle from total. */
-async function holdStreams(subject: Subject, way: Way) {
+async function holdStreams(subject: Subject, way: Way, round: number) {
   const { long } = subject.tools;
   const hasBusyStream = canBeBusy(subject, way);
-  const witness = long && !hasBusyStream ? busyLongCall(subject, way, long) : undefined;
-  const busyness = hasBusyStream ? [false, false, true] : [false, false];
-  const held = await Promise.all(busyness.map((isBusy) => holdStream(subject, way, isBusy)));
+  const witness = long && !hasBusyStream ? busyLongCall(subject, way, long, round) : undefined;
+  const { lab } = subject;
+  const held = await Promise.all([
+    holdStream(subject, way, false),
+    lab.until(staggerMs(lab.plan.holdMs)).then(() => holdStream(subject, way, false)),
+    ...(hasBusyStream ? [holdStream(subject, way, true)] : []),
+  ]);
   const failure = held.find((one) => one.failure)?.failure;
   return { way, streams: held.flatMap(({ value }) => value ?? []), failure, witness };
 }

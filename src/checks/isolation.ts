@@ -1,12 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { valueAt } from "../core/json.ts";
+import type { Failure } from "../core/failure.ts";
+import { nestsDeeperThan, valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
+import type { Call } from "../mcp/call.ts";
 import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
 import type { ToolUse } from "./plan.ts";
+import { callTool } from "./probes/tool-call.ts";
 import type { Subject, Visitor } from "./subject.ts";
 
 const ECHO_ROUNDS = 5;
+const MAX_REPLY_DEPTH = 100;
+const NAME_A_TOOL =
+  "Name a tool that returns its string argument with --echo-tool, or one that reports progress with --slow-tool.";
 const FIX =
   "Give each session, or each stateless request, its own server and transport object. Request ids are unique only within one client.";
 
@@ -18,24 +24,24 @@ interface Tally {
   lostReplies: number;
 }
 
+const replyOf = ({ result = {} }: Call): string =>
+  nestsDeeperThan(MAX_REPLY_DEPTH, result) ? "" : JSON.stringify(result);
+
 export const check: Check = (subject) =>
   inEveryWay(subject, async (way) => {
     const { echo, slow } = subject.tools;
     if (!echo && !slow) {
-      return notTested(
-        "No tool was named whose replies can be told apart.",
-        "Name one that returns its string argument with --echo-tool, or one that reports progress with --slow-tool.",
-      );
+      return notTested("No tool was named whose replies can be told apart.", NAME_A_TOOL);
     }
     // Alone first: this shows that the tools work, and how long to wait for them in company.
     const { value: alone, failure } = await subject.visit(way);
     if (failure !== undefined) return couldNotProbe(subject, failure);
     const startMs = performance.now();
     for (const use of [echo, slow].filter((one) => one !== undefined)) {
-      const { call } = await subject.call(alone, use);
+      const { call } = await callTool(subject, alone, use);
       if (call.failure && call.failure.kind !== "stream-cut")
         return couldNotProbe(subject, call.failure);
-      if (use === echo && call.result && !JSON.stringify(call.result).includes("mcp-soak")) {
+      if (use === echo && call.result && !replyOf(call).includes("mcp-soak")) {
         return notTested(
           `"${use.name}" does not return its argument.`,
           "Name a tool that does with --echo-tool.",
@@ -49,7 +55,7 @@ export const check: Check = (subject) =>
     const refusal = visits.find((visit) => visit.failure)?.failure;
     if (refusal !== undefined) return couldNotProbe(subject, refusal);
 
-    const tally = await callTogether(
+    const { tally, failures, progressEvents } = await callTogether(
       subject,
       visits.flatMap(({ value }) => value ?? []),
       echo,
@@ -65,7 +71,15 @@ export const check: Check = (subject) =>
     ].filter(Boolean);
     const together = `${clients} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
     if (faults.length > 0) return fail(`${together}: ${faults.join(", and ")}.`, { ...tally }, FIX);
-    const compared = [echo && "reply", slow && "progress event"].filter(Boolean).join(" and ");
+    // A few cuts may be chance. Any other failure leaves a reply unseen that might have been another's.
+    const spoiler = failures.find(
+      ({ kind }, index) => kind !== "stream-cut" || index >= tally.calls / 4,
+    );
+    if (spoiler !== undefined) return couldNotProbe(subject, spoiler);
+    const compared = [echo && "reply", progressEvents > 0 && "progress event"]
+      .filter(Boolean)
+      .join(" and ");
+    if (compared === "") return notTested("The slow tool reported no progress.", NAME_A_TOOL);
     return pass(`${together}, and each ${compared} reached its own.`, { ...tally });
   });
 
@@ -75,8 +89,10 @@ async function callTogether(
   visitors: Visitor[],
   echo?: ToolUse,
   slow?: ToolUse,
-): Promise<Tally> {
+): Promise<{ tally: Tally; failures: Failure[]; progressEvents: number }> {
   const tally = { calls: 0, crossedReplies: 0, crossedProgress: 0, lostReplies: 0 };
+  const failures: Failure[] = [];
+  let progressEvents = 0;
   const owners = new Map<unknown, Visitor>();
   for (const visitor of visitors) {
     visitor.session.transport.listen?.();
@@ -91,15 +107,18 @@ async function callTogether(
       const args = mark
         ? Object.fromEntries(Object.keys(use.args).map((key) => [key, mark]))
         : use.args;
-      const { call } = await subject.call(
+      const { call, progress } = await callTool(
+        subject,
         visitor,
         { ...use, args },
         { onSent: (_, token) => void owners.set(token, visitor) },
       );
-      const reply = JSON.stringify(call.result ?? "");
+      const reply = replyOf(call);
       tally.calls++;
+      progressEvents += progress.length;
       if (marks.some((other) => other !== mark && reply.includes(other))) tally.crossedReplies++;
       else if (call.failure?.kind === "timeout") tally.lostReplies++;
+      else if (call.failure) failures.push(call.failure);
     });
     await Promise.all(made);
   };
@@ -110,5 +129,5 @@ async function callTogether(
     );
   }
   if (slow && tally.lostReplies === 0) await round(slow);
-  return tally;
+  return { tally, failures, progressEvents };
 }

@@ -1,4 +1,3 @@
-import type { NoticeKind } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { until } from "../core/waiting.ts";
 import { Recording } from "../http/recording.ts";
@@ -8,8 +7,10 @@ import { Detector } from "../mcp/detect.ts";
 import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../mcp/target.ts";
 import type { CheckPlan } from "./plan.ts";
+import { hooksFor, type Watched } from "./watching.ts";
 
-const MAX_KEPT = 1000;
+/** Of all that passes in one check. Past it, only the times of bytes are kept. */
+const MAX_RECORDED_CHARS = 64 * 2 ** 20;
 const BRIEF_MS = 4000;
 
 /** How one probe differs from the user's own client. */
@@ -24,11 +25,9 @@ export interface Variation {
 }
 
 /** A client that is watched: it speaks through the same path as load does, and all of it is recorded. */
-export interface Probe {
+export interface Probe extends Watched {
   target: Target;
   detector: Detector;
-  recordings: Recording[];
-  notices: { kind: NoticeKind; example: string | undefined }[];
 }
 
 /** Makes probes, and ends all of them when the check is over. */
@@ -37,6 +36,7 @@ export class Lab {
   readonly secrets: Secrets;
   readonly probes: Probe[] = [];
   readonly #endpoints: Endpoint[] = [];
+  readonly #allowance = { chars: MAX_RECORDED_CHARS };
   readonly #ended = new AbortController();
 
   constructor(plan: CheckPlan) {
@@ -44,25 +44,27 @@ export class Lab {
     this.secrets = secretsOf(plan.target, plan.direct);
   }
 
+  get isClosed(): boolean {
+    return this.#ended.signal.aborted;
+  }
+
   async probe(variation: Variation = {}): Promise<Probe> {
     const { timeoutMs } = this.plan;
     const { freshConnections } = variation;
     const target = this.#vary(variation);
-    const recordings: Recording[] = [];
-    const notices: Probe["notices"] = [];
+    const watched: Watched = { recordings: [], notices: {} };
     const endpoint = await openEndpoint(target, {
       timeoutMs,
       freshConnections,
       signal: this.#ended.signal,
       secrets: this.secrets,
       maxMessageBytes: this.plan.maxMessageBytes,
-      notify: (kind, example) => notices.length < MAX_KEPT && notices.push({ kind, example }),
-      tap: (recording) => recordings.length < MAX_KEPT && recordings.push(recording),
+      ...hooksFor(watched, this.#allowance),
     });
-    const probe = { target, detector: new Detector(endpoint), recordings, notices };
+    const probe = { target, detector: new Detector(endpoint), ...watched };
     this.probes.push(probe);
     this.#endpoints.push(endpoint);
-    if (this.#ended.signal.aborted) await this.close();
+    if (this.isClosed) await this.close();
     return probe;
   }
 
@@ -75,7 +77,7 @@ export class Lab {
       path: "url" in target ? pathOf(new URL(target.url)) : "",
       ...request,
     });
-    const exchange = this.#ended.signal.aborted
+    const exchange = this.isClosed
       ? undefined
       : detector.link.agent?.send(recording.request, recording);
     await this.until(

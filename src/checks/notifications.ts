@@ -1,3 +1,4 @@
+import type { Failure } from "../core/failure.ts";
 import { range } from "../core/numbers.ts";
 import { counted, formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
@@ -12,9 +13,12 @@ import {
 } from "./check.ts";
 import type { ToolUse } from "./plan.ts";
 import { openListener } from "./probes/listener.ts";
-import type { Subject, Way } from "./subject.ts";
+import { makeChange } from "./probes/tool-call.ts";
+import type { Subject } from "./subject.ts";
+import type { Way } from "./ways.ts";
 
 const WAIT_MS = 2500;
+const LATE: Failure = { kind: "timeout", reason: "the change was not made within --timeout" };
 
 export const check: Check = async (subject) => {
   const { ways, tools, lab } = subject;
@@ -49,17 +53,17 @@ async function reach(
   if (listeners[0] === undefined) return undefined;
 
   const deaf = () =>
-    listeners.filter(({ notifications, stream }) => notifications.length === 0 && !stream?.end)
-      .length;
+    listeners.filter(({ changesHeard, stream }) => changesHeard === 0 && !stream?.end).length;
   // A stream that was slow to open misses the first change, so only missing the second counts.
   for (let changes = 0; changes === 0 || (changes === 1 && deaf() > 0); changes++) {
-    for (const { notifications } of listeners) notifications.length = 0;
-    const made = await within(lab.plan.timeoutMs, subject.change(listeners[0], use));
-    if (made?.call.failure) return couldNotProbe(subject, made.call.failure);
+    for (const listener of listeners) listener.changesHeard = 0;
+    const made = await within(lab.plan.timeoutMs, makeChange(subject, listeners[0], use));
+    const failure = made ? made.call.failure : LATE;
+    if (failure !== undefined) return couldNotProbe(subject, failure);
     await lab.until(WAIT_MS, () => deaf() === 0);
   }
   const missed = deaf();
-  const reached = listeners.filter(({ notifications }) => notifications.length > 0).length;
+  const reached = listeners.filter(({ changesHeard }) => changesHeard > 0).length;
   await Promise.all(listeners.map(({ detector }) => detector.close()));
 
   const evidence = { listeners: reached + missed, reached };
@@ -75,7 +79,7 @@ async function reach(
     );
   const fix =
     reached === 0
-      ? "Check that the tool sends a notification, and that `buffering` passes."
+      ? "Check that the tool sends a `list_changed` notification, and that `buffering` passes."
       : "Publish changes to every session and instance, through a shared bus such as Redis.";
   return fail(
     `A change reached ${reached} of ${counted(reached + missed, "listening client")} within ${formatMs(WAIT_MS)}.`,

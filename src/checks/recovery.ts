@@ -1,4 +1,6 @@
+import type { Failure } from "../core/failure.ts";
 import { formatMs } from "../core/units.ts";
+import { within } from "../core/waiting.ts";
 import type { Recording } from "../http/recording.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
@@ -14,14 +16,20 @@ import {
   pass,
   THROTTLED,
   warn,
+  wasTurnedAway,
 } from "./check.ts";
 import { openListener } from "./probes/listener.ts";
-import { type Subject, streamOf, type Way } from "./subject.ts";
+import { callTool } from "./probes/tool-call.ts";
+import type { Subject, Visitor } from "./subject.ts";
+import { exchangeOf, streamOf } from "./watching.ts";
+import type { Way } from "./ways.ts";
 
 /** The official client tries to reopen its stream twice within this time, and then gives up. */
 const CLIENT_RETRIES_MS = 3000;
 /** Some proxies pass on a disconnect only after the server has written two keep-alives. */
 const NOTICED_MS = 35_000;
+const LEAVE_AFTER_MS = 300;
+const PING_MS = 5000;
 const AFTERMATH_MS = 1200;
 
 export const check: Check = async (subject) => {
@@ -46,14 +54,17 @@ async function unknownSession(subject: Subject, way: Way): Promise<Judgement | u
   const { lab } = subject;
   const { value: visitor, failure } = await subject.visit(way);
   if (failure !== undefined) return couldNotProbe(subject, failure);
-  await untilRouted(() => ping(visitor));
-  const request = visitor.recordings.at(-1)?.request;
+  const request = exchangeOf(visitor, await untilRouted(() => ping(visitor)))?.request;
   await visitor.detector.close();
   if (request === undefined) return undefined;
 
   // Where the server would not end the session, or may not have noticed yet, a changed id stands in.
   const isLegacy = way.protocol.transport === "legacy-sse";
-  const wasEnded = !isLegacy && (visitor.recordings.at(-1)?.status ?? 500) < 300;
+  const wasEnded =
+    !isLegacy &&
+    visitor.recordings.some(
+      ({ request, status = 500 }) => request.method === "DELETE" && status < 300,
+    );
   const changed = (id: string) =>
     wasEnded ? id : id.replace(/[0-9a-z](?=[^0-9a-z]*$)/i, (last) => (last === "0" ? "1" : "0"));
   const headers = request.headers.map((value, at) =>
@@ -131,34 +142,50 @@ async function callerLeaves(subject: Subject, way: Way): Promise<Judgement | und
   if (tools.slow === undefined) return undefined;
   const { value: visitor, failure } = await subject.visit(way);
   if (failure !== undefined) return couldNotProbe(subject, failure);
+  const before = await failureToServe(subject, way, visitor);
+  if (before !== undefined) return couldNotProbe(subject, before);
   let stream: Recording | undefined;
-  void subject.call(visitor, tools.slow, {
+  const made = callTool(subject, visitor, tools.slow, {
     onSent(recording) {
       stream = recording;
     },
   });
-  await lab.until(300);
+  const early = (await within(LEAVE_AFTER_MS, made))?.call;
+  if (early?.failure) return couldNotProbe(subject, early.failure);
+  if (early)
+    return notTested(
+      "The slow tool ended before it could be left in mid-call.",
+      "Name a slower one.",
+    );
   // On HTTP the caller vanishes, and the server is left to write to a closed connection.
   if (stream === undefined) visitor.session.cancelCalls();
   else stream.exchange?.abort();
   await lab.until(AFTERMATH_MS);
 
-  const next = subject.isHttp
-    ? await subject.visit(way, { timeoutMs: 5000 })
-    : { value: visitor, failure: undefined };
-  const call = next.value && (await untilRouted(() => ping(next.value)));
-  const broken =
-    next.failure ??
-    (call && !wasAnswered(call) && call.failure?.kind !== "stream-cut" ? call.failure : undefined);
+  const broken = await failureToServe(subject, way, visitor);
   if (broken === undefined)
     return pass("The server still works after a caller leaves in mid-call.");
-  // A server that turns us away is still up.
-  if (["rate-limited", "auth", "session-lost"].includes(broken.kind))
-    return couldNotProbe(subject, broken);
+  if (wasTurnedAway(broken)) return couldNotProbe(subject, broken);
   const fix = "Catch errors from sending progress or a result to a caller that has gone.";
   return fail(
     `After a caller left in mid-call, the server stopped working: ${subject.describe(broken)}.`,
     { fault: "breaks-on-leave" },
     fix,
   );
+}
+
+/** Why a ping goes unanswered. On stdio only the caller's own process can show it. */
+async function failureToServe(
+  subject: Subject,
+  way: Way,
+  caller: Visitor,
+): Promise<Failure | undefined> {
+  const next = subject.isHttp
+    ? await subject.visit(way, { timeoutMs: PING_MS })
+    : { value: caller };
+  if (next.value === undefined) return next.failure;
+  const send = () => untilRouted(() => ping(next.value));
+  const first = await send();
+  const call = first.failure?.kind === "stream-cut" ? await send() : first;
+  return wasAnswered(call) ? undefined : call.failure;
 }

@@ -11,12 +11,13 @@ import {
 } from "./check.ts";
 import { replayFaults } from "./judges/replay.ts";
 import { timeCall } from "./probes/slow-call.ts";
-import type { ToolCall } from "./subject.ts";
+import type { ToolCall } from "./probes/tool-call.ts";
+import { callTool } from "./probes/tool-call.ts";
 
 const FIX =
   "Store every event of a stream, and on Last-Event-ID replay exactly those after it. Instances must share that store.";
 const hasId = (text: string) => /^id: ?\S/m.test(text);
-const valuesOf = ({ progress }: ToolCall) => progress.map(({ params }) => params.progress);
+const valuesOf = ({ progress }: ToolCall) => progress.map(({ value }) => value);
 
 export const check: Check = (subject) =>
   inEveryWay(
@@ -44,7 +45,7 @@ export const check: Check = (subject) =>
       // The client stays away while events happen, so that there is something to replay.
       const awayMs = (endMs - (eventsMs[0] ?? 0)) / 2;
       let wasCut = false;
-      const dropped = await subject.call(visitor, tools.slow, {
+      const dropped = await callTool(subject, visitor, tools.slow, {
         onSent: async (recording) => {
           await lab.until(
             endMs,

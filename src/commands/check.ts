@@ -3,9 +3,11 @@ import { notTested } from "../checks/check.ts";
 import { Lab } from "../checks/lab.ts";
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
 import { Subject } from "../checks/subject.ts";
+import { approach } from "../checks/ways.ts";
 import { type Finding, verdictOf } from "../core/finding.ts";
+import { formatMs } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
-import { unlessAborted } from "../core/waiting.ts";
+import { unlessAborted, within } from "../core/waiting.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { addressOf } from "../result/masking.ts";
 import { type CheckResult, SCHEMA_VERSION } from "../result/schema.ts";
@@ -23,6 +25,8 @@ export async function checkPlan(
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
   const address = addressOf(plan.target);
+  // Each wait has its own limit, but a server that is slow at every step could add them up to hours.
+  const limitMs = Math.min(60e3 + 4 * plan.holdMs + 5 * plan.timeoutMs, 2 ** 31 - 1);
   const lab = new Lab(plan);
   const found = new Map<CheckId, Finding>();
   const asked = (id: CheckId) => plan.only?.includes(id) ?? true;
@@ -30,16 +34,18 @@ export async function checkPlan(
   let subject: Subject | undefined;
 
   const runAll = async () => {
-    const met = await Subject.meet(lab);
+    const running = new Map<CheckId, Promise<void>>();
+    const met = new Subject(lab, await approach(lab), (isAwaited) =>
+      Promise.all(ids.filter(isAwaited).map((id) => running.get(id))),
+    );
     subject = met;
     // Whatever was asked for, the reason that nothing could be tested is shown.
-    const reason = met.failure?.code === "NO_ENDPOINT" ? "buffering" : "connect";
+    const reason = met.approach.failure?.code === "NO_ENDPOINT" ? "buffering" : "connect";
     if (met.ways.length === 0) ids = CHECK_IDS.filter((id) => asked(id) || id === reason);
-    const running = new Map<CheckId, Promise<void>>();
-    met.after = (isAwaited) => Promise.all(ids.filter(isAwaited).map((id) => running.get(id)));
     const runOne = async (id: CheckId) => {
-      const finding = { id, ...(await (await CHECKS[id]()).check(met)) };
-      if (signal?.aborted) return;
+      const { check: judge } = await CHECKS[id]();
+      const finding = { id, ...(await judge(met)) };
+      if (lab.isClosed) return;
       found.set(id, finding);
       onProgress?.({ kind: "finding", finding });
     };
@@ -47,12 +53,13 @@ export async function checkPlan(
     await Promise.all(running.values());
   };
   onProgress?.({ kind: "checking", address, holdMs: plan.holdMs });
-  await unlessAborted(signal, runAll()).finally(() => lab.close());
+  await within(limitMs, unlessAborted(signal, runAll())).finally(() => lab.close());
 
   const complete = found.size === ids.length;
-  const findings = ids.map(
-    (id) => found.get(id) ?? { id, ...notTested("The check was interrupted.") },
-  );
+  const unfinished = signal?.aborted
+    ? notTested("The check was interrupted.")
+    : notTested(`The server kept the check waiting for over ${formatMs(limitMs)}.`);
+  const findings = ids.map((id) => found.get(id) ?? { id, ...unfinished });
   const [way, other] = subject?.ways ?? [];
   const isNeeded = ({ id }: Finding) => plan.only !== undefined || id === "buffering";
   return {
@@ -73,7 +80,7 @@ export async function checkPlan(
       address,
       transport:
         way?.protocol.transport ??
-        (subject?.failure?.code === "NO_ENDPOINT" ? "legacy-sse" : undefined),
+        (subject?.approach.failure?.code === "NO_ENDPOINT" ? "legacy-sse" : undefined),
       protocolVersion: way?.version,
       otherProtocolVersion: other?.version,
       server: way && serverName(way, lab.secrets),

@@ -4,6 +4,13 @@ import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./type
 
 const MAX_READS = 10_000;
 const MAX_CHARS = 2 ** 20;
+/** What keeping a read costs, besides its text. */
+const READ_CHARS = 100;
+
+/** How much more text some recordings may keep between them. */
+export interface Allowance {
+  chars: number;
+}
 
 /** One exchange as it passed, for checks that judge timing. It sits between the wire and a handler. */
 export class Recording implements HttpHandler {
@@ -20,9 +27,11 @@ export class Recording implements HttpHandler {
   /** When the connection closed, which may be long after the response. */
   disconnectedMs: number | undefined;
   exchange: Exchange | undefined;
+  allowance: Allowance = { chars: Infinity };
   readonly #handler: HttpHandler | undefined;
   readonly #decoder = new StringDecoder();
   #chars = 0;
+  #isWhole = true;
 
   constructor(request: HttpRequest, handler?: HttpHandler) {
     this.request = request;
@@ -34,7 +43,7 @@ export class Recording implements HttpHandler {
   }
 
   get isWhole(): boolean {
-    return this.reads.length < MAX_READS && this.#chars < MAX_CHARS;
+    return this.#isWhole;
   }
 
   /** Drops the connection as a network would. The handler finds out after `noticedAfterMs`. */
@@ -67,8 +76,11 @@ export class Recording implements HttpHandler {
       atMs - (this.lastByteMs ?? this.startMs),
     );
     this.lastByteMs = atMs;
-    if (this.isWhole) {
+    this.#isWhole &&=
+      this.reads.length < MAX_READS && this.#chars < MAX_CHARS && this.allowance.chars > 0;
+    if (this.#isWhole) {
       this.#chars += chunk.length;
+      this.allowance.chars -= chunk.length + READ_CHARS;
       this.reads.push({ atMs, text: this.#decoder.write(chunk) });
     }
     this.#handler?.onData(chunk, atMs);

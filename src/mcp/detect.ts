@@ -7,7 +7,7 @@ import type { TransportName } from "../transport/types.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { type Attempt, type Greeting, handshake, type Outcome } from "./handshake.ts";
 import { malformed } from "./judge.ts";
-import { HANDSHAKE_VERSIONS, MODERN_VERSION, type Protocol } from "./protocol.ts";
+import { MODERN_VERSION, NEWEST_HANDSHAKE, type Protocol } from "./protocol.ts";
 import { Session } from "./session.ts";
 
 /** An open session, and what it took to get one. */
@@ -16,7 +16,6 @@ export interface Contact extends Greeting {
   session: Session;
 }
 
-const [NEWEST_HANDSHAKE] = HANDSHAKE_VERSIONS;
 /** A wrong header or a missing capability: only a 2026-07-28 server has these codes. */
 const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
 /** The `endpoint` event is due at once, so a long wait for it proves nothing more. */

@@ -32,5 +32,6 @@ export function listen({ session, protocol, capabilities }: Contact): Promise<Ca
 export const ping = ({ session, protocol }: Pick<Contact, "session" | "protocol">): Promise<Call> =>
   session.ask({ method: isModern(protocol) ? "server/discover" : "ping" });
 
-/** Any response proves the path, even an error from a server that has no `ping`. */
-export const wasAnswered = ({ firstEventMs }: Call): boolean => firstEventMs !== undefined;
+/** Any response proves the path, even an error from a server that has no `ping`. Progress is none. */
+export const wasAnswered = ({ result, failure }: Call): boolean =>
+  result !== undefined || failure?.kind === "rpc-error";

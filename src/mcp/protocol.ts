@@ -4,6 +4,7 @@ import type { TransportName } from "../transport/types.ts";
 export const MODERN_VERSION = "2026-07-28";
 /** Revisions that open with `initialize`, newest first. */
 export const HANDSHAKE_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"] as const;
+export const [NEWEST_HANDSHAKE] = HANDSHAKE_VERSIONS;
 export const PROTOCOL_VERSIONS = [MODERN_VERSION, ...HANDSHAKE_VERSIONS] as const;
 
 /** How to speak to a target. Plain data, found once and used by every client. */

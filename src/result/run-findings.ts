@@ -140,6 +140,10 @@ const WARNINGS: Partial<
     `${counted(count, "response")} matched no pending call`,
     "The server repeats replies, changes ids, or sends replies to the wrong client.",
   ],
+  "unanswered-request": (count) => [
+    `${counted(count, "request")} from the server got no answer`,
+    "A server must wait for its answers, and on 2026-07-28 must ask with an `input_required` result.",
+  ],
   "stream-left-open": (count) => [
     `${counted(count, "response")} stayed open after the reply, which costs a connection each time`,
     "End the HTTP response once the JSON-RPC response is written.",

@@ -5,7 +5,7 @@ import type { Recording } from "../../http/recording.ts";
 import { pathOf } from "../../http/route.ts";
 import type { HttpRequest, HttpTarget } from "../../http/types.ts";
 import type { Lab, Probe } from "../lab.ts";
-import { streamOf } from "../subject.ts";
+import { streamOf } from "../watching.ts";
 
 const quoted = (text: string): string => `'${printable(text).replaceAll("'", "'\\''")}'`;
 

@@ -2,6 +2,7 @@ import { median } from "../../core/numbers.ts";
 
 /** How one long stream or call fared. */
 export interface Hold {
+  startMs: number;
   /** At its cut, or when we stopped watching. */
   ageMs: number;
   /** Since its last byte. */
@@ -64,6 +65,18 @@ export function cutOf(holds: Hold[], witnesses: Hold[] = []): Cut | undefined {
   // They fell silent at some time in the hold, so traffic has to have lasted for nearly all of it.
   const limit = lost.some(({ ageMs }) => flowedUntilMs > ageMs * 0.8) ? "idle" : "unknown";
   return { limit, cutAfterMs: quietMs(lost), isUpperBound: true, isRepeated };
+}
+
+/** A limit cuts each stream at its own time. A restart cuts them at one moment, whenever they began. */
+export function wereCutTogether(holds: Hold[]): boolean {
+  const cut = holds.filter(({ fate }) => fate === "cut");
+  const spreadMs = (timeOf: (hold: Hold) => number) =>
+    Math.max(...cut.map(timeOf)) - Math.min(...cut.map(timeOf));
+  const [beganMs, endedMs] = [
+    spreadMs((one) => one.startMs),
+    spreadMs((one) => one.startMs + one.ageMs),
+  ];
+  return cut.length > 1 && endedMs < beganMs / 2;
 }
 
 /** When a call is overdue, if an equal one took `tookMs`. */

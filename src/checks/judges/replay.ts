@@ -10,9 +10,10 @@ export function replayFaults(
 ): { lost: number | undefined; repeated: number } {
   const [reference = [], ...others] = undisturbed;
   const repeatsIn = (values: unknown[]) => values.length - new Set(values).size;
+  const arrived = new Set(resumed);
   const isSteady = others.every((other) => isDeepStrictEqual(other, reference));
   return {
-    lost: isSteady ? reference.filter((value) => !resumed.includes(value)).length : undefined,
+    lost: isSteady ? reference.filter((value) => !arrived.has(value)).length : undefined,
     repeated: Math.max(0, repeatsIn(resumed) - Math.max(...undisturbed.map(repeatsIn))),
   };
 }

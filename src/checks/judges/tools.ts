@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { valueAt } from "../../core/json.ts";
+import { isObject, valueAt } from "../../core/json.ts";
 import type { Tool } from "../../mcp/lists.ts";
 
 /** Eras dress a schema differently, so only the names of its arguments are compared. */
 function argumentsOf(tool: Tool | undefined): string[] | undefined {
-  return tool && Object.keys(valueAt(tool, ["inputSchema", "properties"]) ?? {}).sort();
+  const properties = valueAt(tool, ["inputSchema", "properties"]);
+  return tool && Object.keys(isObject(properties) ? properties : {}).sort();
 }
 
 /** The names of tools that are in only one list, or that take other arguments. */

@@ -6,6 +6,13 @@ export const AT_ONCE_MS = 250;
 /** A proxy's error page, or bytes that it lets go as it cuts, are not the stream's traffic. */
 const LAST_GASP_MS = 20;
 
+/** Often enough to time a cut, and no more. */
+export const beatMs = (holdMs: number): number =>
+  Math.round(Math.min(1000, Math.max(100, holdMs / 50)));
+
+/** How much later the second of two quiet streams begins, so that a limit cuts them apart. */
+export const staggerMs = (holdMs: number): number => Math.min(2000, Math.max(300, holdMs / 20));
+
 /** A stream's state at `atMs`, counting from `startMs`. */
 export function holdOf(
   stream: Recording | undefined,
@@ -20,6 +27,7 @@ export function holdOf(
   const lastMs = Math.max(startMs, trafficMs ?? 0);
   return {
     fate,
+    startMs,
     ageMs: atMs - startMs,
     silenceMs: Math.max(0, atMs - lastMs),
     longestSilenceMs: Math.min(stream?.longestSilenceMs ?? 0, lastMs - startMs),

@@ -1,14 +1,16 @@
-import type { JsonObject } from "../../core/json.ts";
 import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
 import { ACKNOWLEDGED, listen } from "../../mcp/listen.ts";
 import type { Variation } from "../lab.ts";
-import { type Subject, streamOf, type Visitor, type Way } from "../subject.ts";
+import type { Subject, Visitor } from "../subject.ts";
+import { streamOf } from "../watching.ts";
+import type { Way } from "../ways.ts";
 
 const SETTLE_MS = 700;
 const LONGEST_MS = 86400e3;
-const MAX_NOTIFICATIONS = 100;
+/** A log message or another call's progress shows nothing of a change. */
+const CHANGE = /^notifications\/(\w+\/list_changed|resources\/updated)$/;
 
 /** How often each way of opening must be seen before it is believed. */
 const TRIES = { open: 1, "not-offered": 1, "lost-at-once": 2, misrouted: 8 };
@@ -18,7 +20,7 @@ type Opening = keyof typeof TRIES;
 export interface Listener extends Visitor {
   /** Undefined on stdio. */
   stream?: Recording | undefined;
-  notifications: JsonObject[];
+  changesHeard: number;
   /** On 2026-07-28 the stream is a call, which the server first acknowledges and may later end. */
   acknowledgedMs?: number;
   endedSubscription?: Call;
@@ -46,11 +48,10 @@ export async function openListener(
 }
 
 async function startListening({ lab }: Subject, visitor: Visitor): Promise<Listener> {
-  const listener: Listener = { ...visitor, notifications: [] };
-  visitor.session.onNotification = (message, atMs) => {
-    if (message.method === ACKNOWLEDGED) listener.acknowledgedMs = atMs;
-    else if (listener.notifications.length < MAX_NOTIFICATIONS)
-      listener.notifications.push(message);
+  const listener: Listener = { ...visitor, changesHeard: 0 };
+  visitor.session.onNotification = ({ method }, atMs) => {
+    if (method === ACKNOWLEDGED) listener.acknowledgedMs = atMs;
+    else if (typeof method === "string" && CHANGE.test(method)) listener.changesHeard++;
   };
   const known = visitor.recordings.length;
   const subscription = listen(visitor)?.then((call) => {

@@ -3,8 +3,10 @@ import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
 import { type Hold, overdueMs } from "../judges/cuts.ts";
 import type { ToolUse } from "../plan.ts";
-import { BARE, type Subject, type Visitor, type Way } from "../subject.ts";
+import { BARE, type Subject, type Visitor } from "../subject.ts";
+import type { Way } from "../ways.ts";
 import { AT_ONCE_MS, endedOnPurpose, holdOf } from "./holds.ts";
+import { callTool } from "./tool-call.ts";
 
 export interface LongCall {
   /** Undefined where the call failed for a reason that says nothing about limits. */
@@ -14,7 +16,7 @@ export interface LongCall {
   recording?: Recording | undefined;
 }
 
-/** The quiet calls go first, so that a server which takes calls in turn finishes one of those. */
+/** A quiet call goes first, so that a server which takes calls in turn finishes that one. */
 const HEAD_START_MS = 250;
 
 /** A little longer than the hold, whatever `--timeout` says. A quiet call may be overdue only after that. */
@@ -35,7 +37,7 @@ export async function longCall(
     timeoutMs: patienceMs(subject.lab.plan.holdMs, tracksProgress),
   });
   if (failure !== undefined) return { failure };
-  const attempt = () => subject.call(visitor, use, { tracksProgress });
+  const attempt = () => callTool(subject, visitor, use, { tracksProgress });
   const first = await attempt();
   const failedAtOnce = ({ failure, endMs, releasedMs }: Call) =>
     failure !== undefined && endMs - releasedMs < AT_ONCE_MS;
@@ -51,7 +53,7 @@ export async function longCall(
     recording,
   });
   const { kind, status = 0 } = call.failure ?? {};
-  const wasResumed = visitor.notices.some((notice) => notice.kind === "resumed");
+  const wasResumed = visitor.notices.resumed !== undefined;
   if (wasResumed && recording?.end && !endedOnPurpose(recording))
     return held("cut", recording.end.atMs);
   if (kind === undefined) return held("delivers", call.endMs);
@@ -61,13 +63,17 @@ export async function longCall(
   return { failure: call.failure };
 }
 
-const started = new WeakMap<Way, Promise<LongCall>>();
+const started = new WeakMap<Way, Promise<LongCall>[]>();
 
-/** The long call with progress. It is made once, and also shows `idle-stream` how a busy stream fares. */
-export function busyLongCall(subject: Subject, way: Way, use: ToolUse): Promise<LongCall> {
-  const call =
-    started.get(way) ??
-    subject.lab.until(HEAD_START_MS).then(() => longCall(subject, way, use, true));
-  started.set(way, call);
-  return call;
+/** The long call with progress. It is made once a round, and also shows `idle-stream` how a busy stream fares. */
+export function busyLongCall(
+  subject: Subject,
+  way: Way,
+  use: ToolUse,
+  round: number,
+): Promise<LongCall> {
+  const calls = started.get(way) ?? [];
+  started.set(way, calls);
+  calls[round] ??= subject.lab.until(HEAD_START_MS).then(() => longCall(subject, way, use, true));
+  return calls[round];
 }

@@ -3,7 +3,10 @@ import type { Outcome } from "../../mcp/handshake.ts";
 import { countSplits, type Timing } from "../judges/arrivals.ts";
 import type { Variation } from "../lab.ts";
 import type { ToolUse } from "../plan.ts";
-import type { Subject, ToolCall, Visitor, Way } from "../subject.ts";
+import type { Subject, Visitor } from "../subject.ts";
+import type { Way } from "../ways.ts";
+import type { ToolCall } from "./tool-call.ts";
+import { callTool, stampIn } from "./tool-call.ts";
 
 export type TimedCall = ToolCall & { visitor: Visitor; timing: Timing };
 
@@ -16,19 +19,16 @@ export async function timeCall(
 ): Promise<Outcome<TimedCall>> {
   const { value: visitor, failure } = await subject.visit(way, variation);
   if (failure !== undefined) return { failure };
-  const first = await subject.call(visitor, use);
-  const made = first.call.failure?.kind === "stream-cut" ? await subject.call(visitor, use) : first;
+  const first = await callTool(subject, visitor, use);
+  const made =
+    first.call.failure?.kind === "stream-cut" ? await callTool(subject, visitor, use) : first;
   if (made.call.failure !== undefined) return { failure: made.call.failure };
   return { value: { ...made, visitor, timing: timingOf(made, way) } };
 }
 
-const ISO_TIME = /\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3,}(Z|[+-]\d\d:\d\d)/;
-const stampIn = (text: unknown): number =>
-  Date.parse((typeof text === "string" && ISO_TIME.exec(text)?.[0]) || "");
-
 function timingOf({ call, progress, recording }: ToolCall, way: Way): Timing {
   const sentMs = call.sentMs ?? call.releasedMs;
-  const stampsMs = progress.map(({ params }) => stampIn(params.message));
+  const stampsMs = progress.map(({ stampMs }) => stampMs);
   const endStampMs = stampIn(valueAt(call.result, ["content", 0, "text"]));
   const hasOwnHeaders =
     way.protocol.transport === "streamable-http" && call.headersMs !== undefined;

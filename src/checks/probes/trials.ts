@@ -1,11 +1,13 @@
 import { formatMs } from "../../core/units.ts";
 import type { Recording } from "../../http/recording.ts";
-import { HANDSHAKE_VERSIONS } from "../../mcp/protocol.ts";
+import { NEWEST_HANDSHAKE } from "../../mcp/protocol.ts";
 import { shapeOf } from "../judges/arrivals.ts";
 import type { Trial } from "../judges/buffering.ts";
 import type { Probe, Variation } from "../lab.ts";
 import type { ToolUse } from "../plan.ts";
-import { type Subject, streamOf, type Way } from "../subject.ts";
+import type { Subject } from "../subject.ts";
+import { streamOf } from "../watching.ts";
+import type { Way } from "../ways.ts";
 import { openListener } from "./listener.ts";
 import { timeCall } from "./slow-call.ts";
 
@@ -37,11 +39,12 @@ export const endpointEvent =
   async (variation) => {
     // The first contact has already waited for it in vain.
     const isRepeat =
-      subject.failure?.code === "NO_ENDPOINT" && Object.keys(variation.headers ?? {}).length === 0;
-    const probe = isRepeat ? subject.first : await subject.lab.probe(variation);
+      subject.approach.failure?.code === "NO_ENDPOINT" &&
+      Object.keys(variation.headers ?? {}).length === 0;
+    const probe = isRepeat ? subject.approach.first : await subject.lab.probe(variation);
     const { failure } = isRepeat
-      ? subject
-      : await probe.detector.attempt("legacy-sse", HANDSHAKE_VERSIONS[0], DUE_MS);
+      ? subject.approach
+      : await probe.detector.attempt("legacy-sse", NEWEST_HANDSHAKE, DUE_MS);
     if (failure !== undefined && failure.code !== "NO_ENDPOINT")
       return unclear(`the probe failed: ${subject.describe(failure)}`);
     const stream = streamOf(probe);

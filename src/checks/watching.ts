@@ -1,0 +1,40 @@
+import type { NoticeKind } from "../core/notice.ts";
+import type { Allowance, Recording } from "../http/recording.ts";
+import type { Call } from "../mcp/call.ts";
+
+const MAX_RECORDINGS = 1000;
+/** A request this small is kept even once the allowance is spent, as checks repeat such requests. */
+const SMALL_CHARS = 4096;
+
+/** What one client sent and was told. */
+export interface Watched {
+  recordings: Recording[];
+  notices: Partial<Record<NoticeKind, { count: number; example: string | undefined }>>;
+}
+
+/** The hooks that fill `watched`, within an allowance that all clients share. */
+export const hooksFor = ({ recordings, notices }: Watched, allowance: Allowance) => ({
+  notify(kind: NoticeKind, example?: string): void {
+    notices[kind] ??= { count: 0, example };
+    notices[kind].count++;
+  },
+  tap(recording: Recording): void {
+    const { body } = recording.request;
+    const chars = body?.length ?? 0;
+    recording.allowance = allowance;
+    // Our answers show nothing, and a server that keeps asking would crowd out what does.
+    const isAnswer = body?.includes('"method":') === false;
+    if (isAnswer || recordings.length === MAX_RECORDINGS) return;
+    if (chars > Math.max(SMALL_CHARS, allowance.chars)) return;
+    allowance.chars -= chars;
+    recordings.push(recording);
+  },
+});
+
+/** The GET that a client holds open. */
+export const streamOf = ({ recordings }: Watched): Recording | undefined =>
+  recordings.findLast(({ request }) => request.method === "GET");
+
+/** The POST that carried a call. */
+export const exchangeOf = ({ recordings }: Watched, { body }: Call): Recording | undefined =>
+  recordings.findLast(({ request }) => request.body === body);
