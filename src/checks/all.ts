@@ -1,4 +1,4 @@
-/** Every check, in the order of the report. Each file exports `check`. */
+/** Every check, in the order of the report. Each file exports `check`, and `holds` if it waits for --hold. */
 export const CHECKS = {
   connect: () => import("./connect.ts"),
   framing: () => import("./framing.ts"),

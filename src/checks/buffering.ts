@@ -1,4 +1,5 @@
 import { isModern } from "../mcp/protocol.ts";
+import { listed } from "../mcp/tools.ts";
 import type { Arrivals } from "../result/schema.ts";
 import { reproduction } from "./advice/curl.ts";
 import { fixFor } from "./advice/fixes.ts";
@@ -109,8 +110,13 @@ async function withoutTool(subject: Subject, way: Way, version: Variation): Prom
   // One event on a subscription can show holding, but clears nothing for a call's stream.
   return judged?.status === "fail"
     ? judged
-    : notTested("No tool that reports progress was named.", NAME_A_TOOL);
+    : notTested("No tool that reports progress was named.", NAME_A_TOOL + offered(subject, way));
 }
+
+const offered = ({ lab }: Subject, { tools }: Way): string =>
+  tools
+    ? ` The server's tools: ${lab.secrets.excerpt(listed(tools.map(({ name }) => name)))}.`
+    : "";
 
 /** Probes as a client would and, if events are held, again in the ways that tell who holds them. */
 async function experiment(

@@ -14,6 +14,8 @@ const SESSIONS = 16;
 const VISIT = { timeoutMs: 5000, freshConnections: true };
 const NO_SESSIONS = pass("The server issues no session id, so there is none to expire.");
 
+export const holds = true;
+
 export const check: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
   const { ways } = subject;

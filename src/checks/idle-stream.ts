@@ -8,10 +8,10 @@ import {
   HTTP_ONLY,
   type Judgement,
   notTested,
-  pass,
   warn,
 } from "./check.ts";
 import { type Cut, cutOf, isLost, settleFates, wereCutTogether } from "./judges/cuts.ts";
+import { judgeSurvival } from "./judges/idle.ts";
 import { proveDelivery } from "./probes/delivery.ts";
 import { canBeBusy, type HeldStream, holdStream } from "./probes/held-streams.ts";
 import { AT_ONCE_MS, endedOnPurpose, staggerMs } from "./probes/holds.ts";
@@ -20,8 +20,7 @@ import { type Round, unlessRestarted } from "./restart.ts";
 import type { Subject } from "./subject.ts";
 import type { Way } from "./ways.ts";
 
-const SEND_KEEP_ALIVES =
-  "Send an SSE comment every 15 s or so. Node clients give up after 300 s of silence, and most proxies sooner.";
+export const holds = true;
 
 export const check: Check = async (subject) => {
   if (!subject.isHttp) return HTTP_ONLY;
@@ -94,25 +93,10 @@ function loss(subject: Subject, lost: HeldStream[], cut: Cut): Judgement {
   );
 }
 
-function survival({ lab, isBuiltIn }: Subject, streams: HeldStream[]): Judgement {
-  const survivedMs = lab.plan.holdMs;
-  const survived = `survived ${formatMs(survivedMs)}; longer untested`;
-  const keepAliveMs = streams[0]?.keepAliveMs;
-  if (streams.some(({ hold }) => hold.fate === "unproven")) {
-    return warn(
-      `A quiet stream stayed open for ${formatMs(survivedMs)} with no keep-alive, so nothing showed that it still delivers.`,
-      {},
-      `${SEND_KEEP_ALIVES} A longer --hold may see one, and --notify-tool proves delivery where \`buffering\` passes.`,
-    );
-  }
-  if (keepAliveMs !== undefined) {
-    const evidence = { survivedMs, keepAliveMs: Math.round(keepAliveMs) };
-    return pass(`With keep-alives every ${formatMs(keepAliveMs)}, a stream ${survived}.`, evidence);
-  }
-  if (isBuiltIn) return pass(`Even without keep-alives, a stream ${survived}.`, { survivedMs });
-  return warn(
-    `A quiet stream ${survived}. It carried no keep-alive in that time.`,
-    { survivedMs },
-    SEND_KEEP_ALIVES,
-  );
-}
+const survival = ({ lab, isBuiltIn }: Subject, streams: HeldStream[]): Judgement =>
+  judgeSurvival({
+    holdMs: lab.plan.holdMs,
+    isProven: streams.every(({ hold }) => hold.fate === "delivers"),
+    keepAliveMs: streams[0]?.keepAliveMs,
+    wasBare: isBuiltIn,
+  });

@@ -4,12 +4,17 @@ import { nestsDeeperThan, valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
 import type { Call } from "../mcp/call.ts";
+import { untilRouted } from "../mcp/detect.ts";
+import { ping } from "../mcp/listen.ts";
 import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
 import type { ToolUse } from "./plan.ts";
+import { openListener } from "./probes/listener.ts";
 import { callTool } from "./probes/tool-call.ts";
 import type { Subject, Visitor } from "./subject.ts";
+import type { Way } from "./ways.ts";
 
 const ECHO_ROUNDS = 5;
+const OVERHEARD_MS = 300;
 const MAX_REPLY_DEPTH = 100;
 const NAME_A_TOOL =
   "Name a tool that returns its string argument with --echo-tool, or one that reports progress with --slow-tool.";
@@ -30,6 +35,12 @@ const replyOf = ({ result = {} }: Call): string =>
 export const check: Check = (subject) =>
   inEveryWay(subject, async (way) => {
     const { echo, slow } = subject.tools;
+    if (await overhears(subject, way))
+      return fail(
+        "A client that had sent nothing got the reply to another's request.",
+        { crossedReplies: 1 },
+        FIX,
+      );
     if (!echo && !slow) {
       return notTested("No tool was named whose replies can be told apart.", NAME_A_TOOL);
     }
@@ -51,7 +62,10 @@ export const check: Check = (subject) =>
     const clients = subject.isHttp ? 6 : 2;
     // A server may rightly take the calls one after another.
     const timeoutMs = 3000 + clients * (performance.now() - startMs);
-    const visits = await Promise.all(range(clients).map(() => subject.visit(way, { timeoutMs })));
+    const firstId = subject.lab.freshIds();
+    const visits = await Promise.all(
+      range(clients).map(() => subject.visit(way, { timeoutMs, firstId })),
+    );
     const refusal = visits.find((visit) => visit.failure)?.failure;
     if (refusal !== undefined) return couldNotProbe(subject, refusal);
 
@@ -83,7 +97,23 @@ export const check: Check = (subject) =>
     return pass(`${together}, and each ${compared} reached its own.`, { ...tally });
   });
 
-/** New clients count their ids from the same start, so each round's ids are equal. */
+/** Whether one client's stream carries the reply to another's ping, which needs no tool to see. */
+async function overhears(subject: Subject, way: Way): Promise<boolean> {
+  if (!subject.isHttp || !way.hasSession) return false;
+  const [{ value: listener }, { value: speaker }] = await Promise.all([
+    openListener(subject, way),
+    subject.visit(way),
+  ]);
+  if (listener === undefined || speaker === undefined) return false;
+  const { id } = await untilRouted(() => ping(speaker));
+  const heard = new RegExp(`"id": ?${id}\\b`);
+  return subject.lab.until(
+    OVERHEARD_MS,
+    () => listener.notices["unknown-id"] && heard.test(listener.stream?.text ?? ""),
+  );
+}
+
+/** These clients count their ids from the same start, so each round's ids are equal. */
 async function callTogether(
   subject: Subject,
   visitors: Visitor[],

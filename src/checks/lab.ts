@@ -11,6 +11,7 @@ import { hooksFor, type Watched } from "./watching.ts";
 
 /** Of all that passes in one check. Past it, only the times of bytes are kept. */
 const MAX_RECORDED_CHARS = 64 * 2 ** 20;
+const IDS_EACH = 100_000;
 const BRIEF_MS = 4000;
 
 /** How one probe differs from the user's own client. */
@@ -20,6 +21,8 @@ export interface Variation {
   cookies?: boolean;
   http2?: boolean;
   freshConnections?: boolean;
+  /** Where its request ids start. */
+  firstId?: number;
   /** For calls; the handshake keeps the usual limit. */
   timeoutMs?: number;
 }
@@ -38,6 +41,7 @@ export class Lab {
   readonly #endpoints: Endpoint[] = [];
   readonly #allowance = { chars: MAX_RECORDED_CHARS };
   readonly #ended = new AbortController();
+  #idRanges = 0;
 
   constructor(plan: CheckPlan) {
     this.plan = plan;
@@ -48,15 +52,21 @@ export class Lab {
     return this.#ended.signal.aborted;
   }
 
+  /** Ids that no other probe uses, so that a server which crosses replies misleads no check but `isolation`. */
+  freshIds(): number {
+    return IDS_EACH * this.#idRanges++;
+  }
+
   async probe(variation: Variation = {}): Promise<Probe> {
     const { timeoutMs } = this.plan;
-    const { freshConnections } = variation;
+    const { freshConnections, firstId = this.freshIds() } = variation;
     const target = this.#vary(variation);
     const watched: Watched = { recordings: [], notices: {} };
     const endpoint = await openEndpoint(target, {
       timeoutMs,
       freshConnections,
       signal: this.#ended.signal,
+      firstId,
       secrets: this.secrets,
       maxMessageBytes: this.plan.maxMessageBytes,
       ...hooksFor(watched, this.#allowance),

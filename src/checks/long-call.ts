@@ -21,6 +21,8 @@ import type { Way } from "./ways.ts";
 const NAME_A_CALL =
   "Give --slow-tool with --long-args that make it run about as long as --hold, or check `mcp-soak serve` behind the same proxy.";
 
+export const holds = true;
+
 export const check: Check = async (subject) => {
   const {
     ways,

@@ -1,13 +1,10 @@
-import { isObject, valueAt } from "../core/json.ts";
 import { StartError } from "../core/start-error.ts";
 import type { Tool } from "../mcp/lists.ts";
-import { callProblems } from "../mcp/tools.ts";
+import { argumentsOf, callProblems, requiredOf, typesOf } from "../mcp/tools.ts";
 import type { Lab } from "./lab.ts";
 import type { NamedTools, ToolUse } from "./plan.ts";
 import { beatMs } from "./probes/holds.ts";
 import type { Way } from "./ways.ts";
-
-const MAX_PROBLEMS = 20;
 
 /** The tools that the checks may call. One that cannot work is the user's mistake. */
 export function toolsToCall(
@@ -26,12 +23,7 @@ export function toolsToCall(
     ({ name, args }: ToolUse) => callProblems(name, args, tools, protocol).problems,
   );
   if (problems.length === 0) return named;
-  throw new StartError(
-    [...new Set(problems)]
-      .slice(0, MAX_PROBLEMS)
-      .map((text) => secrets.excerpt(text, 600))
-      .join("\n"),
-  );
+  throw new StartError([...new Set(problems)].map((text) => secrets.excerpt(text, 600)).join("\n"));
 }
 
 const builtInTools = (holdMs: number): NamedTools => ({
@@ -47,18 +39,11 @@ const builtInTools = (holdMs: number): NamedTools => ({
 /** Finds the argument that an echo tool returns: its first string, a required one if there is any. */
 function withStringArgument({ name }: ToolUse, tools: Tool[]): ToolUse {
   const tool = tools.find((one) => one.name === name);
-  const [properties, required] = ["properties", "required"].map((key) =>
-    valueAt(tool, ["inputSchema", key]),
+  if (tool === undefined) return { name, args: {} };
+  const argument = [...requiredOf(tool), ...Object.keys(argumentsOf(tool))].find((key) =>
+    typesOf(tool, key).includes("string"),
   );
-  const names = [
-    ...(Array.isArray(required) ? required : []),
-    ...Object.keys(isObject(properties) ? properties : {}),
-  ];
-  const argument = names.find(
-    (key) =>
-      typeof key === "string" && [valueAt(properties, [key, "type"])].flat().includes("string"),
-  );
-  if (tool && argument === undefined)
+  if (argument === undefined)
     throw new StartError(`--echo-tool: "${name}" takes no string argument.`);
   return { name, args: { [argument]: "mcp-soak" } };
 }

@@ -1,9 +1,7 @@
-import { CHECK_IDS, CHECKS, type CheckId } from "../checks/all.ts";
 import { notTested } from "../checks/check.ts";
+import { askedIds, type Examination, examine, waitsForHold } from "../checks/examine.ts";
 import { Lab } from "../checks/lab.ts";
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
-import { Subject } from "../checks/subject.ts";
-import { approach } from "../checks/ways.ts";
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { formatMs } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
@@ -28,33 +26,13 @@ export async function checkPlan(
   // Each wait has its own limit, but a server that is slow at every step could add them up to hours.
   const limitMs = Math.min(60e3 + 4 * plan.holdMs + 5 * plan.timeoutMs, 2 ** 31 - 1);
   const lab = new Lab(plan);
-  const found = new Map<CheckId, Finding>();
-  const asked = (id: CheckId) => plan.only?.includes(id) ?? true;
-  let ids = CHECK_IDS.filter(asked);
-  let subject: Subject | undefined;
+  const state: Examination = { ids: askedIds(plan), found: new Map() };
+  const holdMs = (await waitsForHold(state.ids)) ? plan.holdMs : undefined;
+  onProgress?.({ kind: "checking", address, holdMs });
+  const examining = examine(lab, state, (finding) => onProgress?.({ kind: "finding", finding }));
+  await within(limitMs, unlessAborted(signal, examining)).finally(() => lab.close());
 
-  const runAll = async () => {
-    const running = new Map<CheckId, Promise<void>>();
-    const met = new Subject(lab, await approach(lab), (isAwaited) =>
-      Promise.all(ids.filter(isAwaited).map((id) => running.get(id))),
-    );
-    subject = met;
-    // Whatever was asked for, the reason that nothing could be tested is shown.
-    const reason = met.approach.failure?.code === "NO_ENDPOINT" ? "buffering" : "connect";
-    if (met.ways.length === 0) ids = CHECK_IDS.filter((id) => asked(id) || id === reason);
-    const runOne = async (id: CheckId) => {
-      const { check: judge } = await CHECKS[id]();
-      const finding = { id, ...(await judge(met)) };
-      if (lab.isClosed) return;
-      found.set(id, finding);
-      onProgress?.({ kind: "finding", finding });
-    };
-    for (const id of ids) running.set(id, runOne(id));
-    await Promise.all(running.values());
-  };
-  onProgress?.({ kind: "checking", address, holdMs: plan.holdMs });
-  await within(limitMs, unlessAborted(signal, runAll())).finally(() => lab.close());
-
+  const { subject, ids, found } = state;
   const complete = found.size === ids.length;
   const unfinished = signal?.aborted
     ? notTested("The check was interrupted.")

@@ -42,11 +42,7 @@ export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<
       const isAdvertised =
         valueAt(contact.capabilities, [kind === "templates" ? "resources" : kind]) !== undefined;
       if (!isAdvertised && kind !== "tools") continue;
-      const { value, failure } = await listAll(
-        contact.session,
-        LISTS[kind],
-        kind === "templates" ? "resourceTemplates" : kind,
-      );
+      const { value, failure } = await listAll(contact.session, LISTS[kind]);
       if (value !== undefined) offer[kind] = value;
       else if (failure.kind !== "rpc-error") throw refusal(`Cannot list the ${kind} of`, failure);
     }

@@ -8,7 +8,7 @@ export type Progress =
   | { kind: "contacting"; address: string }
   | { kind: "opening"; target: TargetInfo; load: Load }
   | { kind: "started"; load: Load }
-  | { kind: "checking"; address: string; holdMs: number }
+  | { kind: "checking"; address: string; holdMs: number | undefined }
   | { kind: "finding"; finding: Finding }
   /** A round or a step of a longer job begins, or has its outcome. */
   | { kind: "working" | "done"; text: string }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Failure } from "../core/failure.ts";
 import { type JsonObject, nestsDeeperThan } from "../core/json.ts";
 import type { Tool } from "../mcp/lists.ts";
-import { schemaChecker } from "../mcp/tools.ts";
+import { describeBreach, schemaChecker } from "../mcp/schema.ts";
 import { asText, namedIn } from "../scenario/placeholders.ts";
 import { type CallStep, callsOf, type Expectations, type Step } from "../scenario/plan.ts";
 import { pathOf, resultAt, type Scope, type Templates } from "../scenario/templates.ts";
@@ -116,13 +116,13 @@ function testsFor(
     );
   }
   if (outputSchema) {
-    const problemsWith = schemaChecker(tool?.outputSchema);
+    const breachesIn = schemaChecker(tool?.outputSchema);
     tests.push(({ structuredContent }) => {
-      const problem =
-        structuredContent === undefined ? "there is none" : problemsWith(structuredContent)?.[0];
-      return problem === undefined
-        ? undefined
-        : unmet("structuredContent does not fit the outputSchema", problem);
+      const misfit = (why: string) => unmet("structuredContent does not fit the outputSchema", why);
+      if (structuredContent === undefined) return misfit("there is none");
+      const breaches = breachesIn(structuredContent);
+      if (breaches === undefined) return misfit("it is too deep or too slow to check");
+      return breaches[0] && misfit(describeBreach(breaches[0]));
     });
   }
   return tests;

@@ -2,7 +2,7 @@ import type { Finding } from "../core/finding.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { listTools } from "../mcp/lists.ts";
-import { HANDSHAKE_VERSIONS, isModern } from "../mcp/protocol.ts";
+import { isModern, NEWEST_HANDSHAKE } from "../mcp/protocol.ts";
 import { secretsOf } from "../mcp/target.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { addressOf } from "../result/masking.ts";
@@ -94,7 +94,7 @@ async function explore(
   if (listed.failure !== undefined) throw refusal("Cannot list the tools of", listed.failure);
   const mayHaveOther = isModern(protocol) && target.protocol === undefined;
   const other = mayHaveOther
-    ? await detector.attempt(protocol.transport, HANDSHAKE_VERSIONS[0], 2000 + 2 * contactMs)
+    ? await detector.attempt(protocol.transport, NEWEST_HANDSHAKE, 2000 + 2 * contactMs)
     : undefined;
   const info: TargetInfo = {
     address: addressOf(target),

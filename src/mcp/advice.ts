@@ -38,6 +38,12 @@ const BY_CODE: [RegExp, string][] = [
     "Credentials never go to another origin. Have the server send a relative endpoint URL.",
   ],
   [/^-32020$/, "The Mcp-* headers did not arrive as sent. A proxy may be removing them."],
+  [/^NO_REVISION$/, "The server needs a revision that this version of mcp-soak does not speak."],
+  [
+    /^ENDLESS_LIST$/,
+    "The last page of a list must have no `nextCursor`. Mend that, or raise the limit if it has a flag.",
+  ],
+  [/^MALFORMED$/, "The server breaks the specification, and the official clients refuse it too."],
 ];
 
 /** The way out of a failure to make contact. */
@@ -74,6 +80,7 @@ export function adviceFor(failure: Failure, target: Target): string {
   if (target.protocol ?? target.transport) {
     return "Check the address, or leave out --protocol and --transport to have them detected.";
   }
+  if (kind === "rpc-error") return "The server answers, but refuses this request. See its log.";
   if ("command" in target) return "Check that the command is an MCP server.";
   return "No MCP server answers at this path. The usual ones end in /mcp or /sse.";
 }

@@ -1,4 +1,14 @@
+import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
+import type { Notify } from "../core/notice.ts";
+import { malformed } from "./judge.ts";
+
+/** As the official client. */
+const MAX_INPUT_ROUNDS = 10;
+const MAX_INPUT_REQUESTS = 1000;
+const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
+const NOT_FOUND = { error: { code: -32601, message: "Method not found" } };
+const NOT_DECLARED = { error: { code: -32602, message: "The client did not declare that" } };
 
 /** What the user wants said when a server asks. */
 export interface Answers {
@@ -7,29 +17,67 @@ export interface Answers {
   roots?: string[] | undefined;
 }
 
-/** The result for a server's request, if it is of a known kind. Unless told, we approve nothing. */
-export function answerTo(
-  { method, params }: JsonObject,
-  { elicitation, sampling, roots = [] }: Answers,
-): JsonObject | undefined {
+interface Answerer {
+  answers?: Answers | undefined;
+  notify: Notify;
+}
+
+type Answer = { result: JsonObject; error?: undefined } | { result?: undefined; error: JsonObject };
+
+/** The answer to a server's request. Unless told, we approve nothing. */
+export function answerTo(request: unknown, { answers = {}, notify }: Answerer): Answer {
+  const { method, params } = isObject(request) ? request : {};
+  const { elicitation, sampling, roots = [] } = answers;
   switch (method) {
     case "ping":
-      return {};
+      return { result: {} };
     case "roots/list":
-      return { roots: roots.map((uri) => ({ uri })) };
+      return { result: { roots: roots.map((uri) => ({ uri })) } };
     case "elicitation/create":
-      if (elicitation?.action !== "accept") return { action: elicitation?.action ?? "decline" };
-      return { action: "accept", content: { ...defaultsOf(params), ...elicitation.content } };
-    case "sampling/createMessage":
+      if ((valueAt(params, ["mode"]) ?? "form") !== "form") return NOT_DECLARED;
+      // Our own answer may send a tool down another path than a person's or a model's would.
+      if (elicitation === undefined) notify("canned-answer", method);
+      if (elicitation?.action !== "accept")
+        return { result: { action: elicitation?.action ?? "decline" } };
       return {
-        role: "assistant",
-        content: { type: "text", text: sampling ?? "This is a load test." },
-        model: "mcp-soak",
-        stopReason: "endTurn",
+        result: { action: "accept", content: { ...defaultsOf(params), ...elicitation.content } },
       };
+    case "sampling/createMessage": {
+      if (valueAt(params, ["tools"]) ?? valueAt(params, ["toolChoice"])) return NOT_DECLARED;
+      if (sampling === undefined) notify("canned-answer", method);
+      const content = { type: "text", text: sampling ?? "This is a load test." };
+      return { result: { role: "assistant", content, model: "mcp-soak", stopReason: "endTurn" } };
+    }
     default:
-      return undefined;
+      return NOT_FOUND;
   }
+}
+
+/** What a request gains in its next round after an `input_required` result, or why it gets none. */
+export function inputFor(
+  method: string,
+  { inputRequests, requestState }: JsonObject,
+  round: number,
+  answerer: Answerer,
+): { params: JsonObject; failure?: undefined } | { failure: Failure } {
+  const refused = (reason: string) => ({ failure: malformed(reason, undefined, "MALFORMED") });
+  const asked = Object.entries(isObject(inputRequests) ? inputRequests : {});
+  if (!MAY_NEED_INPUT.has(method)) return refused(`${method} may not ask for input`);
+  if (round > MAX_INPUT_ROUNDS)
+    return refused(`the server asked for input over ${MAX_INPUT_ROUNDS} times`);
+  if (asked.length > MAX_INPUT_REQUESTS)
+    return refused(`the server asked for over ${MAX_INPUT_REQUESTS} inputs at once`);
+  if (requestState === undefined ? asked.length === 0 : typeof requestState !== "string")
+    return refused("input_required has no request and no usable state");
+  const answers = asked.map(([key, request]) => [key, answerTo(request, answerer).result]);
+  if (answers.some(([, result]) => result === undefined))
+    return refused("the server asked for a kind of input that the client did not declare");
+  return {
+    params: {
+      inputResponses: asked.length > 0 ? Object.fromEntries(answers) : undefined,
+      requestState,
+    },
+  };
 }
 
 function defaultsOf(params: unknown): JsonObject {
@@ -46,11 +94,3 @@ function defaultsOf(params: unknown): JsonObject {
     ),
   );
 }
-
-/** Our own answer would send a tool down another path than a person's or a model's. */
-export const isMakeshift = (
-  method: unknown,
-  { elicitation, sampling }: Answers,
-): method is string =>
-  (method === "elicitation/create" && elicitation === undefined) ||
-  (method === "sampling/createMessage" && sampling === undefined);

@@ -46,6 +46,8 @@ export class Call implements Outgoing, Expiring {
   isSettled = false;
   failure: Failure | undefined;
   result: JsonObject | undefined;
+  /** The length of the response that brought it. */
+  resultChars = 0;
 
   earlier: Expiring | undefined;
   later: Expiring | undefined;

@@ -1,14 +1,12 @@
-import type { Failure } from "../core/failure.ts";
-import { backOffMs } from "../core/waiting.ts";
+import { backOffMs, within } from "../core/waiting.ts";
 import { Call, type CallHolder, type CallListener } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
-import { handshake } from "./handshake.ts";
+import { countedHandshake, type HandshakeObserver } from "./handshake.ts";
 import type { Protocol } from "./protocol.ts";
 import type { Request } from "./request.ts";
 import { Session } from "./session.ts";
 
-export interface ClientObserver {
-  onHandshake(startMs: number, endMs: number, failure: Failure | undefined): void;
+export interface ClientObserver extends HandshakeObserver {
   onSessionLost(atMs: number): void;
   /** The client has no session and wants one (+1), or that is over (-1). */
   onLockout(change: 1 | -1, atMs: number): void;
@@ -39,23 +37,23 @@ export class Client implements CallHolder {
   /** Resolves after the first attempt. If that fails, others follow by themselves. */
   async open(): Promise<void> {
     if (this.#isStopped) return;
-    const startMs = performance.now();
     const session = new Session(this.#endpoint, this.#link, this.#protocol);
     this.#sessions.set(session, undefined);
-    const { failure } = await handshake(session);
-    if (this.#isStopped) return;
-    const atMs = performance.now();
-    this.#observer.onHandshake(startMs, atMs, failure);
-    if (failure === undefined) {
-      // A server may put a question about the first call on the GET stream, so that must be open first.
-      await new Promise<void>((resolve) =>
-        session.transport.listen ? session.transport.listen(resolve) : resolve(),
-      );
-      if (!this.#isStopped) this.#use(session, performance.now());
-    } else {
+    const outcome = await countedHandshake(session, this.#observer, () => !this.#isStopped);
+    if (outcome?.failure !== undefined) {
+      const atMs = performance.now();
       this.#reopenLater(session, atMs);
-      const cause = { ...failure, reason: `no session: ${failure.reason}` };
+      const cause = { ...outcome.failure, reason: `no session: ${outcome.failure.reason}` };
       for (const call of [...this.#waiting.keys()]) call.settle(cause, atMs);
+    } else if (outcome !== undefined) {
+      // A server may put a question about the first call on the GET stream, so that must be open first.
+      const { transport } = session;
+      if (transport.listen)
+        await within(
+          this.#endpoint.timeoutMs,
+          new Promise<void>((opened) => transport.listen?.(opened)),
+        );
+      if (!this.#isStopped) this.#use(session, performance.now());
     }
   }
 

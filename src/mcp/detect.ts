@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Deadlines } from "../core/deadlines.ts";
 import type { Failure } from "../core/failure.ts";
 import { formatMs } from "../core/units.ts";
@@ -16,8 +15,6 @@ export interface Contact extends Greeting {
   session: Session;
 }
 
-/** A wrong header or a missing capability: only a 2026-07-28 server has these codes. */
-const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
 /** The `endpoint` event is due at once, so a long wait for it proves nothing more. */
 const ENDPOINT_MS = 5000;
 const SILENCE_MS = 1000;
@@ -111,11 +108,10 @@ export class Detector {
 
     if (protocol === undefined || protocol === MODERN_VERSION) {
       const modern = await this.attempt("streamable-http", MODERN_VERSION);
-      if (protocol !== undefined || !suggestsOlder(modern.failure)) return modern;
+      if (protocol !== undefined || !suggestsOlder(modern)) return modern;
     }
     const older = await this.attempt("streamable-http", version);
-    if (transport !== undefined || older.value || older.isServed || !suggestsOlder(older.failure))
-      return older;
+    if (transport !== undefined || !suggestsOlder(older)) return older;
 
     const legacy = await this.attempt("legacy-sse", version);
     // Where the GET was turned away too, the answer to the POST says more.
@@ -132,16 +128,22 @@ export class Detector {
     if (protocol !== undefined) return this.attempt("stdio", protocol);
     const modern = this.attempt("stdio", MODERN_VERSION);
     const early = await within(SILENCE_MS, modern);
-    if (early?.value !== undefined) return early;
+    if (early !== undefined && isDecisive(early)) return early;
     // Silence is either an old server or a slow start, so both eras stay in the running.
     const older = this.attempt("stdio", NEWEST_HANDSHAKE);
     const afterGrace = older.then(async (outcome) => {
-      await Promise.race([modern, sleep(SILENCE_MS)]);
-      return outcome;
+      const late = await within(SILENCE_MS, modern);
+      return late !== undefined && isDecisive(late) ? late : outcome;
     });
-    return Promise.race([modern.then((outcome) => (outcome.value ? outcome : older)), afterGrace]);
+    return Promise.race([
+      modern.then((outcome) => (isDecisive(outcome) ? outcome : older)),
+      afterGrace,
+    ]);
   }
 }
+
+const isDecisive = (outcome: Outcome<Contact>): boolean =>
+  outcome.failure === undefined || outcome.isServed === true;
 
 /** A proxy that holds the endpoint event may give up on the stream before we do. */
 function explainUnopened(failure: Failure, waitedMs: number): Failure {
@@ -152,9 +154,9 @@ function explainUnopened(failure: Failure, waitedMs: number): Failure {
 }
 
 /** Refusals, outages and silence say nothing about the era. */
-function suggestsOlder(failure: Failure | undefined): boolean {
-  if (failure === undefined || MODERN_ERRORS.has(failure.code)) return false;
-  const { kind, status = 0 } = failure;
+function suggestsOlder(outcome: Outcome<Contact>): boolean {
+  if (outcome.failure === undefined || outcome.isServed) return false;
+  const { kind, status = 0 } = outcome.failure;
   if (kind === "http") return status >= 400 && status < 500;
   return kind === "rpc-error" || kind === "protocol" || kind === "tool-error";
 }

@@ -20,6 +20,8 @@ export interface Limits {
 export interface EndpointOptions extends Limits, RouteOptions {
   trace?: Trace | undefined;
   answers?: Answers | undefined;
+  /** Where each session starts to count its requests, if not at 0. */
+  firstId?: number | undefined;
   /** To share one timer with other endpoints that have the same timeout. */
   deadlines?: Deadlines;
   /** Ends the wait for a first token. */

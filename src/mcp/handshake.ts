@@ -1,5 +1,5 @@
 import type { Failure } from "../core/failure.ts";
-import { type JsonObject, valueAt } from "../core/json.ts";
+import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
@@ -12,8 +12,13 @@ import {
   isModern,
   MODERN_VERSION,
   metaKey,
+  PROTOCOL_VERSIONS,
 } from "./protocol.ts";
 import type { Session } from "./session.ts";
+
+const UNSUPPORTED_REVISION = -32022;
+/** A wrong header or a missing capability: only a 2026-07-28 server has these codes. */
+const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
 
 /** What a server says of itself when a client arrives. */
 export interface Greeting {
@@ -45,6 +50,23 @@ export async function handshake(
   return isModern(session.protocol) ? discover(session) : initialize(session, attempt);
 }
 
+export interface HandshakeObserver {
+  onHandshake(startMs: number, endMs: number, failure: Failure | undefined): void;
+}
+
+/** A simulated user's handshake. One that is no longer wanted by its end has no outcome, and is not counted. */
+export async function countedHandshake(
+  session: Session,
+  observer: HandshakeObserver,
+  isWanted: () => boolean,
+): Promise<Outcome<Greeting> | undefined> {
+  const startMs = performance.now();
+  const outcome = await handshake(session);
+  if (!isWanted()) return undefined;
+  observer.onHandshake(startMs, performance.now(), outcome.failure);
+  return outcome;
+}
+
 async function openTransport(
   { transport }: Session,
   limitMs: number,
@@ -63,15 +85,30 @@ async function discover(session: Session): Promise<Outcome<Greeting>> {
   const ask = () => session.ask({ method: "server/discover" });
   const first = await ask();
   // In mid-upgrade, a refusal can list the very revision that it refused.
-  const isListed =
-    first.failure?.code === -32022 &&
-    [valueAt(first.failure.data, ["supported"])].flat().includes(MODERN_VERSION);
-  const { failure, result = {} } = isListed ? await ask() : first;
-  if (failure !== undefined) return { failure };
-  if (!(result.supportedVersions as unknown[]).includes(MODERN_VERSION)) {
-    return { failure: malformed(`the server does not offer ${MODERN_VERSION}`) };
+  const call = first.failure && revisionsIn(first).includes(MODERN_VERSION) ? await ask() : first;
+  const { failure, result = {} } = call;
+  const offered = revisionsIn(call);
+  if (offered.length > 0 && !PROTOCOL_VERSIONS.some((known) => offered.includes(known))) {
+    const unknown = malformed(
+      "the server offers only unknown revisions",
+      offered.join(", "),
+      "NO_REVISION",
+    );
+    return { failure: unknown, isServed: true };
   }
+  if (failure !== undefined) return { failure, isServed: MODERN_ERRORS.has(failure.code) };
+  if (!offered.includes(MODERN_VERSION))
+    return { failure: malformed(`the server does not offer ${MODERN_VERSION}`) };
   return greeting(MODERN_VERSION, valueAt(result, ["_meta", metaKey("serverInfo")]), result);
+}
+
+/** What a server says that it speaks, in its discovery or its refusal of our revision. */
+function revisionsIn({ failure, result }: Call): string[] {
+  const named =
+    failure?.code === UNSUPPORTED_REVISION
+      ? valueAt(failure.data, ["supported"])
+      : result?.supportedVersions;
+  return Array.isArray(named) ? named.filter((one) => typeof one === "string") : [];
 }
 
 async function initialize(session: Session, attempt: Attempt): Promise<Outcome<Greeting>> {
@@ -85,17 +122,34 @@ async function initialize(session: Session, attempt: Attempt): Promise<Outcome<G
   const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
   if (version === undefined) {
     const named = typeof result.protocolVersion === "string" ? result.protocolVersion : "none";
-    return { failure: malformed("initialize chose an unknown revision", named) };
+    return {
+      failure: malformed("initialize chose an unknown revision", named, "NO_REVISION"),
+      isServed: true,
+    };
   }
+  const greeted = greeting(version, result.serverInfo, result);
+  if (greeted.failure !== undefined) return greeted;
   session.transport.adopt?.(version);
   const confirmed = await attempt(() => session.note({ method: "notifications/initialized" }));
   if (confirmed.failure !== undefined) return { failure: confirmed.failure, isServed: true };
-  return greeting(version, result.serverInfo, result);
+  return greeted;
 }
 
-const greeting = (version: string, serverInfo: unknown, { capabilities }: JsonObject) => ({
-  value: { version, serverInfo, capabilities },
-});
+/** A part that is left out does not stop load, and is for `check` to report. */
+function greeting(
+  version: string,
+  serverInfo: unknown,
+  { capabilities }: JsonObject,
+): Outcome<Greeting> {
+  const [odd] =
+    Object.entries({ capabilities, serverInfo }).find(([, part]) => !isObject(part ?? {})) ?? [];
+  return odd === undefined
+    ? { value: { version, serverInfo, capabilities } }
+    : {
+        failure: malformed(`the handshake's ${odd} is not an object`, undefined, "MALFORMED"),
+        isServed: true,
+      };
+}
 
 export function serverName({ serverInfo }: Greeting, secrets: Secrets): string | undefined {
   const words = ["name", "version"]

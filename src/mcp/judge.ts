@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../core/json.ts";
 import { rpcFailure } from "../transport/failures.ts";
 
 /** The list that each method's result cannot be without. */
-const REQUIRED_LIST = new Map([
+export const REQUIRED_LIST = new Map([
   ["tools/call", "content"],
   ["tools/list", "tools"],
   ["prompts/get", "messages"],
@@ -11,13 +11,14 @@ const REQUIRED_LIST = new Map([
   ["resources/read", "contents"],
   ["resources/list", "resources"],
   ["resources/templates/list", "resourceTemplates"],
-  ["server/discover", "supportedVersions"],
 ]);
 
-export const malformed = (reason: string, text?: string): Failure => ({
+/** `code` picks the advice, where the failure stops a start. */
+export const malformed = (reason: string, text?: string, code?: string): Failure => ({
   kind: "protocol",
   reason,
   detail: text,
+  code,
 });
 
 /** What is wrong with a response that has the right id, if anything. */
@@ -31,12 +32,20 @@ export function judge(method: string, { result, error }: JsonObject, text: strin
     return malformed("the result has an unknown resultType", text);
   }
   const list = REQUIRED_LIST.get(method);
-  if (list === undefined || Array.isArray(result[list])) return undefined;
+  if (list === undefined) return undefined;
+  const items = result[list];
+  if (Array.isArray(items)) {
+    if (!items.every(isObject))
+      return malformed(`an item of "${list}" is not an object`, text, "MALFORMED");
+    const { nextCursor = null } = result;
+    if (nextCursor === null || typeof nextCursor === "string") return undefined;
+    return malformed("nextCursor is not a string", text, "MALFORMED");
+  }
   // The official client accepts structured content on its own.
-  if (list === "content" && result.content === undefined && "structuredContent" in result) {
+  if (list === "content" && items === undefined && "structuredContent" in result) {
     return undefined;
   }
-  return malformed(`the result has no "${list}" list`, text);
+  return malformed(`the result has no "${list}" list`, text, "MALFORMED");
 }
 
 function toolFailure({ content }: JsonObject): Failure {

@@ -1,7 +1,8 @@
-import { isObject, type JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../core/json.ts";
+import { formatBytes, formatMs } from "../core/units.ts";
 import { untilRouted } from "./detect.ts";
 import type { Outcome } from "./handshake.ts";
-import { malformed } from "./judge.ts";
+import { malformed, REQUIRED_LIST } from "./judge.ts";
 import type { Session } from "./session.ts";
 
 export const MAX_PAGES = 1000;
@@ -9,31 +10,44 @@ const MAX_ITEMS = 100_000;
 
 export type Tool = JsonObject & { name: string };
 
-/** Every page of a list. `key` names the array in each result. */
-export async function listAll(
-  session: Session,
-  method: string,
-  key: string,
-): Promise<Outcome<JsonObject[]>> {
-  const items: JsonObject[] = [];
-  let cursor: string | undefined;
-  for (let page = 0; page < MAX_PAGES && items.length <= MAX_ITEMS; page++) {
-    const { failure, result = {} } = await untilRouted(() =>
-      session.ask({ method, params: { cursor } }),
-    );
+/** Every page of a list, which together get the time and the room of one message. */
+export async function listAll(session: Session, method: string): Promise<Outcome<JsonObject[]>> {
+  const { timeoutMs, maxMessageBytes } = session.endpoint;
+  const deadlineMs = performance.now() + timeoutMs;
+  const pages: JsonObject[][] = [];
+  let [items, chars] = [0, 0];
+  let cursor: unknown;
+  for (;;) {
+    const {
+      failure,
+      result = {},
+      resultChars,
+      endMs,
+    } = await untilRouted(() => session.ask({ method, params: { cursor } }));
     if (failure !== undefined) return { failure };
-    for (const item of result[key] as unknown[]) if (isObject(item)) items.push(item);
-    // An empty string is a cursor like any other.
-    if (typeof result.nextCursor !== "string") return { value: items };
+    const page = result[REQUIRED_LIST.get(method) ?? ""] as JsonObject[];
+    pages.push(page);
+    items += page.length;
+    chars += resultChars;
+    // A cursor is opaque: an empty or a repeated one is like any other.
     cursor = result.nextCursor;
+    if (typeof cursor !== "string" && items <= MAX_ITEMS) return { value: pages.flat() };
+    const limit =
+      (items > MAX_ITEMS && `${MAX_ITEMS} items`) ||
+      (pages.length === MAX_PAGES && `${MAX_PAGES} pages`) ||
+      (chars > maxMessageBytes && `--max-message (${formatBytes(maxMessageBytes)})`) ||
+      (endMs > deadlineMs && `--timeout (${formatMs(timeoutMs)})`);
+    if (limit)
+      return {
+        failure: malformed(`the list does not end within ${limit}`, undefined, "ENDLESS_LIST"),
+      };
   }
-  return {
-    failure: malformed(`the list does not end within ${MAX_PAGES} pages or ${MAX_ITEMS} items`),
-  };
 }
 
 export async function listTools(session: Session): Promise<Outcome<Tool[]>> {
-  const { value, failure } = await listAll(session, "tools/list", "tools");
+  const { value, failure } = await listAll(session, "tools/list");
   if (failure !== undefined) return { failure };
-  return { value: value.filter((tool): tool is Tool => typeof tool.name === "string") };
+  return value.every((tool): tool is Tool => typeof tool.name === "string")
+    ? { value }
+    : { failure: malformed("a tool has no name", undefined, "MALFORMED") };
 }

@@ -5,8 +5,8 @@ export class Pending {
   #one: Call | undefined;
   #more: { byId: Map<unknown, Call>; byToken: Map<unknown, Call> } | undefined;
 
-  get isEmpty(): boolean {
-    return this.#one === undefined && !this.#more?.byId.size;
+  get count(): number {
+    return (this.#one === undefined ? 0 : 1) + (this.#more?.byId.size ?? 0);
   }
 
   add(call: Call): void {

@@ -15,6 +15,10 @@ export interface Protocol {
 
 export const isModern = ({ version }: Protocol): boolean => version === MODERN_VERSION;
 
+/** Parts of each request's body travel as `Mcp-*` headers too. */
+export const mirrorsToHeaders = (protocol: Protocol): boolean =>
+  isModern(protocol) && protocol.transport !== "stdio";
+
 export const CLIENT_INFO = { name: "mcp-soak", version: VERSION };
 
 /** Declared so that a tool which asks for input can run; `answers.ts` holds the replies. */

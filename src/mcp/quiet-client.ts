@@ -1,9 +1,8 @@
 import { backOffMs } from "../core/waiting.ts";
 import type { StreamEnd } from "../transport/types.ts";
 import { Call } from "./call.ts";
-import type { ClientObserver } from "./client.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
-import { handshake } from "./handshake.ts";
+import { countedHandshake, type HandshakeObserver } from "./handshake.ts";
 import { subscription } from "./listen.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request } from "./request.ts";
@@ -12,7 +11,7 @@ import { Session } from "./session.ts";
 /** Real clients wait about a second before they reconnect. */
 const FIRST_ATTEMPT = 4;
 
-export interface StreamObserver extends Pick<ClientObserver, "onHandshake"> {
+export interface StreamObserver extends HandshakeObserver {
   onOpen(): void;
   onEnd(drop: { atMs: number; ageMs: number; silenceMs: number } | undefined): void;
 }
@@ -38,17 +37,15 @@ export class QuietClient {
 
   /** Resolves after the first attempt. If that fails, others follow by themselves. */
   async open(): Promise<void> {
-    const startMs = performance.now();
     const session = new Session(this.#endpoint, this.#link, this.#protocol);
     this.#session = session;
-    const { value, failure } = await handshake(session);
-    if (this.#isStopped) return;
-    this.#observer.onHandshake(startMs, performance.now(), failure);
-    if (failure !== undefined) return this.#startOver(session);
+    const outcome = await countedHandshake(session, this.#observer, () => !this.#isStopped);
+    if (outcome === undefined) return;
+    if (outcome.failure !== undefined) return this.#startOver(session);
 
     session.streams = { onStart: () => this.#started(), onEnd: (end) => this.#ended(session, end) };
     session.watch(() => this.#startOver(session));
-    if (isModern(this.#protocol)) this.#subscribe(session, value.capabilities);
+    if (isModern(this.#protocol)) this.#subscribe(session, outcome.value.capabilities);
     else if (session.transport.listen) session.transport.listen();
     else this.#started();
     this.#link.agent?.keepNoIdleConnections();

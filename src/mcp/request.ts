@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from "../core/json.ts";
-import { isModern, MODERN_META, type Protocol } from "./protocol.ts";
+import { isModern, MODERN_META, mirrorsToHeaders, type Protocol } from "./protocol.ts";
 import { type HeaderParam, routingHeaders } from "./routing-headers.ts";
 
 export interface RequestSpec {
@@ -40,7 +40,7 @@ export class Request {
     const routesAlike =
       headerParams.length === 0 && earlier?.name === params.name && earlier?.uri === params.uri;
     if (like && routesAlike) this.routingHeaders = like.routingHeaders;
-    else if (isModern(protocol) && protocol.transport !== "stdio")
+    else if (mirrorsToHeaders(protocol))
       this.routingHeaders = routingHeaders(method, params, headerParams);
   }
 

@@ -22,7 +22,7 @@ export function routingHeaders(method: string, params: JsonObject, mirrored: Hea
   if (typeof name === "string") headers.push("mcp-name", encodeValue(name));
   for (const { name, path } of mirrored) {
     const value = valueAt(params.arguments, path);
-    if (value !== undefined && value !== null) {
+    if (value !== undefined && typeof value !== "object") {
       headers.push(`mcp-param-${name.toLowerCase()}`, encodeValue(String(value)));
     }
   }
@@ -37,25 +37,34 @@ export function encodeValue(value: string): string {
 const ANNOTATION = "x-mcp-header";
 /** These hold example values, not schemas. */
 const DATA_KEYWORDS = new Set(["const", "default", "enum", "examples"]);
+/** The keys of these are names, not keywords. */
+const MAP_KEYWORDS = new Set([
+  "properties",
+  "patternProperties",
+  "dependentSchemas",
+  "$defs",
+  "definitions",
+]);
 
 /** A tool's `x-mcp-header` annotations. Clients must drop a tool that has any problem. */
 export function headerParams(inputSchema: unknown): { params: HeaderParam[]; problems: string[] } {
   const params: HeaderParam[] = [];
   const problems: string[] = [];
+  const taken = new Set<string>();
 
   // `path` is undefined once the walk has left the chain of `properties`.
   const visit = (schema: unknown, path: string[] | undefined): void => {
     if (Array.isArray(schema)) for (const item of schema) visit(item, undefined);
     if (!isObject(schema)) return;
     if (ANNOTATION in schema) {
-      const problem = problemWith(schema, path, params);
+      const problem = problemWith(schema, path, taken);
       if (problem !== undefined) problems.push(`an ${ANNOTATION} ${problem}`);
       else params.push({ name: String(schema[ANNOTATION]), path: path ?? [] });
     }
     for (const [keyword, inner] of Object.entries(schema)) {
-      if (keyword === "properties" && isObject(inner)) {
-        for (const [key, property] of Object.entries(inner))
-          visit(property, path && [...path, key]);
+      if (MAP_KEYWORDS.has(keyword) && isObject(inner)) {
+        for (const [key, named] of Object.entries(inner))
+          visit(named, path && keyword === "properties" ? [...path, key] : undefined);
       } else if (!DATA_KEYWORDS.has(keyword)) visit(inner, undefined);
     }
   };
@@ -63,7 +72,7 @@ export function headerParams(inputSchema: unknown): { params: HeaderParam[]; pro
   return { params, problems };
 }
 
-function problemWith(schema: JsonObject, path: string[] | undefined, earlier: HeaderParam[]) {
+function problemWith(schema: JsonObject, path: string[] | undefined, taken: Set<string>) {
   const name = schema[ANNOTATION];
   if (typeof name !== "string" || !HEADER_NAME.test(name)) return "is not a header name";
   if (!path?.length) return "is not on a plain property";
@@ -71,6 +80,7 @@ function problemWith(schema: JsonObject, path: string[] | undefined, earlier: He
   if (!types.every((type) => type === "string" || type === "integer" || type === "boolean")) {
     return "is not on a string, integer or boolean";
   }
-  const isRepeated = earlier.some((other) => other.name.toLowerCase() === name.toLowerCase());
-  return isRepeated ? "is used twice" : undefined;
+  if (taken.has(name.toLowerCase())) return "is used twice";
+  taken.add(name.toLowerCase());
+  return undefined;
 }

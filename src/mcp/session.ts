@@ -1,21 +1,18 @@
 import type { Failure } from "../core/failure.ts";
-import { isObject, type JsonObject } from "../core/json.ts";
-import { within } from "../core/waiting.ts";
+import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/types.ts";
-import { answerTo, isMakeshift } from "./answers.ts";
+import { answerTo, inputFor } from "./answers.ts";
 import { Call, type CallHolder, type CallListener } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { judge, malformed } from "./judge.ts";
+import { Notes } from "./notes.ts";
 import { Pending } from "./pending.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request, type RequestSpec } from "./request.ts";
 
-/** As the official client. */
-const MAX_INPUT_ROUNDS = 10;
 const MAX_REMEMBERED_IDS = 1000;
-/** A server that floods us with requests gets no more answers at once than this. */
-const MAX_OPEN_NOTES = 1000;
-const FLUSH_MS = 1000;
+/** Each pending call may await one answer. Past this many more, each of which costs a connection, it is a flood. */
+const SPARE_ANSWERS = 64;
 const CLOSED: Failure = { kind: "session-lost", reason: "the session was closed" };
 
 /** One conversation over one transport: it numbers calls, and matches and judges what returns. */
@@ -30,8 +27,9 @@ export class Session implements Inbox, CallHolder {
   readonly #pending = new Pending();
   /** A late reply to one of these is expected, and no fault. */
   readonly #givenUp = new Set<unknown>();
-  readonly #notes = new Map<Call, Promise<Call>>();
-  #nextId = 0;
+  readonly #notes = new Notes();
+  readonly #firstId: number;
+  #nextId: number;
   #ended: Failure | undefined;
   #onLost: ((atMs: number) => void) | undefined;
   #onIdle: (() => void) | undefined;
@@ -39,6 +37,8 @@ export class Session implements Inbox, CallHolder {
   constructor(endpoint: Endpoint, link: Link, protocol: Protocol) {
     this.endpoint = endpoint;
     this.protocol = protocol;
+    this.#firstId = endpoint.firstId ?? 0;
+    this.#nextId = this.#firstId;
     this.transport = link.newTransport(protocol.transport, this);
   }
 
@@ -77,15 +77,9 @@ export class Session implements Inbox, CallHolder {
 
   /** Sends a notification or an answer. */
   note(message: JsonObject): Promise<Call> {
-    let onSettled: (call: Call) => void = () => {};
-    const accepted = new Promise<Call>((resolve) => {
-      onSettled = resolve;
-    });
-    const call = new Call(this.endpoint, { onSettled });
+    const [call, accepted] = this.#notes.add(this.endpoint, message);
     call.holder = this;
-    call.body = JSON.stringify({ jsonrpc: "2.0", ...message });
     call.log?.("sent", call.body);
-    this.#notes.set(call, accepted);
     if (this.#ended === undefined) this.transport.send(call);
     else call.settle(this.#ended, performance.now());
     return accepted;
@@ -96,20 +90,22 @@ export class Session implements Inbox, CallHolder {
     if (!isObject(message) || message.jsonrpc !== "2.0") {
       this.#receiveOther(message, text, atMs, via);
     } else if (message.method === undefined) this.#receiveResponse(message, text, atMs, via);
+    else if (typeof message.method !== "string") this.#receiveOther(message, text, atMs, via);
     else if (message.id !== undefined) this.#answer(message);
     else if (message.method === "notifications/progress" && isObject(message.params)) {
       const call = this.#pending.withToken(message.params.progressToken);
       if (via === undefined) call?.log?.("received", text);
       if (call === undefined) this.onNotification?.(message, atMs);
       else call.noteEvent(message, atMs);
-    } else this.onNotification?.(message, atMs);
+    } else if (message.method === "notifications/cancelled") this.#endSubscription(message, atMs);
+    else this.onNotification?.(message, atMs);
   }
 
   lose(failure: Failure, atMs: number): void {
     if (this.#ended !== undefined) return;
     this.#ended = failure;
     this.#onLost?.(atMs);
-    for (const call of [...this.#pending.list(), ...this.#notes.keys()]) call.settle(failure, atMs);
+    for (const call of [...this.#pending.list(), ...this.#notes.list()]) call.settle(failure, atMs);
   }
 
   forget(call: Call): void {
@@ -118,7 +114,7 @@ export class Session implements Inbox, CallHolder {
     const { failure } = call;
     if (failure?.kind === "session-lost") this.#onLost?.(call.endMs);
     else if (call.awaitsResponse && call.lastEventMs !== call.endMs) this.#giveUp(call);
-    if (this.#pending.isEmpty) this.#onIdle?.();
+    if (this.#pending.count === 0) this.#onIdle?.();
   }
 
   abandonCalls(): void {
@@ -133,7 +129,7 @@ export class Session implements Inbox, CallHolder {
 
   /** Resolves once no call is pending. */
   async idle(): Promise<void> {
-    if (this.#pending.isEmpty) return;
+    if (this.#pending.count === 0) return;
     await new Promise<void>((resolve) => {
       this.#onIdle = resolve;
     });
@@ -141,7 +137,7 @@ export class Session implements Inbox, CallHolder {
 
   /** Cancellations are delivered first. With `politely`, the server is told of the end. */
   async close(politely: boolean): Promise<void> {
-    if (this.#notes.size > 0) await within(FLUSH_MS, Promise.all(this.#notes.values()));
+    if (this.#notes.count > 0) await this.#notes.flush();
     this.#onLost = undefined;
     this.lose(CLOSED, performance.now());
     await this.transport.close(politely);
@@ -177,45 +173,47 @@ export class Session implements Inbox, CallHolder {
     call.releaseCarrier(true);
     const { result } = response;
     if (isObject(result)) {
-      if (result.resultType === "input_required") {
+      if (result.resultType === "input_required" && isModern(this.protocol)) {
         this.#supplyInput(call, request, result, atMs);
         return;
       }
       call.result = result;
+      call.resultChars = text.length;
     }
-    if (call.id !== 0) this.hasServed = true;
+    if (call.id !== this.#firstId) this.hasServed = true;
     call.settle(judge(request.spec.method, response, text), atMs);
   }
 
-  #supplyInput(call: Call, request: Request, result: JsonObject, atMs: number): void {
-    const { inputRequests, requestState } = result;
-    const asked = Object.entries(isObject(inputRequests) ? inputRequests : {});
-    const answers = asked.map(([key, one]) => [key, isObject(one) && this.#answerTo(one)]);
-    if (++call.rounds > MAX_INPUT_ROUNDS) {
-      call.settle(malformed(`the server asked for input over ${MAX_INPUT_ROUNDS} times`), atMs);
-    } else if (answers.some(([, answer]) => !answer)) {
-      call.settle(malformed("the server asked for an unknown kind of input"), atMs);
-    } else if (requestState === undefined ? asked.length === 0 : typeof requestState !== "string") {
-      call.settle(malformed("input_required has no request and no usable state"), atMs);
-    } else {
-      this.#pending.delete(call);
-      const inputResponses = asked.length > 0 ? Object.fromEntries(answers) : undefined;
-      this.send(call, request.with({ ...request.spec.params, inputResponses, requestState }));
-    }
+  /** A server may end a subscription so, with or without a result after it. It may cancel no other call. */
+  #endSubscription(notification: JsonObject, atMs: number): void {
+    const call = this.#pending.withId(valueAt(notification, ["params", "requestId"]));
+    if (call?.request?.spec.method !== "subscriptions/listen") return;
+    this.#givenUp.add(call.id);
+    this.#conclude(call, call.request, { result: {} }, "", atMs);
   }
 
-  #answerTo(request: JsonObject): JsonObject | undefined {
-    const { answers = {}, notify } = this.endpoint;
-    if (isMakeshift(request.method, answers)) notify("canned-answer", request.method);
-    return answerTo(request, answers);
+  #supplyInput(call: Call, request: Request, result: JsonObject, atMs: number): void {
+    const { method, params } = request.spec;
+    const input = inputFor(method, result, ++call.rounds, this.endpoint);
+    if (input.failure !== undefined) call.settle(input.failure, atMs);
+    else {
+      this.#pending.delete(call);
+      this.send(call, request.with({ ...params, ...input.params }));
+    }
   }
 
   #answer(request: JsonObject): void {
     const { id } = request;
-    if (this.#notes.size >= MAX_OPEN_NOTES) return;
-    if (typeof id !== "string" && typeof id !== "number") return;
-    const result = this.#answerTo(request);
-    void this.note(result ? { id, result } : { id, error: { code: -32601, message: "Not found" } });
+    const { notify, maxMessageBytes } = this.endpoint;
+    const { count, chars } = this.#notes;
+    if (isModern(this.protocol)) {
+      // Until discovery is over, it may be an older server that is asking.
+      if (this.#nextId > this.#firstId + 1) notify("unanswered-request", "2026-07-28 allows none");
+    } else if (typeof id !== "string" && typeof id !== "number") {
+      notify("unanswered-request", "the id is no string or number");
+    } else if (count >= this.#pending.count + SPARE_ANSWERS || chars > maxMessageBytes) {
+      notify("unanswered-request", "they came faster than the server took the answers");
+    } else void this.note({ id, ...answerTo(request, this.endpoint) });
   }
 
   /** The call ended here without its response, so the server may still be working on it. */

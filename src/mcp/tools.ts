@@ -1,14 +1,17 @@
-import { type Schema, Validator } from "@cfworker/json-schema";
 import { isObject, type JsonObject, nestsDeeperThan, valueAt } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import type { Tool } from "./lists.ts";
-import { isModern, type Protocol } from "./protocol.ts";
+import { mirrorsToHeaders, type Protocol } from "./protocol.ts";
 import { type HeaderParam, headerParams } from "./routing-headers.ts";
+import { type Breach, describeBreach, schemaChecker } from "./schema.ts";
 
 export const MAX_SCHEMA_DEPTH = 100;
 const NAMES_SHOWN = 12;
 
-/** Why a call cannot work, and what looks odd about it. The words may quote the server. */
+/**
+ * Why a call cannot work, and what looks odd about it. The words may quote the server. A value that
+ * holds `standIn` is not known yet, and a schema that we cannot apply is left to the server.
+ */
 export function callProblems(
   name: string,
   args: unknown,
@@ -18,14 +21,35 @@ export function callProblems(
 ) {
   const tool = findTool(name, tools, protocol);
   if (typeof tool === "string") return { problems: [tool], warnings: [] };
-  const misspelt = isObject(args) ? unnamedArguments(tool, args) : [];
+  if (args === undefined) return { tool, problems: [], warnings: [] };
   // The round trip drops arguments that an empty cell left out.
-  const found =
-    args === undefined
-      ? []
-      : schemaChecker(tool.inputSchema)(JSON.parse(JSON.stringify(args)), standIn);
-  const broken = (found ?? []).map((one) => `The arguments do not fit "${name}": ${one}`);
-  return { tool, problems: broken.length > 0 ? [...broken, ...misspelt] : [], warnings: misspelt };
+  const sent: unknown = JSON.parse(JSON.stringify(args));
+  const isKnown = ({ keyword, path }: Breach) =>
+    standIn === undefined ||
+    keyword === "required" ||
+    !JSON.stringify(valueAt(sent, path))?.includes(standIn);
+  const breaches = schemaChecker(tool.inputSchema)(sent)?.filter(isKnown) ?? [];
+  const warnings = isObject(sent) ? unnamedArguments(tool, sent) : [];
+  if (breaches.length === 0) return { tool, problems: [], warnings };
+
+  const missing = requiredOf(tool).filter((key) => valueAt(sent, [key]) === undefined);
+  const isSaid = ({ keyword, path }: Breach) =>
+    path.length === 0 &&
+    (keyword === "required"
+      ? missing.length > 0
+      : keyword === "additionalProperties" && warnings.length > 0);
+  const problems = [
+    ...(missing.length > 0
+      ? [
+          `"${name}" needs ${listed(missing.map((key) => `"${key}"`))}. It takes: ${signatureOf(tool)}.`,
+        ]
+      : []),
+    ...breaches
+      .filter((one) => !isSaid(one))
+      .map((one) => `The arguments do not fit "${name}": ${describeBreach(one)}`),
+    ...warnings,
+  ];
+  return { tool, problems, warnings };
 }
 
 /** The tool of that name, or why it cannot be called. */
@@ -33,9 +57,7 @@ function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | strin
   const tool = tools.find((one) => one.name === name);
   if (tool === undefined) {
     const names = tools.map((one) => one.name);
-    const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
-    const offered = names.length > 0 ? names.slice(0, NAMES_SHOWN).join(", ") + more : "none";
-    return `The server has no tool "${name}".${didYouMean(name, names)} It offers: ${offered}.`;
+    return `The server has no tool "${name}".${didYouMean(name, names)} It offers: ${listed(names)}.`;
   }
   if (nestsDeeperThan(MAX_SCHEMA_DEPTH, tool)) {
     return `The schema of "${name}" nests deeper than ${MAX_SCHEMA_DEPTH} levels.`;
@@ -43,54 +65,44 @@ function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | strin
   if (valueAt(tool, ["execution", "taskSupport"]) === "required") {
     return `"${name}" runs only as a task, which mcp-soak does not support. Name another tool.`;
   }
-  const mirrorsArguments = isModern(protocol) && protocol.transport !== "stdio";
-  const [problem] = mirrorsArguments ? headerParams(tool.inputSchema).problems : [];
+  const [problem] = mirrorsToHeaders(protocol) ? headerParams(tool.inputSchema).problems : [];
   return problem === undefined ? tool : `Clients must ignore "${name}": in its schema, ${problem}.`;
 }
 
-export const headerParamsOf = (tool: Tool): HeaderParam[] => headerParams(tool.inputSchema).params;
+export const headerParamsOf = (tool: Tool): HeaderParam[] =>
+  nestsDeeperThan(MAX_SCHEMA_DEPTH, tool) ? [] : headerParams(tool.inputSchema).params;
 
-/**
- * Says how values break a schema, passing over any part that holds `standIn`. The answer is
- * undefined for a schema that we cannot read, which is then left for the server to apply.
- */
-export function schemaChecker(
-  schema: unknown,
-): (value: unknown, standIn?: string) => string[] | undefined {
-  let validator: Validator | undefined;
-  return (value, standIn) => {
-    if (!isObject(schema)) return undefined;
-    try {
-      validator ??= new Validator(
-        withoutFormats(schema),
-        String(schema.$schema).includes("draft-04") ? "4" : "2020-12",
-        false,
-      );
-      // Each error is also reported by every keyword around it; the innermost says most.
-      const innermost = validator
-        .validate(value)
-        .errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
-      return innermost.flatMap(({ instanceLocation, keyword, error }) => {
-        const path = decodeURI(instanceLocation).split("/").slice(1);
-        const isUnknown =
-          standIn !== undefined &&
-          keyword !== "required" &&
-          JSON.stringify(valueAt(value, path))?.includes(standIn);
-        return isUnknown ? [] : path.length === 0 ? error : `${path.join(".")}: ${error}`;
-      });
-    } catch {
-      return undefined;
-    }
-  };
+/** The first few of some names. */
+export function listed(names: string[]): string {
+  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
+  return names.length > 0 ? names.slice(0, NAMES_SHOWN).join(", ") + more : "none";
 }
 
-const WRAPPERS = new Set(["properties", "items", "prefixItems", "$ref", "allOf", "false"]);
+/** The schema of each argument that a tool names. */
+export function argumentsOf(tool: Tool): JsonObject {
+  const properties = valueAt(tool, ["inputSchema", "properties"]);
+  return isObject(properties) ? properties : {};
+}
 
-/** `format` is only an annotation, and servers differ on what each one allows. */
-const withoutFormats = (schema: JsonObject): Schema =>
-  JSON.parse(JSON.stringify(schema), (key, value) =>
-    key === "format" && typeof value === "string" ? undefined : value,
+export const requiredOf = (tool: Tool): string[] =>
+  [valueAt(tool, ["inputSchema", "required"])].flat().filter((key) => typeof key === "string");
+
+export const typesOf = (tool: Tool, argument: string): string[] =>
+  [valueAt(argumentsOf(tool), [argument, "type"])]
+    .flat()
+    .filter((type) => typeof type === "string");
+
+/** As in `q (string), limit (optional integer)`. */
+function signatureOf(tool: Tool): string {
+  const required = new Set(requiredOf(tool));
+  const names = new Set([...required, ...Object.keys(argumentsOf(tool))]);
+  return listed(
+    [...names].map(
+      (key) =>
+        `${key} (${required.has(key) ? "" : "optional "}${typesOf(tool, key).join(" or ") || "value"})`,
+    ),
   );
+}
 
 /** Arguments that the schema allows but does not name, which are most often misspellings. */
 function unnamedArguments(tool: Tool, args: JsonObject): string[] {

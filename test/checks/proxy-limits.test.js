@@ -39,9 +39,8 @@ async function bothHolds({ url }, style) {
   return (await check({ target: { url, ...pinned(style) }, only, ...holding(HOLD_MS) })).findings;
 }
 
-/** A stream that survives with no keep-alive still earns a warning. */
-function expectSurvival([stream, call], { keepAliveMs } = {}) {
-  expectFinding(stream, keepAliveMs ? "pass" : "warn", { survivedMs: HOLD_MS }, /longer untested/);
+function expectSurvival([stream, call]) {
+  expectFinding(stream, "pass", { survivedMs: HOLD_MS }, /longer untested/);
   expectFinding(call, "pass");
 }
 
@@ -52,12 +51,12 @@ describe.concurrent.for(STYLES)("%s", (style) => {
       const through = async (config) =>
         bothHolds(await startProxy(context, product, config, [server]), style);
       const findings = await through(lines);
-      if (limit === "none") return expectSurvival(findings, settings);
+      if (limit === "none") return expectSurvival(findings);
       for (const found of findings) {
         expectFinding(found, "fail", { limit });
         expectCutNear(found, LIMIT_MS);
       }
-      expectSurvival(await through(applyFix(product, lines, findings[0].fix)), settings);
+      expectSurvival(await through(applyFix(product, lines, findings[0].fix)));
     });
   }
 });

@@ -89,3 +89,47 @@ export function judgeSessions(sessions: { idleMs: number; isAlive: boolean }[]):
     fix,
   );
 }
+
+/** Servers send keep-alives up to 30 s apart, so a shorter hold cannot show that there are none. */
+const KEEP_ALIVE_DUE_MS = 35_000;
+const SEND_KEEP_ALIVES =
+  "Send an SSE comment every 15 s or so. Node clients give up after 300 s of silence, and most proxies sooner.";
+
+/** Quiet streams that nothing cut. */
+export interface Survival {
+  holdMs: number;
+  /** Something arrived on them after the hold. */
+  isProven: boolean;
+  keepAliveMs: number | undefined;
+  /** The server was asked to send no keep-alives. */
+  wasBare: boolean;
+}
+
+export function judgeSurvival({
+  holdMs: survivedMs,
+  isProven,
+  keepAliveMs,
+  wasBare,
+}: Survival): Judgement {
+  const survived = `survived ${formatMs(survivedMs)}; longer untested`;
+  const wasDue = survivedMs >= KEEP_ALIVE_DUE_MS;
+  if (!isProven) {
+    return warn(
+      `A quiet stream stayed open for ${formatMs(survivedMs)} with no keep-alive, so nothing showed that it still delivers.`,
+      {},
+      `${wasDue ? SEND_KEEP_ALIVES : "A longer --hold may see a keep-alive."} --notify-tool proves delivery where \`buffering\` passes.`,
+    );
+  }
+  if (keepAliveMs !== undefined) {
+    const evidence = { survivedMs, keepAliveMs: Math.round(keepAliveMs) };
+    return pass(`With keep-alives every ${formatMs(keepAliveMs)}, a stream ${survived}.`, evidence);
+  }
+  if (wasBare) return pass(`Even without keep-alives, a stream ${survived}.`, { survivedMs });
+  return wasDue
+    ? warn(
+        `A quiet stream ${survived}. It carried no keep-alive in that time.`,
+        { survivedMs },
+        SEND_KEEP_ALIVES,
+      )
+    : pass(`A quiet stream ${survived}.`, { survivedMs });
+}

@@ -1,0 +1,42 @@
+import type { JsonObject } from "../core/json.ts";
+import { within } from "../core/waiting.ts";
+import { Call } from "./call.ts";
+import type { Endpoint } from "./endpoint.ts";
+
+const FLUSH_MS = 1000;
+
+/** A session's notifications and answers that the server has yet to accept. */
+export class Notes {
+  readonly #open = new Map<Call, Promise<Call>>();
+  chars = 0;
+
+  get count(): number {
+    return this.#open.size;
+  }
+
+  /** The call to send, and a promise of its end. */
+  add(endpoint: Endpoint, message: JsonObject): [Call, Promise<Call>] {
+    let onSettled: (call: Call) => void = () => {};
+    const accepted = new Promise<Call>((resolve) => {
+      onSettled = resolve;
+    });
+    const call = new Call(endpoint, { onSettled });
+    call.body = JSON.stringify({ jsonrpc: "2.0", ...message });
+    this.#open.set(call, accepted);
+    this.chars += call.body.length;
+    return [call, accepted];
+  }
+
+  delete(call: Call): void {
+    if (this.#open.delete(call)) this.chars -= call.body.length;
+  }
+
+  list(): Call[] {
+    return [...this.#open.keys()];
+  }
+
+  /** Gives them a moment to arrive. */
+  async flush(): Promise<void> {
+    await within(FLUSH_MS, Promise.all(this.#open.values()));
+  }
+}
