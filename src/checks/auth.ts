@@ -1,6 +1,7 @@
 import { parseJson } from "../core/json.ts";
 import { CREDENTIAL_NAME } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
+import { bearerParameters } from "../http/challenge.ts";
 import { pathOf } from "../http/route.ts";
 import type { HttpTarget } from "../http/types.ts";
 import { untilRouted } from "../mcp/detect.ts";
@@ -109,7 +110,7 @@ async function metadata(
       { fault: "metadata" },
       "Tell the server its public URL, or have it trust the proxy's X-Forwarded-Host and X-Forwarded-Proto.",
     );
-  const named = /resource_metadata="([^"]*)"/.exec(challenge)?.[1];
+  const named = bearerParameters(challenge).get("resource_metadata");
   const problem = named === undefined ? undefined : urlProblem("resource_metadata", named, url);
   if (problem !== undefined) return unsound([problem]);
   const place = named === undefined ? undefined : new URL(named);

@@ -14,6 +14,7 @@ import type { Subject, Visitor } from "./subject.ts";
 import type { Way } from "./ways.ts";
 
 const ECHO_ROUNDS = 5;
+const PING_MS = 2000;
 const OVERHEARD_MS = 300;
 const MAX_REPLY_DEPTH = 100;
 const NAME_A_TOOL =
@@ -102,7 +103,7 @@ async function overhears(subject: Subject, way: Way): Promise<boolean> {
   if (!subject.isHttp || !way.hasSession) return false;
   const [{ value: listener }, { value: speaker }] = await Promise.all([
     openListener(subject, way),
-    subject.visit(way),
+    subject.visit(way, { timeoutMs: PING_MS }),
   ]);
   if (listener === undefined || speaker === undefined) return false;
   const { id } = await untilRouted(() => ping(speaker));

@@ -6,6 +6,7 @@ import type { HttpRequest } from "../http/types.ts";
 import { Detector } from "../mcp/detect.ts";
 import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../mcp/target.ts";
+import { holdArgumentSecrets } from "../scenario/workload-secrets.ts";
 import type { CheckPlan } from "./plan.ts";
 import { hooksFor, type Watched } from "./watching.ts";
 
@@ -46,6 +47,7 @@ export class Lab {
   constructor(plan: CheckPlan) {
     this.plan = plan;
     this.secrets = secretsOf(plan.target, plan.direct);
+    holdArgumentSecrets(plan.tools, this.secrets);
   }
 
   get isClosed(): boolean {

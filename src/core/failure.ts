@@ -37,11 +37,17 @@ export interface Failure {
 
 const OWN_LIMITS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL", "EAGAIN"]);
 
+/** A machine with no IPv6 gives these for that address, which says nothing of the target. */
+const NO_SUCH_NETWORK = new Set(["EADDRNOTAVAIL", "ENETUNREACH", "EAFNOSUPPORT"]);
+
+const tellingError = ({ errors }: AggregateError): Error =>
+  errors.findLast(({ code }) => !NO_SUCH_NETWORK.has(code)) ?? errors.at(-1);
+
 /** A failure to reach the target, unless it was this machine that ran out of something. */
 export function systemFailure(kind: FailureKind, reason: string, error: Error): Failure {
   // Trying several addresses gives an AggregateError with no message of its own.
   const cause: NodeJS.ErrnoException & { reason?: string } =
-    error instanceof AggregateError ? error.errors.at(-1) : error;
+    error instanceof AggregateError ? tellingError(error) : error;
   const { code } = cause;
   // OpenSSL's message wraps its reason in addresses and file names.
   const message = (cause.reason ?? cause.message).replace(/ - Local \(.*/, "");

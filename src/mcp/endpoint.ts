@@ -47,7 +47,12 @@ export interface Link {
 export async function openEndpoint(target: Target, options: EndpointOptions): Promise<Endpoint> {
   const shared = { ...options, target, deadlines: options.deadlines ?? new Deadlines() };
   if ("url" in target) {
-    const route = await createRoute(target, options);
+    const route = await createRoute(target, options).catch((error) => {
+      // What was given as a certificate's file may be a key itself.
+      throw error instanceof StartError
+        ? new StartError(options.secrets.excerpt(error.message))
+        : error;
+    });
     route.tokens = target.auth && tokenSourceFor(target, target.auth);
     const close = await route.tokens?.use(options).catch(({ message }: Error) => {
       throw new StartError(`Cannot get a token: ${options.secrets.excerpt(message)}`);

@@ -1,4 +1,4 @@
-import { Secrets } from "../core/secrets.ts";
+import { CREDENTIAL_NAME, Secrets } from "../core/secrets.ts";
 import { secretsInUrl } from "../core/urls.ts";
 import type { Auth, HttpTarget } from "../http/types.ts";
 import type { ModuleTarget } from "../transport/custom.ts";
@@ -40,7 +40,7 @@ export function secretsOf(target: Target, otherUrl?: string, secrets = new Secre
   for (const [name, value] of found) {
     secrets.hold(name, value);
     // A server that echoes `Bearer abc` or `a=1; b=2` may echo only a part.
-    const parts = value.split(/[\s;,]+/).filter((part) => !/^(bearer|basic|token)$/i.test(part));
+    const parts = value.split(/[\s;,"']+/).filter((part) => !/^(bearer|basic|token)$/i.test(part));
     for (const part of parts) {
       secrets.hold(name, part);
       secrets.hold(name, part.slice(part.indexOf("=") + 1));
@@ -69,7 +69,11 @@ function httpSecrets({ url, proxy, headers, auth }: HttpTarget): [string, string
 
 function authSecrets(auth: Auth | undefined): [string, string][] {
   if (auth === undefined) return [];
-  if ("command" in auth) return argumentsOf(auth.command);
+  if ("command" in auth) {
+    // It inherits our environment, and its complaints are quoted.
+    const inherited = variablesOf(process.env).filter(([name]) => CREDENTIAL_NAME.test(name));
+    return [...argumentsOf(auth.command), ...inherited];
+  }
   const { clientId, clientSecret = "", refreshToken = "" } = auth;
   return [
     clientSecret,

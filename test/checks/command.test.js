@@ -184,7 +184,9 @@ waiting("stdio: a command that needs the user's PATH", async () => {
     "--json",
     "--",
     "my-own-node",
-    SCRIPTED,
+    supportFile("../hostile/protocol-server.js"),
+    "sessions",
+    "none",
   ];
   const { stdout } = await execute(command, {
     env: { PATH: file() + delimiter + process.env.PATH },

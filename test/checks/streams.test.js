@@ -7,6 +7,7 @@ import {
   expectFinding,
   finding,
   holding,
+  pinned,
   reproduce,
   SLOW,
 } from "../support/checking.js";
@@ -77,10 +78,48 @@ waiting("idle-stream: keep-alives that stop, on a stream that stays open", async
   expectCutNear(found, 4000);
 });
 
-waiting("idle-stream: with no keep-alive and no tool, nothing is called survival", async () => {
-  const found = await finding("idle-stream", await startFixture("sessions"), { hold: "1s" });
-  expectFinding(found, "warn", {}, /nothing showed that it still delivers/);
-});
+const keepingSessions = (request, out, next) => (request.method === "DELETE" ? out.end() : next());
+
+// biome-ignore format: a table
+for (const [name, style, settings, idleMs, status, summary] of [
+  ["a session's end proves delivery", "sessions", {}, Infinity, "pass", /survived 2 s/],
+  ["a session's end shows a silent cut", "sessions", {}, 1200, "fail", /no longer delivered/],
+  ["a stream that outlasts its session shows nothing", "sessions", { middleware: keepingSessions }, Infinity, "warn", /nothing showed/],
+  ["2026-07-28 shows nothing", "modern", {}, Infinity, "warn", /nothing showed/],
+]) {
+  waiting(`idle-stream with no keep-alive and no tool: ${name}`, async () => {
+    const relay = await startSilentRelay(await startFixture(style, settings), { idleMs });
+    expectFinding(await finding("idle-stream", relay, { hold: "2s", target: pinned(style) }), status, {}, summary);
+  });
+}
+
+/** Cuts every connection and forgets every session once, or again and again. */
+async function restarting(isAgain) {
+  const { server, sessions, url } = await startFixture("sessions", { keepAliveMs: 400 });
+  const restart = () => {
+    server.closeAllConnections();
+    sessions.clear();
+  };
+  // Counted from when the check has its clients, which a busy machine may delay.
+  void vi
+    .waitUntil(() => sessions.size > 2, 30_000)
+    .then(() => {
+      const timer = (isAgain ? setInterval : setTimeout)(restart, 2000);
+      server.once("close", () => clearTimeout(timer));
+    });
+  return { url };
+}
+
+for (const id of ["idle-stream", "long-call", "idle-session"]) {
+  waiting(`${id}: a restart is not taken for a limit`, async () => {
+    const found = await finding(id, await restarting(), holding(4000));
+    expectFinding(found, "warn", { fault: "restart" }, /held again.*survived/);
+  });
+}
+
+waiting("idle-session: a sweep that ends every session is a limit", async () =>
+  expectFinding(await finding("idle-session", await restarting(true), holding(4000)), "fail"),
+);
 
 waiting("idle-stream: a stream that is refused at once is no idle limit", async () => {
   const middleware = ({ method }, out, next) =>
