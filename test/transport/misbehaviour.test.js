@@ -104,7 +104,10 @@ test.each([
       out.writeEarlyHints({ link: "</a>; rel=preload" }, () => sendJson(out, response(id))),
   ],
   ["Connection: close", ({ id }, out) => sendJson(out, response(id), 200, { connection: "close" })],
-  ["a reply of 3 MB", json(({ id }) => response(id, { content: [{ text: "é".repeat(1_500_000) }] }))],
+  [
+    "a reply of 3 MB",
+    json(({ id }) => response(id, { content: [{ text: "é".repeat(1_500_000) }] })),
+  ],
 ])("%s is no failure", async (_name, onCall) => {
   const { target } = await startScripted(onCall);
   expect((await twice(target, { timeout: "10s" })).calls).toMatchObject({ ok: 2, failed: 0 });
