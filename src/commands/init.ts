@@ -54,7 +54,7 @@ export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<
         description: words(description),
       })),
     ]);
-    const { text, variables } = await starter(target, offer, secrets);
+    const { text, variables } = starter(target, offer, secrets);
     return {
       server: serverName(contact, secrets),
       offered: Object.fromEntries(offered),

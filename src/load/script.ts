@@ -5,7 +5,6 @@ import type { Tool } from "../mcp/lists.ts";
 import type { Protocol } from "../mcp/protocol.ts";
 import { Request } from "../mcp/request.ts";
 import { headerParamsOf } from "../mcp/tools.ts";
-import { SchemaPlace } from "../scenario/cells.ts";
 import {
   type CallStep,
   type Flow,
@@ -14,6 +13,7 @@ import {
   type Step,
   targetsOf,
 } from "../scenario/plan.ts";
+import { SchemaPlace } from "../scenario/schema-place.ts";
 import { type Scope, Templates } from "../scenario/templates.ts";
 import { type Review, reviewFor } from "./expectations.ts";
 

@@ -1,3 +1,4 @@
+import { maskCommand } from "../core/arguments.ts";
 import { parseJson } from "../core/json.ts";
 import { CREDENTIAL_NAME, MASK } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
@@ -26,7 +27,7 @@ export function commandLine(invocation: Invocation, seed: number | undefined): s
     ...options.flatMap(({ flag, value }) =>
       value === undefined ? [flag] : [flag, maskValue(flag, value)],
     ),
-    ...(stdioCommand ? ["--", ...stdioCommand.map((word, at) => (at === 0 ? word : MASK))] : []),
+    ...(stdioCommand ? ["--", ...maskCommand(stdioCommand)] : []),
   ];
   return words.map(quoted).join(" ");
 }

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { basename } from "node:path";
+import { maskCommand } from "../core/arguments.ts";
 import type { JsonObject } from "../core/json.ts";
 import { MASK, Secrets } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
@@ -7,9 +8,6 @@ import type { Target } from "../mcp/target.ts";
 import { maskArguments } from "../scenario/credentials.ts";
 import type { Plan, Step, Table } from "../scenario/plan.ts";
 import type { SavedPlan } from "./schema.ts";
-
-const maskCommand = (command: string[]): string[] =>
-  command.map((word, index) => (index === 0 ? word : MASK));
 
 const maskValues = (map: object | undefined): JsonObject | undefined =>
   map && Object.fromEntries(Object.entries(map).map(([name, value]) => [name, value && MASK]));

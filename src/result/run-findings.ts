@@ -7,12 +7,17 @@ import { lengthMs } from "../metrics/outages.ts";
 import { countFailures, type Snapshot } from "../metrics/snapshot.ts";
 import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
 import { judgeWindows } from "../metrics/window-watch.ts";
+import type { TargetInfo } from "./schema.ts";
 
 const MAX_OUTAGE_MS = 30_000;
 const MAX_LOCKED_OUT_SHARE = 0.01;
 
 /** The verdict's grounds: thresholds, availability, our own limits, and warnings. */
-export function runFindings(thresholdIds: string[], overall: Measured): Finding[] {
+export function runFindings(
+  thresholdIds: string[],
+  overall: Measured,
+  target: TargetInfo,
+): Finding[] {
   const { snapshot, generator } = overall;
   const thresholds = parseThresholds(thresholdIds);
   const judged = thresholds.map((threshold) => {
@@ -34,7 +39,9 @@ export function runFindings(thresholdIds: string[], overall: Measured): Finding[
     ...[generator.finding(), failedHandshakes(snapshot), lostSessions(overall)].filter(
       (one) => one !== undefined,
     ),
-    ...NOTICE_KINDS.flatMap((kind) => noticed(kind, snapshot)),
+    ...NOTICE_KINDS.flatMap((kind) => noticed(kind, snapshot)).map((one) =>
+      one.id === "unknown-id" && mayBeCrossed(overall, target) ? { ...one, ...CROSSED } : one,
+    ),
   ];
 }
 
@@ -109,6 +116,21 @@ function lostSessions({ calls, snapshot }: Measured): Finding | undefined {
   };
 }
 
+/**
+ * On legacy SSE, only the stream says whose reply it is, and every client uses the same ids. More
+ * strays than calls given up on cannot all be late answers.
+ */
+function mayBeCrossed({ calls, snapshot }: Measured, { transport }: TargetInfo): boolean {
+  const { notices, clients } = snapshot;
+  const givenUp = calls.cancelled + (calls.failures.timeout?.count ?? 0);
+  return transport === "legacy-sse" && clients > 1 && (notices["unknown-id"]?.count ?? 0) > givenUp;
+}
+
+const CROSSED = {
+  status: "fail",
+  fix: "Clients may have taken each other's replies, so these latencies cannot be trusted. Send each reply once, and only on the stream of the client that asked.",
+} as const;
+
 const WARNINGS: Partial<
   Record<NoticeKind, (count: number, all: Snapshot["notices"]) => [summary: string, fix: string]>
 > = {
@@ -177,12 +199,12 @@ function noticed(kind: NoticeKind, { notices, steps }: Snapshot): Finding[] {
   // After a stall, a few streams of a sound server also end late.
   if (kind === "stream-left-open" && notice.count < sum(steps.map(({ ok }) => ok)) / 20) return [];
   const [summary, fix] = words(notice.count, notices);
-  const examples = notice.examples.join(" | ");
+  const [example] = notice.examples;
   return [
     {
       id: kind,
       status: kind === "worker-died" ? "fail" : "warn",
-      summary: examples ? `${summary}: ${examples}` : `${summary}.`,
+      summary: example ? `${summary}: ${example}` : `${summary}.`,
       evidence: notice,
       fix,
     },

@@ -27,7 +27,7 @@ export function runResult(
   const generator = new GeneratorHealth(snapshot);
   const measured = { snapshot, calls, generator, timeoutMs: plan.load.timeoutMs };
   const { shard } = plan.load;
-  const judged = runFindings(shard ? [] : plan.thresholds, measured);
+  const judged = runFindings(shard ? [] : plan.thresholds, measured, target);
   const findings = [
     ...(shard ? [partFinding(shard), ...judged.filter(({ id }) => id !== "availability")] : judged),
     ...warnings,

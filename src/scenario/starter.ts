@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { resolve as absolute } from "node:path";
-import { generate, type JsonSchema } from "json-schema-faker";
 import { stringify } from "yaml";
-import { isObject, type JsonObject, nestsDeeperThan, valueAt } from "../core/json.ts";
+import { type JsonObject, valueAt } from "../core/json.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
 import { holdsCredential } from "./credentials.ts";
 import { literally } from "./placeholders.ts";
+import { sampleArguments } from "./samples.ts";
 
 const MAX_SUGGESTED = 200;
 
@@ -21,11 +21,11 @@ const yaml = (value: unknown): string[] =>
 const indented = (prefix: string, lines: string[]) => lines.map((line) => prefix + line);
 
 /** A scenario that runs as it is and calls no tool, and the variables that stand in for its secrets. */
-export async function starter(
+export function starter(
   target: Target,
   offer: Offer,
   secrets: Secrets,
-): Promise<{ text: string; variables: string[] }> {
+): { text: string; variables: string[] } {
   const variables: string[] = [];
   const variable = (name: string) => {
     const wanted = name
@@ -47,17 +47,10 @@ export async function starter(
     ),
   ];
 
-  const tools = await Promise.all(
-    (offer.tools ?? [])
-      .slice(0, MAX_SUGGESTED)
-      .map(async (tool) =>
-        suggestion(
-          { tool: tool.name, args: await sampleArguments(tool.inputSchema) },
-          about(tool),
-          caution(tool),
-        ),
-      ),
-  );
+  const tools = (offer.tools ?? []).slice(0, MAX_SUGGESTED).map((tool) => {
+    const step = { tool: tool.name, args: sampleArguments(tool.inputSchema) };
+    return suggestion(step, about(tool), caution(tool));
+  });
   const prompts = (offer.prompts ?? []).slice(0, MAX_SUGGESTED).map((prompt) => {
     const required = [prompt.arguments].flat().filter((one) => valueAt(one, ["required"]));
     return suggestion(
@@ -107,23 +100,6 @@ function caution({ annotations }: JsonObject): string {
     : "It may change or delete data.";
 }
 
-async function sampleArguments(schema: unknown): Promise<unknown> {
-  if (!isObject(schema) || nestsDeeperThan(50, schema)) return {};
-  // A server could otherwise ask for a sample of a billion items.
-  const bounded = JSON.parse(JSON.stringify(schema), (key, value) =>
-    /^min(Items|Length|Properties)$/.test(key) && value > 100 ? undefined : value,
-  );
-  const options = {
-    seed: 1,
-    optionalsProbability: 0,
-    useDefaultValue: true,
-    useExamplesValue: true,
-    maxDefaultItems: 1,
-    maxDepth: 5,
-  };
-  return generate(bounded as JsonSchema, options).catch(() => ({}));
-}
-
 function writtenTarget(target: Target, variable: (name: string) => string): JsonObject {
   const { protocol } = target;
   const command = (words: string[]) =>
@@ -138,19 +114,9 @@ function writtenTarget(target: Target, variable: (name: string) => string): Json
   if ("command" in target) return { command: command(target.command), protocol };
   if ("module" in target) return { module: target.module, protocol };
   const address = (url: string, name: string) => (maskUrl(url) === url ? url : variable(name));
-  const {
-    transport,
-    http2,
-    cacert,
-    cert,
-    key,
-    instanceHeader,
-    cookies,
-    insecure,
-    resolve,
-    proxy,
-    auth,
-  } = target;
+  const { transport, http2, cacert, cert, key, instanceHeader, resolve, proxy, auth } = target;
+  const pem = (given: string | undefined, name: string) =>
+    given?.includes("-----BEGIN") ? variable(name) : given && absolute(given);
   const headers = Object.keys(target.headers).map((name) => [name, variable(name)]);
   return {
     url: address(target.url, "MCP_URL"),
@@ -162,17 +128,12 @@ function writtenTarget(target: Target, variable: (name: string) => string): Json
     ...(resolve.length > 0 && {
       resolve: resolve.map(({ host, port, address }) => `${host}:${port}:${address}`),
     }),
-    ...{
-      protocol,
-      transport,
-      http2,
-      instanceHeader,
-      cookies: cookies || undefined,
-      insecure: insecure || undefined,
-    },
-    ...Object.fromEntries(
-      Object.entries({ cacert, cert, key }).map(([name, file]) => [name, file && absolute(file)]),
-    ),
+    ...{ protocol, transport, http2, instanceHeader },
+    cookies: target.cookies || undefined,
+    insecure: target.insecure || undefined,
+    cacert: pem(cacert, "CACERT"),
+    cert: pem(cert, "CERT"),
+    key: pem(key, "KEY"),
     proxy: proxy && address(proxy, "PROXY_URL"),
   };
 }

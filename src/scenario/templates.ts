@@ -1,11 +1,12 @@
 import { isObject, parseJson, valueAt } from "../core/json.ts";
 import { randomAt } from "../core/random.ts";
 import type { Secrets } from "../core/secrets.ts";
-import { type CellReader, cellReader, type SchemaPlace, typed } from "./cells.ts";
+import { type CellReader, cellReader, typed } from "./cells.ts";
 import { namesCredential } from "./credentials.ts";
 import type { Turn } from "./generators.ts";
 import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Plan, Table } from "./plan.ts";
+import type { SchemaPlace } from "./schema-place.ts";
 import { Mistake } from "./values.ts";
 import { holdWorkloadSecrets } from "./workload-secrets.ts";
 

@@ -2,9 +2,9 @@ import { truncateSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Secrets } from "../../src/core/secrets.ts";
-import { SchemaPlace } from "../../src/scenario/cells.ts";
 import { readCsv } from "../../src/scenario/csv.ts";
 import { toPlan } from "../../src/scenario/scenario.ts";
+import { SchemaPlace } from "../../src/scenario/schema-place.ts";
 import { Templates } from "../../src/scenario/templates.ts";
 import { scratch } from "../support/context.js";
 

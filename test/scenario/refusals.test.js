@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { Secrets } from "../../src/core/secrets.ts";
 import { run } from "../../src/index.ts";
-import { SchemaPlace } from "../../src/scenario/cells.ts";
 import { toPlan } from "../../src/scenario/scenario.ts";
+import { SchemaPlace } from "../../src/scenario/schema-place.ts";
 import { Templates } from "../../src/scenario/templates.ts";
 import { startSdk } from "../support/sdk.js";
 
