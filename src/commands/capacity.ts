@@ -6,7 +6,7 @@ import { inFlightLimit } from "../load/descriptors.ts";
 import { type EngineOptions, engine } from "../load/engine.ts";
 import { WHOLE } from "../load/schedule.ts";
 import { survey } from "../load/survey.ts";
-import { parseThreshold, type Threshold } from "../metrics/threshold.ts";
+import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
 import { maskPlan } from "../result/masking.ts";
 import { runResult } from "../result/run-result.ts";
 import type { RunResult } from "../result/schema.ts";
@@ -19,13 +19,17 @@ import { keys, number } from "../scenario/values.ts";
 import { capacityResult, DRAIN_LIMIT_MS, type Search } from "../studies/capacity-result.ts";
 import { bracketOf, nextRate } from "../studies/capacity-search.ts";
 import { brokeOnQueueAlone, doomWatch, judgeStep } from "../studies/capacity-step.ts";
+import { requireWhole } from "../studies/shards.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { Ticker } from "./ticker.ts";
 
 const START_RATE = 10;
 const DEFAULT_LATENCY = "p99 < 1s";
 /** A step with fewer flows shows nothing. */
 const LEAST_FLOWS = 5;
+/** A token that expires in mid-search would pass for the target's limit. */
+const LONG_SEARCH_STEPS = 24;
 const DRAIN_PAUSE_MS = 250;
 
 const optionsSchema = keys({ maxRate: number(0.001, MAX_RATE).default(10_000) });
@@ -55,15 +59,25 @@ export async function capacityPlan(
   inFlightLimit(plan);
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
-  const found = await survey(plan, { signal });
+  const found = await survey(plan, { signal, usedForMs: LONG_SEARCH_STEPS * stepMs });
   const steps: CapacityStep[] = [];
 
   const measure = async (load: Partial<Load>, controls: Partial<EngineOptions>) => {
     // A new seed for each step, so that none is answered from a cache that the last one filled.
     const seed = (plan.load.seed + steps.length) % 2 ** 32;
     const changed = { ...plan, load: { ...plan.load, seed, ...load } };
-    const snapshot = await engine(changed, WHOLE, { survey: found, ...controls });
-    return runResult(snapshot, maskPlan(changed), found.info, found.warnings);
+    // The floors' windows are watched too, since any step may turn out to be the answer.
+    const ticker = new Ticker({ ...changed, thresholds: given.thresholds }, undefined);
+    const snapshot = await engine(changed, WHOLE, {
+      survey: found,
+      signal: controls.signal,
+      onTick(...tick) {
+        ticker.onTick(...tick);
+        controls.onTick?.(...tick);
+      },
+    });
+    const windowTallies = ticker.tallies(true);
+    return runResult({ ...snapshot, windowTallies }, maskPlan(changed), found.info, found.warnings);
   };
 
   const step = async (rate: number, usualMs: number): Promise<CapacityStep> => {
@@ -131,17 +145,17 @@ export async function capacityPlan(
 
 /** Refuses what a search cannot use, and settles which thresholds a step must meet. */
 function searchable(plan: Plan) {
+  requireWhole(plan, "capacity");
   const { stages, count, durationMs = 0 } = plan.load;
   if (stages.length > 0 || count !== undefined) {
     throw new StartError(
       "capacity chooses its own rates, so it takes no stages and no count. A duration sets the length of one step.",
     );
   }
-  const read = (ids: string[]) => ids.map(parseThreshold).filter((one) => typeof one !== "string");
   const limitsLatency = ({ metric, scope, operator }: Threshold) =>
     metric.kind === "time" && metric.figure === "latencyMs" && !scope && operator.startsWith("<");
-  const given = read(plan.thresholds);
-  const all = given.some(limitsLatency) ? given : [...read([DEFAULT_LATENCY]), ...given];
+  const given = parseThresholds(plan.thresholds);
+  const all = given.some(limitsLatency) ? given : [...parseThresholds([DEFAULT_LATENCY]), ...given];
   // Every low rate misses a floor on throughput, so that is asked only of the answer.
   const floors = all.filter(({ metric }) => metric.kind === "throughput");
   const thresholds = all.filter((one) => !floors.includes(one));

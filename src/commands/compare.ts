@@ -1,9 +1,11 @@
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
+import { range } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
 import { WHOLE } from "../load/schedule.ts";
 import { survey } from "../load/survey.ts";
+import { mergeSnapshots } from "../metrics/merge.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import { maskPlan } from "../result/masking.ts";
 import { isSavedResult, readRun } from "../result/reading.ts";
@@ -17,10 +19,11 @@ import type { Scenario } from "../scenario/scenario.ts";
 import { keys, wholeNumber } from "../scenario/values.ts";
 import { compareResult } from "../studies/compare-result.ts";
 import { sampleOf, sideName } from "../studies/figures.ts";
-import { joinRounds, turnsOf } from "../studies/rounds.ts";
+import { requireWhole } from "../studies/shards.ts";
 import { checkPlan } from "./check.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { Ticker } from "./ticker.ts";
 
 /** Two or three sides each go first equally often. */
 const DEFAULT_ROUNDS = 6;
@@ -71,11 +74,7 @@ export async function comparePlans(
   const { rounds = plans.length > 1 ? DEFAULT_ROUNDS : 1 } = check(optionsSchema, options, locate);
   if (shared === undefined && (checkOptions || options.rounds !== undefined))
     throw new StartError("Rounds and checks need a live target, and these are all saved results.");
-  if (plans.length > 1 && shared?.flows.some(({ target }) => target)) {
-    throw new StartError(
-      "Some flows have a target of their own, which every side would share. Save a run of each scenario with -o, and compare those.",
-    );
-  }
+  for (const plan of plans) requireWhole(plan, "compare");
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
 
@@ -83,7 +82,7 @@ export async function comparePlans(
   for (const [index, side] of given.entries()) {
     if (isSaved(side)) sides.push(side);
     else {
-      const plan = onTargetOf(side, shared ?? side);
+      const plan = onTargetOf(side, shared ?? side, sideName(index));
       const checking = checkOptions && checkPlanFor(plan, checkOptions, locate);
       sides.push(await meet(sideName(index), plan, rounds * plans.length, checking, signal));
     }
@@ -113,8 +112,24 @@ export async function comparePlans(
   });
 }
 
-/** The shared workload on a side's target. Rows that belong to its clients stay with their credentials. */
-function onTargetOf(side: Plan, shared: Plan): Plan {
+/** Who goes when. Each round starts one side later, so no side always follows the same one. */
+const turnsOf = (sides: LiveSide[], rounds: number) =>
+  range(rounds).flatMap((round) => {
+    const first = round % sides.length;
+    return [...sides.slice(first), ...sides.slice(0, first)].map((side) => ({ round, side }));
+  });
+
+/** The shared workload on a side's targets. Rows that belong to its clients stay with their credentials. */
+function onTargetOf(side: Plan, shared: Plan, name: string): Plan {
+  const flows = shared.flows.map((flow) => {
+    const own = side.flows.find((one) => one.name === flow.name);
+    if (flow.target && !own) {
+      throw new StartError(
+        `The flow "${flow.name}" has a target of its own, and ${name} does not say where it goes. Give ${name} as a scenario with a flow of that name.`,
+      );
+    }
+    return { ...flow, target: own?.target };
+  });
   const data = { ...shared.data };
   for (const found of namedIn(shared.flows)) {
     const own = side.data[found.name];
@@ -126,7 +141,7 @@ function onTargetOf(side: Plan, shared: Plan): Plan {
     }
     data[found.name] = own;
   }
-  return { ...shared, target: side.target, data };
+  return { ...shared, target: side.target, flows, data };
 }
 
 type LiveSide = Awaited<ReturnType<typeof meet>>;
@@ -142,6 +157,8 @@ async function meet(
   // A token must outlast every side's turns.
   const found = await survey(plan, { signal, usedForMs: turns * lengthMs(plan.load) });
   const snapshots: Snapshot[] = [];
+  let windowTallies: Snapshot["windowTallies"];
+  const ticker = new Ticker(plan, undefined);
   const resultOf = (snapshot: Snapshot) =>
     runResult(snapshot, maskPlan(plan), found.info, found.warnings);
   return {
@@ -150,11 +167,14 @@ async function meet(
     async measure(round: number): Promise<void> {
       // All sides share a round's seed. Rounds differ, or they would repeat one draw.
       const load = { ...plan.load, seed: (plan.load.seed + round) % 2 ** 32 };
-      snapshots.push(await engine({ ...plan, load }, WHOLE, { survey: found, signal }));
+      const options = { survey: found, signal, onTick: ticker.onTick };
+      snapshots.push(await engine({ ...plan, load }, WHOLE, options));
+      windowTallies = ticker.tallies(true);
     },
     samples: () =>
       snapshots.filter(({ complete }) => complete).map((one) => sampleOf(resultOf(one))),
-    joined: (complete: boolean) => resultOf({ ...joinRounds(snapshots), complete }),
+    joined: (complete: boolean) =>
+      resultOf({ ...mergeSnapshots(snapshots, "in turn"), windowTallies, complete }),
   };
 }
 

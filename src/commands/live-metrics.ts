@@ -1,30 +1,20 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { type Metric, Registry } from "prom-client";
+import { type Metric, prometheusContentType, Registry } from "prom-client";
 import { StartError } from "../core/start-error.ts";
 import { Histogram } from "../metrics/histogram.ts";
 import type { CallFigure, Snapshot } from "../metrics/snapshot.ts";
 
 const BUCKETS_MS = [
-  1,
-  2.5,
-  5,
-  10,
-  25,
-  50,
-  100,
-  250,
-  500,
-  1000,
-  2500,
-  5000,
-  10_000,
-  30_000,
-  60_000,
-  Infinity,
+  ...[1, 10, 100, 1000].flatMap((decade) => [decade, 2.5 * decade, 5 * decade]),
+  ...[10_000, 30_000, 60_000, Infinity],
 ];
 /** However often it is scraped, the load is interrupted no more often than this. */
 const FRESH_MS = 1000;
+/** Scrapers take their descriptors from the load's, so they get few and cannot sit on them. */
+const MAX_CONNECTIONS = 16;
+const REQUEST_MS = 5000;
+const SILENCE_MS = 10_000;
 
 interface Sample {
   value: number;
@@ -116,24 +106,32 @@ export async function serveLiveMetrics(
   const [, host = "127.0.0.1", port] = /^(?:\[?(.+?)\]?:)?(\d+)$/.exec(String(address)) ?? [];
   if (!(Number(port) > 0 && Number(port) < 65536))
     throw new StartError(`--prometheus: "${address}" must be a port, or HOST:PORT.`);
-  let latest: { atMs: number; snapshot: ReturnType<typeof peek> } | undefined;
-  const registry = new Registry();
-  for (const [suffix, type, help, read] of METRICS) {
-    const name = `mcp_soak_${suffix}`;
-    const get = async () => {
-      if (latest === undefined || performance.now() - latest.atMs > FRESH_MS)
-        latest = { atMs: performance.now(), snapshot: peek() };
-      const snapshot = await latest.snapshot;
-      return { name, type, help, values: snapshot ? read(snapshot, name) : [] };
-    };
-    // The library's own classes count events as they happen, while ours are counted already.
-    registry.registerMetric({ name, get } as unknown as Metric);
-  }
-  const server = createServer(async (_request, response) => {
-    response.setHeader("content-type", registry.contentType).end(await registry.metrics());
-  });
+  let latest: { atMs: number; page: Promise<string> } | undefined;
+  const options = { requestTimeout: REQUEST_MS, connectionsCheckingInterval: FRESH_MS };
+  const server = createServer(options, (_request, response) => {
+    if (latest === undefined || performance.now() - latest.atMs > FRESH_MS)
+      latest = { atMs: performance.now(), page: peek().then(pageOf) };
+    latest.page.then(
+      (page) => response.setHeader("content-type", prometheusContentType).end(page),
+      () => response.writeHead(500).end(),
+    );
+  }).setTimeout(SILENCE_MS);
+  server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(Number(port), host), "listening").catch(({ message }: Error) => {
     throw new StartError(`--prometheus: ${message}`);
   });
+  // A connection that cannot be accepted is no reason to end the run.
+  server.on("error", () => {});
   return () => server.close().closeAllConnections();
+}
+
+function pageOf(snapshot: Snapshot | undefined): Promise<string> {
+  const registry = new Registry();
+  for (const [suffix, type, help, read] of METRICS) {
+    const name = `mcp_soak_${suffix}`;
+    const get = () => ({ name, type, help, values: snapshot ? read(snapshot, name) : [] });
+    // The library's own classes count events as they happen, while ours are counted already.
+    registry.registerMetric({ name, get } as unknown as Metric);
+  }
+  return registry.metrics();
 }

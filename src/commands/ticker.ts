@@ -1,7 +1,7 @@
 import { summariseSketch } from "../metrics/sketch.ts";
+import type { WindowTally } from "../metrics/snapshot.ts";
 import { parseThresholds } from "../metrics/threshold.ts";
 import { TICK_MS, type Window } from "../metrics/timeline.ts";
-import type { WindowTally } from "../metrics/window-tally.ts";
 import { WindowWatch } from "../metrics/window-watch.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Controls } from "./progress.ts";

@@ -14,6 +14,7 @@ const MAX_BODY_BYTES = 32 * 2 ** 20;
 export interface Fetched {
   status: number;
   challenge: string | undefined;
+  date: string | undefined;
   body: string;
 }
 
@@ -43,7 +44,7 @@ export async function fetchVia(
       {
         onSent() {},
         onHeaders(status, headers) {
-          head = { status, challenge: challengeOf(headers) };
+          head = { status, challenge: challengeOf(headers), date: headers.get("date") };
         },
         onData(chunk) {
           received.add(chunk);

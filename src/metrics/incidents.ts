@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { sum } from "../core/numbers.ts";
+import { lengthMs, overlapOf, type Stretch } from "./outages.ts";
 
 const MAX_KEPT = 100;
 /** Longer than a client's back-off, so that its retries belong to one incident. */
@@ -15,12 +16,10 @@ export const incidentSchema = z.object({
   callsLost: z.number(),
   handshakesLost: z.number(),
   sessionsLost: z.number(),
-  callsOk: z.number().describe("Inside its bursts of failures"),
-  isTotal: z.boolean(),
 });
 
 /** A stretch in which calls or handshakes keep failing, whether or not others succeed. */
-export type Incident = z.infer<typeof incidentSchema>;
+type Incident = z.infer<typeof incidentSchema>;
 type Loss = "callsLost" | "handshakesLost" | "sessionsLost";
 
 const lossesOf = (one: Incident) => one.callsLost + one.handshakesLost + one.sessionsLost;
@@ -45,7 +44,6 @@ export class Incidents {
   }
 
   lost(loss: Loss, beganMs: number, atMs: number): void {
-    if (this.#burst !== undefined) this.#burst.callsOk += this.#okSinceFailure;
     this.#burst ??= {
       startMs: beganMs,
       lastFailureMs: atMs,
@@ -53,17 +51,12 @@ export class Incidents {
       callsLost: 0,
       handshakesLost: 0,
       sessionsLost: 0,
-      callsOk: 0,
-      isTotal: true,
     };
     const burst = this.#burst;
     burst[loss]++;
-    Object.assign(burst, {
-      startMs: Math.min(burst.startMs, beganMs),
-      lastFailureMs: atMs,
-      recoveredMs: null,
-      isTotal: burst.callsOk === 0,
-    });
+    burst.startMs = Math.min(burst.startMs, beganMs);
+    burst.lastFailureMs = atMs;
+    burst.recoveredMs = null;
     this.#okSinceFailure = 0;
   }
 
@@ -76,13 +69,11 @@ function withBurst(incidents: Incident[], burst: Incident): Incident[] {
   const last = incidents.at(-1);
   const isClose = last !== undefined && burst.startMs - last.lastFailureMs <= QUIET_MS;
   if (!isNotable(burst)) return incidents;
-  return isClose
-    ? [...incidents.slice(0, -1), { ...joined([last, burst]), isTotal: false }]
-    : [...incidents, burst];
+  return isClose ? [...incidents.slice(0, -1), joined([last, burst])] : [...incidents, burst];
 }
 
 function joined(group: Incident[]): Incident {
-  const total = (key: Loss | "callsOk") => sum(group.map((one) => one[key]));
+  const total = (key: Loss) => sum(group.map((one) => one[key]));
   const recoveredMs = Math.max(...group.map((one) => one.recoveredMs ?? Infinity));
   return {
     startMs: Math.min(...group.map((one) => one.startMs)),
@@ -91,8 +82,6 @@ function joined(group: Incident[]): Incident {
     callsLost: total("callsLost"),
     handshakesLost: total("handshakesLost"),
     sessionsLost: total("sessionsLost"),
-    callsOk: total("callsOk"),
-    isTotal: group.every((one) => one.isTotal),
   };
 }
 
@@ -101,19 +90,30 @@ function gravest(incidents: Incident[]): Incident[] {
   return kept.sort((a, b) => a.startMs - b.startMs);
 }
 
-/** What several parts of a run saw at the same time is one incident, and total only if all of them saw it so. */
-export function mergeIncidents(parts: Incident[][]): Incident[] {
+/** What several parts of a run saw at the same time is one incident. */
+export function mergeIncidents(incidents: Incident[]): Incident[] {
   const groups: Incident[][] = [];
   let untilMs = -Infinity;
-  for (const incident of parts.flat().sort((a, b) => a.startMs - b.startMs)) {
+  for (const incident of incidents.toSorted((a, b) => a.startMs - b.startMs)) {
     if (incident.startMs > untilMs) groups.push([]);
     groups.at(-1)?.push(incident);
     untilMs = Math.max(untilMs, incident.lastFailureMs + QUIET_MS);
   }
-  return gravest(
-    groups.map((group) => ({
-      ...joined(group),
-      ...(group.length < parts.length && { isTotal: false }),
-    })),
-  );
+  return gravest(groups.map(joined));
+}
+
+/** What a result lists: the incidents, each total if no call succeeded for most of it, and the stalls. */
+export function listOutages(incidents: Incident[], totalOutages: Stretch[]) {
+  const failures = incidents.map((incident) => {
+    const span = { startMs: incident.startMs, endMs: incident.lastFailureMs };
+    const isTotal = totalOutages.some((one) => 2 * lengthMs(overlapOf(one, span)) > lengthMs(span));
+    return { ...incident, isTotal };
+  });
+  const stalls = totalOutages
+    .filter(({ isStall }) => isStall)
+    .map(({ startMs, endMs }) => ({
+      ...{ startMs, lastFailureMs: endMs, recoveredMs: endMs },
+      ...{ callsLost: 0, handshakesLost: 0, sessionsLost: 0, isTotal: true },
+    }));
+  return [...failures, ...stalls].sort((a, b) => a.startMs - b.startMs);
 }

@@ -3,7 +3,7 @@ import { counted, formatCount, formatMs, formatRate, formatShare } from "../core
 import type { GeneratorHealth } from "./generator.ts";
 import { Histogram, roundMs } from "./histogram.ts";
 import { lengthMs } from "./outages.ts";
-import { countFailures, type Snapshot, type StepSnapshot } from "./snapshot.ts";
+import { countCalls, countFailures, type Snapshot, type StepSnapshot } from "./snapshot.ts";
 import { holds, type Metric, type Threshold } from "./threshold.ts";
 
 export interface Measured {
@@ -37,7 +37,7 @@ export function judgeThreshold(threshold: Threshold, measured: Measured): Findin
 function observe(threshold: Threshold, measured: Measured): Observation {
   const { metric } = threshold;
   const { calls, snapshot, generator } = measured;
-  if (calls.ok + countFailures(calls.failures) === 0) return NO_CALLS;
+  if (countCalls(calls) === 0) return NO_CALLS;
   switch (metric.kind) {
     case "time":
       return observeTime(threshold, metric, measured);
@@ -45,13 +45,7 @@ function observe(threshold: Threshold, measured: Measured): Observation {
       return observeErrors(threshold, metric, calls);
     case "outage": {
       const value = roundMs(longestOutageMs(snapshot));
-      return {
-        value,
-        words:
-          value > 0
-            ? `The longest stretch of failing calls was ${formatMs(value)}`
-            : "There was no stretch of failing calls",
-      };
+      return { value, words: outageWords(value) };
     }
     case "throughput": {
       const value = perSecond(calls, snapshot);
@@ -71,6 +65,11 @@ export const perSecond = ({ okInside }: StepSnapshot, { durationMs }: Snapshot):
 
 export const longestOutageMs = ({ outages }: Snapshot): number =>
   Math.max(0, ...outages.map(lengthMs));
+
+export const outageWords = (longestMs: number): string =>
+  longestMs > 0
+    ? `The longest stretch of failing or stalled calls was ${formatMs(longestMs)}`
+    : "There was no stretch of failing or stalled calls";
 
 function observeErrors(
   threshold: Threshold,

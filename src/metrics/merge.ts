@@ -2,31 +2,101 @@ import { sum } from "../core/numbers.ts";
 import { type Encoded, Histogram } from "./histogram.ts";
 import { mergeIncidents } from "./incidents.ts";
 import { commonStretches } from "./outages.ts";
-import { byFigure, MAX_EXAMPLES, type Snapshot, type StepSnapshot } from "./snapshot.ts";
+import {
+  byFigure,
+  countCalls,
+  MAX_EXAMPLES,
+  type Snapshot,
+  type StepSnapshot,
+} from "./snapshot.ts";
 import { mergeStreams } from "./streams.ts";
 import { mergeTimelines } from "./timeline.ts";
 
-type Tallies<Kind extends string, Example> = {
-  [K in Kind]?: { count: number; examples: Example[] };
-};
+/** Threads and shards run together, and the rounds of a comparison in turn. */
+type Arrangement = "together" | "in turn";
 
-function mergeTallies<Kind extends string, Example>(parts: Tallies<Kind, Example>[]) {
-  const merged: Tallies<Kind, Example> = {};
-  for (const part of parts) {
-    for (const kind of Object.keys(part) as Kind[]) {
-      const both = [merged[kind], part[kind]].filter((tally) => tally !== undefined);
-      merged[kind] = {
-        count: sum(both.map((tally) => tally.count)),
-        examples: both.flatMap((tally) => tally.examples).slice(0, MAX_EXAMPLES),
-      };
-    }
-  }
-  return merged;
+const most = (values: number[]) => Math.max(...values);
+
+/** Joins the parts of a run, each at its own place on the clock of the earliest. */
+export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "together"): Snapshot {
+  const startedAt = given.map((part) => part.startedAt).sort()[0] ?? "";
+  const offsetsMs = given.map((part) => Date.parse(part.startedAt) - Date.parse(startedAt) || 0);
+  const parts = given.map((part, index) => delayed(part, offsetsMs[index] ?? 0));
+  const all = <T>(pick: (part: Snapshot) => T) => parts.map(pick);
+  const isTogether = arrangement === "together";
+  const [ofTime, atOnce] = isTogether ? [most, sum] : [sum, most];
+  // A part that had no call to make saw neither an outage nor the end of one.
+  const outages = parts.flatMap((part) => (part.steps.some(countCalls) ? [part.outages] : []));
+  return {
+    startedAt,
+    durationMs: ofTime(all((part) => part.durationMs)),
+    complete: parts.every((part) => part.complete),
+    unfinished: sum(all((part) => part.unfinished)),
+    steps: mergeByName(parts.flatMap((part) => part.steps)),
+    flows: mergeByName(parts.flatMap((part) => part.flows)),
+    instances: mergeByName(parts.flatMap((part) => part.instances)),
+    handshakes: {
+      ok: sum(all((part) => part.handshakes.ok)),
+      failures: mergeTallies(all((part) => part.handshakes.failures)),
+      durations: mergeEncoded(all((part) => part.handshakes.durations)),
+      failedDurations: mergeEncoded(all((part) => part.handshakes.failedDurations)),
+    },
+    clients: atOnce(all((part) => part.clients)),
+    traffic: {
+      peakConnections: atOnce(all((part) => part.traffic.peakConnections)),
+      bytesSent: sum(all((part) => part.traffic.bytesSent)),
+      bytesReceived: sum(all((part) => part.traffic.bytesReceived)),
+    },
+    lockedOutMs: sum(all((part) => part.lockedOutMs)),
+    outages: isTogether ? commonStretches(outages) : outages.flat(),
+    incidents: mergeIncidents(parts.flatMap((part) => part.incidents)),
+    sleptMs: ofTime(all((part) => part.sleptMs)),
+    streams: mergeStreams(
+      parts.flatMap((part) => part.streams ?? []),
+      atOnce,
+    ),
+    windowTallies: parts.flatMap((part) => part.windowTallies ?? []),
+    // Each shard may watch other processes, so a leak may show in only one.
+    resources: parts.some((part) => part.resources)
+      ? parts.flatMap((part) => part.resources ?? [])
+      : undefined,
+    timeline: mergeTimelines(
+      all((part) => part.timeline),
+      offsetsMs,
+    ),
+    notices: mergeTallies(all((part) => part.notices)),
+    generator: {
+      lag: mergeEncoded(all((part) => part.generator.lag)),
+      loopDelay: mergeEncoded(all((part) => part.generator.loopDelay)),
+      busyShare: most(all((part) => part.generator.busyShare)),
+      cpuMs: sum(all((part) => part.generator.cpuMs)),
+      peakInFlight: atOnce(all((part) => part.generator.peakInFlight)),
+    },
+  };
 }
 
-function mergeEncoded(parts: Encoded[]): Encoded {
-  const filled = parts.filter((part) => part !== null);
-  return filled.length > 1 ? Histogram.of(...filled).encode() : (filled[0] ?? null);
+/** A part's events on a clock that began `byMs` before its own. */
+function delayed(part: Snapshot, byMs: number): Snapshot {
+  const { outages, incidents, streams } = part;
+  return {
+    ...part,
+    outages: outages.map((one) => ({
+      ...one,
+      startMs: one.startMs + byMs,
+      endMs: one.endMs + byMs,
+    })),
+    incidents: incidents.map((one) => ({
+      ...one,
+      startMs: one.startMs + byMs,
+      lastFailureMs: one.lastFailureMs + byMs,
+      recoveredMs: one.recoveredMs === null ? null : one.recoveredMs + byMs,
+    })),
+    streams: streams && {
+      ...streams,
+      drops: streams.drops.map((drop) => ({ ...drop, atMs: drop.atMs + byMs })),
+      open: streams.open.map(([atMs, count]) => [atMs + byMs, count]),
+    },
+  };
 }
 
 export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot => ({
@@ -49,47 +119,25 @@ const mergeByName = (steps: StepSnapshot[]): StepSnapshot[] =>
     ),
   );
 
-/** Joins parts that ran side by side. */
-export function mergeSnapshots(parts: Snapshot[]): Snapshot {
-  const all = <T>(pick: (part: Snapshot) => T) => parts.map(pick);
-  return {
-    startedAt: all((part) => part.startedAt).sort()[0] ?? "",
-    durationMs: Math.max(...all((part) => part.durationMs)),
-    complete: parts.every((part) => part.complete),
-    unfinished: sum(all((part) => part.unfinished)),
-    steps: mergeByName(parts.flatMap((part) => part.steps)),
-    flows: mergeByName(parts.flatMap((part) => part.flows)),
-    instances: mergeByName(parts.flatMap((part) => part.instances)),
-    handshakes: {
-      ok: sum(all((part) => part.handshakes.ok)),
-      failures: mergeTallies(all((part) => part.handshakes.failures)),
-      durations: mergeEncoded(all((part) => part.handshakes.durations)),
-      failedDurations: mergeEncoded(all((part) => part.handshakes.failedDurations)),
-    },
-    clients: sum(all((part) => part.clients)),
-    traffic: {
-      peakConnections: sum(all((part) => part.traffic.peakConnections)),
-      bytesSent: sum(all((part) => part.traffic.bytesSent)),
-      bytesReceived: sum(all((part) => part.traffic.bytesReceived)),
-    },
-    lockedOutMs: sum(all((part) => part.lockedOutMs)),
-    outages: commonStretches(all((part) => part.outages)),
-    incidents: mergeIncidents(all((part) => part.incidents)),
-    sleptMs: Math.max(...all((part) => part.sleptMs)),
-    streams: mergeStreams(parts.flatMap((part) => part.streams ?? [])),
-    windowTallies: parts.flatMap((part) => part.windowTallies ?? []),
-    // Each shard may watch other processes, so a leak may show in only one.
-    resources: parts.some((part) => part.resources)
-      ? parts.flatMap((part) => part.resources ?? [])
-      : undefined,
-    timeline: mergeTimelines(all((part) => part.timeline)),
-    notices: mergeTallies(all((part) => part.notices)),
-    generator: {
-      lag: mergeEncoded(all((part) => part.generator.lag)),
-      loopDelay: mergeEncoded(all((part) => part.generator.loopDelay)),
-      busyShare: Math.max(...all((part) => part.generator.busyShare)),
-      cpuMs: sum(all((part) => part.generator.cpuMs)),
-      peakInFlight: sum(all((part) => part.generator.peakInFlight)),
-    },
-  };
+type Tallies<Kind extends string, Example> = {
+  [K in Kind]?: { count: number; examples: Example[] };
+};
+
+function mergeTallies<Kind extends string, Example>(parts: Tallies<Kind, Example>[]) {
+  const merged: Tallies<Kind, Example> = {};
+  for (const part of parts) {
+    for (const kind of Object.keys(part) as Kind[]) {
+      const both = [merged[kind], part[kind]].filter((tally) => tally !== undefined);
+      merged[kind] = {
+        count: sum(both.map((tally) => tally.count)),
+        examples: both.flatMap((tally) => tally.examples).slice(0, MAX_EXAMPLES),
+      };
+    }
+  }
+  return merged;
+}
+
+function mergeEncoded(parts: Encoded[]): Encoded {
+  const filled = parts.filter((part) => part !== null);
+  return filled.length > 1 ? Histogram.of(...filled).encode() : (filled[0] ?? null);
 }

@@ -2,23 +2,18 @@ import type { Failure } from "../core/failure.ts";
 import type { Notify } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { formatMs } from "../core/units.ts";
-import { Histogram, roundMs } from "./histogram.ts";
+import { Histogram } from "./histogram.ts";
 import { Incidents } from "./incidents.ts";
 import { Outages } from "./outages.ts";
-import { SketchBuilder } from "./sketch.ts";
 import { type Failures, MAX_EXAMPLES, type Snapshot } from "./snapshot.ts";
 import { StepRecorder, type Timed, tally } from "./step-recorder.ts";
 import { StreamRecorder } from "./streams.ts";
-import { addWindow, newTimeline, TICK_MS, type Window } from "./timeline.ts";
+import { Suspensions } from "./suspensions.ts";
+import { type TickListener, TickRecorder } from "./tick-recorder.ts";
 
 const MAX_INSTANCES = 64;
-/** No work of ours takes this long, so the machine slept or the process was stopped. */
-const SUSPENDED_MS = 2000;
 
-/** One second of the run, as it ends. */
-export type TickListener = (startMs: number, window: Window) => void;
-
-/** Aggregates calls as they end, in memory that does not grow with their number. */
+/** Hands each call, as it ends, to whatever keeps a figure of it, in memory that does not grow with their number. */
 export class Recorder {
   /** The measured interval, on the clock of `performance.now`. */
   startMs = Infinity;
@@ -28,7 +23,7 @@ export class Recorder {
   readonly lag = new Histogram();
   readonly streams = new StreamRecorder();
   readonly #secrets: Secrets;
-  readonly #onTick: TickListener | undefined;
+  readonly #tick: TickRecorder;
   readonly #steps = new Map<string, StepRecorder>();
   readonly #flows: StepRecorder[] = [];
   readonly #instances = new Map<string, StepRecorder>();
@@ -38,23 +33,19 @@ export class Recorder {
   readonly #notices: Snapshot["notices"] = {};
   readonly #outages = new Outages();
   readonly #incidents = new Incidents();
-  #aliveMs = Infinity;
-  #wokeMs = -Infinity;
+  readonly #suspensions = new Suspensions((fromMs, toMs) => {
+    this.#sleptMs += this.#measuredMs(fromMs, toMs);
+    this.notify("suspended", `for ${formatMs(toMs - fromMs)}`);
+  });
   #sleptMs = 0;
-  readonly #timeline = newTimeline();
-  readonly #tick = {
-    startMs: 0,
-    ok: 0,
-    failed: 0,
-    ownDelayMs: 0,
-    latency: new SketchBuilder(),
-    firstEvent: new SketchBuilder(),
-  };
   readonly #lockout = { clients: 0, sinceMs: 0, totalMs: 0 };
 
   constructor(secrets: Secrets, onTick?: TickListener) {
     this.#secrets = secrets;
-    this.#onTick = onTick;
+    this.#tick = new TickRecorder((startMs, window) => {
+      this.streams.sample(startMs);
+      onTick?.(startMs, window);
+    });
   }
 
   step(name: string): StepRecorder {
@@ -72,32 +63,18 @@ export class Recorder {
   begin(startMs: number, endMs: number): void {
     this.startMs = startMs;
     this.endMs = endMs;
-    this.#aliveMs = performance.now();
+    this.#suspensions.heartbeat(performance.now());
   }
 
   /** To be called many times a second, with how late that call is. */
   heartbeat(nowMs: number, lateMs: number): void {
-    this.sleptSince(nowMs, nowMs);
-    this.#aliveMs = nowMs;
-    // A delay across the end of a second touches the calls on both sides of it.
-    this.#tick.ownDelayMs = Math.max(this.#tick.ownDelayMs, lateMs);
-    this.#advance(nowMs);
-    this.#tick.ownDelayMs = Math.max(this.#tick.ownDelayMs, lateMs);
+    this.#suspensions.heartbeat(nowMs);
+    this.#tick.wereLate(nowMs - this.startMs, lateMs);
   }
 
   /** Whether this process was suspended between two instants, so that their distance says nothing of the target. */
   sleptSince(sinceMs: number, nowMs: number): boolean {
-    const sleptMs = nowMs - this.#aliveMs;
-    if (sleptMs > SUSPENDED_MS) {
-      this.#sleptMs += Math.max(
-        0,
-        Math.min(nowMs, this.endMs) - Math.max(this.#aliveMs, this.startMs),
-      );
-      this.#aliveMs = nowMs;
-      this.#wokeMs = nowMs;
-      this.notify("suspended", `for ${formatMs(sleptMs)}`);
-    }
-    return sinceMs < this.#wokeMs;
+    return this.#suspensions.between(sinceMs, nowMs);
   }
 
   recordFlow(flow: StepRecorder, whole: Timed, dueMs: number): void {
@@ -116,6 +93,7 @@ export class Recorder {
       if (endMs <= this.endMs) step.okInside++;
       if (endMs <= this.endMs && instance) instance.okInside++;
       this.#outages.succeeded(endMs - this.startMs);
+      if (!slept) this.#outages.waited(this.#sinceStart(releasedMs), step.figures.latencyMs);
       this.#incidents.succeeded(endMs - this.startMs);
     } else if (!slept) this.#noteFailure(failure, "callsLost", releasedMs, endMs);
     if (dueMs < this.startMs) {
@@ -125,8 +103,8 @@ export class Recorder {
     this.lag.record(releasedMs - dueMs);
     step.record(call, slept);
     instance?.record(call, slept);
-    this.#advance(endMs);
     const tick = this.#tick;
+    tick.advance(endMs - this.startMs);
     if (failure === undefined) tick.ok++;
     else if (!slept) tick.failed++;
     if (slept || (failure !== undefined && failure.kind !== "timeout")) return;
@@ -151,8 +129,7 @@ export class Recorder {
 
   onLockout(change: 1 | 0 | -1, atMs: number): void {
     const lockout = this.#lockout;
-    const insideMs = Math.min(atMs, this.endMs) - Math.max(lockout.sinceMs, this.startMs);
-    if (insideMs > 0) lockout.totalMs += lockout.clients * insideMs;
+    lockout.totalMs += lockout.clients * this.#measuredMs(lockout.sinceMs, atMs);
     lockout.clients += change;
     lockout.sinceMs = atMs;
   }
@@ -167,17 +144,15 @@ export class Recorder {
       entry.examples.push(text);
   };
 
-  /** Reports the last, partial second. */
   finish(nowMs: number): void {
-    this.#advance(nowMs);
-    if (this.#tick.ok + this.#tick.failed > 0) this.#closeTick();
+    this.#tick.finish(nowMs - this.startMs);
   }
 
   /** What has been measured up to `nowMs`. Recording can go on afterwards. */
   snapshot(nowMs: number) {
     this.onLockout(0, nowMs);
     return {
-      durationMs: Math.max(0, Math.min(nowMs, this.endMs) - this.startMs),
+      durationMs: this.#measuredMs(-Infinity, nowMs),
       steps: [...this.#steps.values()].map((step) => step.snapshot()),
       flows: this.#flows.map((flow) => flow.snapshot()),
       instances: [...this.#instances.values()].map((instance) => instance.snapshot()),
@@ -191,7 +166,7 @@ export class Recorder {
       outages: this.#outages.list(this.endMs - this.startMs),
       incidents: this.#incidents.list(),
       sleptMs: this.#sleptMs,
-      timeline: structuredClone(this.#timeline),
+      timeline: structuredClone(this.#tick.timeline),
       notices: structuredClone(this.#notices),
     } satisfies Partial<Snapshot>;
   }
@@ -212,32 +187,17 @@ export class Recorder {
     atMs: number,
   ): void {
     if (kind === "not-sent") return;
-    const times = [Math.max(0, beganMs - this.startMs), atMs - this.startMs] as const;
+    const times = [this.#sinceStart(beganMs), atMs - this.startMs] as const;
     this.#outages.failed(...times);
     this.#incidents.lost(loss, ...times);
   }
 
-  /** Closes the second that ended before `nowMs`. */
-  #advance(nowMs: number): void {
-    const elapsedMs = nowMs - this.startMs;
-    if (elapsedMs < this.#tick.startMs + TICK_MS) return;
-    this.#closeTick();
-    this.#tick.startMs = elapsedMs - (elapsedMs % TICK_MS);
+  #sinceStart(atMs: number): number {
+    return Math.max(0, atMs - this.startMs);
   }
 
-  #closeTick(): void {
-    const tick = this.#tick;
-    const { startMs, ok, failed } = tick;
-    const window = {
-      ok,
-      failed,
-      ownDelayMs: roundMs(tick.ownDelayMs),
-      latency: tick.latency.take(),
-      firstEvent: tick.firstEvent.take(),
-    };
-    Object.assign(tick, { ok: 0, failed: 0, ownDelayMs: 0 });
-    addWindow(this.#timeline, startMs, window);
-    this.streams.sample(startMs);
-    this.#onTick?.(startMs, window);
+  /** How much of a stretch lies inside the measured interval. */
+  #measuredMs(fromMs: number, toMs: number): number {
+    return Math.max(0, Math.min(toMs, this.endMs) - Math.max(fromMs, this.startMs));
   }
 }

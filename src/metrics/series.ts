@@ -30,7 +30,7 @@ export class Series {
 
 export const resourceSchema = z.object({
   source: z.string(),
-  problem: z.string().optional().describe("Why the last reading failed"),
+  problem: z.string().optional().describe("What was wrong with the last reading"),
   restartsMs: z
     .array(z.number())
     .optional()
@@ -44,3 +44,4 @@ export const resourceSchema = z.object({
   ),
 });
 export type Resource = z.infer<typeof resourceSchema>;
+export type Unit = Resource["gauges"][0]["unit"];

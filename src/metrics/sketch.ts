@@ -7,7 +7,12 @@ const BUCKETS_PER_DOUBLING = 16;
 const BUCKETS = 38 * BUCKETS_PER_DOUBLING;
 
 export const sketchSchema = z
-  .object({ first: z.number(), counts: z.array(z.number()), maxMs: z.number(), sumMs: z.number() })
+  .object({
+    first: z.int().min(0).max(BUCKETS),
+    counts: z.array(z.number()).max(BUCKETS),
+    maxMs: z.number(),
+    sumMs: z.number(),
+  })
   .describe("counts[i] is the number of values near 2^((first + i + 0.5) / 16) microseconds");
 
 /**

@@ -7,7 +7,6 @@ import { stretchSchema } from "./outages.ts";
 import { resourceSchema } from "./series.ts";
 import { streamsSchema } from "./streams.ts";
 import { timelineSchema } from "./timeline.ts";
-import { windowTallySchema } from "./window-tally.ts";
 
 export const MAX_EXAMPLES = 3;
 
@@ -56,6 +55,16 @@ export const trafficSchema = z
     "From the start of the measured interval. Bytes are counted inside TLS; on stdio a process is a connection",
   );
 
+/** How the windows of a run fared against one threshold. */
+const windowTallySchema = z.object({
+  id: z.string(),
+  judged: z.number(),
+  missed: z.number(),
+  excused: z.number().describe("Missed by no more than our own delays explain"),
+  worst: z.object({ value: z.number(), startMs: z.number() }).optional(),
+});
+export type WindowTally = z.infer<typeof windowTallySchema>;
+
 export const snapshotSchema = z.object({
   startedAt: z.string(),
   durationMs: z.number(),
@@ -100,3 +109,5 @@ export type Snapshot = z.infer<typeof snapshotSchema>;
 
 export const countFailures = (failures: Failures): number =>
   Object.values(failures).reduce((total, { count }) => total + count, 0);
+
+export const countCalls = ({ ok, failures }: StepSnapshot): number => ok + countFailures(failures);

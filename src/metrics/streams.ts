@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { sum } from "../core/numbers.ts";
-import { type Point, pointsSchema, Series } from "./series.ts";
+import { pointsSchema, Series } from "./series.ts";
 
 const MAX_DROPS = 2000;
 
@@ -60,22 +60,21 @@ export class StreamRecorder {
   }
 }
 
-export function mergeStreams(parts: Streams[]): Streams | undefined {
-  const total = (key: "wanted" | "peakOpen" | "dropped") => sum(parts.map((part) => part[key]));
-  const valueAt = (points: Point[], atMs: number) =>
-    (points.findLast(([ms]) => ms <= atMs) ?? points[0])?.[1] ?? 0;
+/** `atOnce` gives what the parts amount to at one time. */
+export function mergeStreams(
+  parts: Streams[],
+  atOnce: (counts: number[]) => number,
+): Streams | undefined {
+  if (parts.length === 0) return undefined;
+  const openAt = (atMs: number, { open }: Streams) =>
+    (open.findLast(([ms]) => ms <= atMs) ?? open[0])?.[1] ?? 0;
+  const longest = parts.reduce((a, b) => (b.open.length > a.open.length ? b : a));
   const drops = parts.flatMap((part) => part.drops);
-  const open = parts[0]?.open.map(
-    ([atMs]): Point => [atMs, sum(parts.map((part) => valueAt(part.open, atMs)))],
-  );
-  const kept = drops.filter((_, index) => index % Math.ceil(drops.length / MAX_DROPS) === 0);
-  return (
-    open && {
-      wanted: total("wanted"),
-      peakOpen: total("peakOpen"),
-      dropped: total("dropped"),
-      drops: kept,
-      open,
-    }
-  );
+  return {
+    wanted: atOnce(parts.map((part) => part.wanted)),
+    peakOpen: atOnce(parts.map((part) => part.peakOpen)),
+    dropped: sum(parts.map((part) => part.dropped)),
+    drops: drops.filter((_, index) => index % Math.ceil(drops.length / MAX_DROPS) === 0),
+    open: longest.open.map(([atMs]) => [atMs, atOnce(parts.map((part) => openAt(atMs, part)))]),
+  };
 }

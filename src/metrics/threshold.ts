@@ -24,8 +24,8 @@ export interface Threshold {
  * metric    = [ figure "." ] statistic | "errors" [ "." kind ] | "throughput" | "outage"
  * statistic = "p99" | "p99.9" | "p999" | "p(99)" | "min" | "mean" | "avg" | "med" | "max"
  */
-const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*(step|flow|window)\s*:([^}]+)\})?\s*([<>]=?)\s*(\S.*)$/;
-const NUMBER = /^(\d+(\.\d+)?|\.\d+)$/;
+const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*(step|flow|window)\s*:(.+)\}\s*)?([<>]=?)([^{}<>]+)$/s;
+const NUMBER = /^(\d{1,15}(\.\d+)?|\.\d+)$/;
 const FIGURES = [...CALL_FIGURES, "handshakeMs"] as const;
 const NAMED_PERCENTS = new Map<string, number | "mean">([
   ["min", 0],
@@ -41,7 +41,7 @@ type Reading = { name: string; metric: Metric; value: number; shown: string } | 
 export function parseThreshold(text: string): Threshold | string {
   const [, name = "", kind, scopeName = "", operator, value = ""] = GRAMMAR.exec(text.trim()) ?? [];
   if (operator === undefined) return 'write a metric, < or >, and a value, as in "p99 < 500ms"';
-  const reading = read(name, value.replaceAll(" ", ""));
+  const reading = read(name, value.split(/\s+/).reduce(joinWords));
   if (typeof reading === "string") return reading;
   const { metric } = reading;
   const scope: Threshold["scope"] =
@@ -63,6 +63,10 @@ export function parseThreshold(text: string): Threshold | string {
     value: reading.value,
   };
 }
+
+/** A space may stand before a unit. Between digits it is a slip, which must not make another number. */
+const joinWords = (before: string, word: string): string =>
+  /[\d.]/.test(before.at(-1) ?? "") && /^[\d.]/.test(word) ? `${before} ${word}` : before + word;
 
 function problemWithWindow(metric: Metric, width: string): string | undefined {
   const widthMs = parseDurationMs(width) ?? 0;
@@ -92,11 +96,12 @@ function readErrors(name: string, value: string): Reading {
   }
   const isShare = value.endsWith("%");
   const amount = isShare ? value.slice(0, -1) : value;
-  if (!(isShare ? NUMBER : /^\d+$/).test(amount)) {
+  if (!(isShare ? NUMBER : /^\d{1,15}$/).test(amount)) {
     return "errors are a share such as 0.1%, or a whole number of calls";
   }
   const metric: Metric = { kind: "errors", of, isShare };
-  return { name, metric, value: Number(amount) / (isShare ? 100 : 1), shown: value };
+  // Dividing would put 1.1% a hair above 11 calls in 1,000.
+  return { name, metric, value: Number(isShare ? `${amount}e-2` : amount), shown: value };
 }
 
 function readTime(name: string, value: string): Reading {
@@ -121,8 +126,8 @@ function readTime(name: string, value: string): Reading {
 }
 
 function readPercent(statistic: string): number | undefined {
-  const [, digits] = /^p(\d+(?:\.\d+)?)$/.exec(statistic.replace(/^p\((.*)\)$/, "p$1")) ?? [];
-  const percent = Number(digits?.replace(/^99(\d+)$/, "99.$1"));
+  const [, digits] = /^p(\d+(?:\.\d{1,6})?)$/.exec(statistic.replace(/^p\((.*)\)$/, "p$1")) ?? [];
+  const percent = Number(digits?.replace(/^99(\d{1,6})$/, "99.$1"));
   return percent <= 100 ? percent : undefined;
 }
 

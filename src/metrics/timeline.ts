@@ -4,7 +4,7 @@ import { mergeSketches, sketchSchema } from "./sketch.ts";
 export const TICK_MS = 1000;
 const MAX_WINDOWS = 512;
 
-export const windowSchema = z.object({
+const windowSchema = z.object({
   ok: z.number(),
   failed: z.number(),
   ownDelayMs: z.number().describe("The longest that our own event loop was late"),
@@ -15,7 +15,10 @@ export const windowSchema = z.object({
 /** The calls that ended in one stretch of time. */
 export type Window = z.infer<typeof windowSchema>;
 
-export const timelineSchema = z.object({ widthMs: z.number(), windows: z.array(windowSchema) });
+export const timelineSchema = z.object({
+  widthMs: z.number().min(TICK_MS),
+  windows: z.array(windowSchema).max(MAX_WINDOWS),
+});
 
 /** Window `i` starts `i * widthMs` after the run does, so the timelines of any parts line up. */
 export type Timeline = z.infer<typeof timelineSchema>;
@@ -56,10 +59,13 @@ function widen(timeline: Timeline): void {
   );
 }
 
-export function mergeTimelines(parts: Timeline[]): Timeline {
+/** `offsetsMs` says how much later than the first each part began. It counts to the nearest second. */
+export function mergeTimelines(parts: Timeline[], offsetsMs: number[] = []): Timeline {
   const merged: Timeline = { widthMs: Math.max(...parts.map((part) => part.widthMs)), windows: [] };
-  for (const { widthMs, windows } of parts) {
-    for (const [index, window] of windows.entries()) addWindow(merged, index * widthMs, window);
+  for (const [nth, { widthMs, windows }] of parts.entries()) {
+    const offsetMs = (offsetsMs[nth] ?? 0) + TICK_MS / 2;
+    for (const [index, window] of windows.entries())
+      addWindow(merged, offsetMs + index * widthMs, window);
   }
   return merged;
 }

@@ -10,9 +10,9 @@ import {
 } from "../core/units.ts";
 import { TIMER_SLACK_MS } from "./generator.ts";
 import { sketchPercentileMs } from "./sketch.ts";
+import type { WindowTally } from "./snapshot.ts";
 import { holds, type Threshold } from "./threshold.ts";
 import { mergeWindows, TICK_MS, type Window } from "./timeline.ts";
-import type { WindowTally } from "./window-tally.ts";
 
 /** Holds one threshold against each window as it ends, before the timeline merges it with others. */
 export class WindowWatch {
@@ -88,7 +88,7 @@ export function judgeWindows(threshold: Threshold, all: WindowTally[]): Finding 
     const summary = worst
       ? "Each shard saw only its own calls, so a count in each window cannot be judged."
       : "No window could be judged.";
-    return { id, status: "not-tested", summary, evidence: {} };
+    return { id, status: "not-tested", summary, evidence: { observed: null } };
   }
   const format =
     metric.kind === "time"

@@ -3,7 +3,7 @@ import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { bracketOf } from "../studies/capacity-search.ts";
 import { type Block, beyond } from "./blocks.ts";
 import type { Chart, Series } from "./chart.ts";
-import { describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
+import { describeCalls, describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
 import { percentilesOf } from "./run-charts.ts";
 
 export function capacityBlocks(result: CapacityResult): Block[] {
@@ -11,7 +11,8 @@ export function capacityBlocks(result: CapacityResult): Block[] {
   const { steps, perSecond } = result.capacity;
   const { held, broken } = bracketOf(steps);
   const rate = formatRate(perSecond);
-  const search = `${counted(steps.length, "step")} in ${formatMs(durationMs)}`;
+  const called = steps.slice(0, 1).map(({ run }) => `${describeCalls(run)}: `);
+  const search = `${called}${counted(steps.length, "step")} in ${formatMs(durationMs)}`;
   const tiles = [
     { label: "held", text: held ? rate : "-" },
     { label: "broke", text: broken ? formatRate(broken.rate) : "-" },

@@ -32,7 +32,18 @@ export function checkBlocks({
       headline: `${counts.join(", ")}, in ${formatMs(durationMs)}`,
       details: [target.address, describeTarget(target)],
     },
-    ...groups.map(({ findings }): Block => ({ kind: "findings", findings })),
+    ...groups.map(({ findings }): Block => ({ kind: "findings", findings: folded(findings) })),
     { kind: "notes", notes },
   ];
+}
+
+/** Checks that one cause kept from running say so once. */
+function folded(findings: Finding[]): Finding[] {
+  const byCause = new Map<unknown, Finding>();
+  for (const one of findings) {
+    const cause = one.status === "not-tested" ? `${one.summary}\n${one.fix}` : one;
+    const first = byCause.get(cause);
+    byCause.set(cause, first ? { ...first, id: `${first.id}, ${one.id}` } : one);
+  }
+  return [...byCause.values()];
 }

@@ -11,20 +11,19 @@ import { isLevel, isWorse, pairingOf } from "../studies/differences.ts";
 import { FIGURES, formatRatio, sideName, typical } from "../studies/figures.ts";
 import { type Block, beyond, type Mark, type Table } from "./blocks.ts";
 import type { Chart } from "./chart.ts";
-import { describeLoad, describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
+import { describeTarget, describeWork, failureList, formatMaybeMs } from "./run-blocks.ts";
 import { durationsOf, percentileChart } from "./run-charts.ts";
 
 export function compareBlocks(result: CompareResult): Block[] {
   const { verdict, summary, sides, checks, rounds, notes } = result;
-  const live = sides.find((_, side) => rounds[side]?.length)?.plan.load;
-  const length = live?.durationMs ? formatMs(live.durationMs) : counted(live?.count ?? 0, "flow");
+  const live = sides.find((_, side) => rounds[side]?.length);
+  const { durationMs, count = 0 } = live?.plan.load ?? {};
+  const length = durationMs ? formatMs(durationMs) : counted(count, "flow");
   const details = [
     ...sides.map(
       ({ target }, side) => `${sideName(side)}: ${target.address} (${describeTarget(target)})`,
     ),
-    ...(live
-      ? [`${counted(roundCount(result), "round")} of ${length}, ${describeLoad(live)}`]
-      : []),
+    ...(live ? [`${counted(roundCount(result), "round")} of ${length}`, describeWork(live)] : []),
   ];
   // What merely passed on a side would bury the differences, unless the user asked for checks.
   const checked = checks.flatMap((check, side) =>
@@ -42,6 +41,7 @@ export function compareBlocks(result: CompareResult): Block[] {
     { kind: "verdict", verdict, headline: summary, details },
     { kind: "findings", findings: beyond(summary, findings) },
     ...sides.slice(1).map((_, index) => differenceTable(result, index + 1)),
+    { kind: "notes", notes: legend(result) },
     {
       kind: "charts",
       charts: [
@@ -107,6 +107,15 @@ function wordFor(difference: Difference): string {
   const { metric, ratio, significant } = difference;
   if (significant) return FIGURES[metric].ways[ratio > 1 ? 1 : 0];
   return significant === null ? "-" : isLevel(difference) ? "level" : "unclear";
+}
+
+function legend({ differences }: CompareResult): string[] {
+  const words = differences.map(wordFor);
+  const meanings = [
+    words.includes("level") && "Level: they are within 2% of each other.",
+    words.includes("unclear") && "Unclear: these rounds cannot tell, and more of them might.",
+  ].filter(Boolean);
+  return meanings.length > 0 ? [meanings.join(" ")] : [];
 }
 
 function roundCharts(result: CompareResult): Chart[] {

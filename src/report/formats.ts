@@ -1,8 +1,3 @@
-import { realpath, writeFile } from "node:fs/promises";
-import { extname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
-import { StartError } from "../core/start-error.ts";
-import { requireWritable } from "../result/files.ts";
 import type { Result } from "../result/result.ts";
 
 /** One line that starts with the version, by which it is found in a log. */
@@ -12,30 +7,10 @@ export const renderJson = ({ schemaVersion, ...rest }: Result): string =>
 /** By extension. Each is loaded only when it is asked for. */
 export const FORMATS = {
   json: renderJson,
-  html: async (result) => (await import("./html.ts")).renderHtml(result),
-  md: async (result) => (await import("./markdown.ts")).renderMarkdown(result),
-  xml: async (result) => (await import("./junit.ts")).renderJunit(result),
-  csv: async (result) => (await import("./csv.ts")).renderCsv(result),
-  hlog: async (result) => (await import("./hdr-log.ts")).renderHdrLog(result),
-} satisfies Record<string, (result: Result) => string | Promise<string>>;
+  html: async (result: Result) => (await import("./html.ts")).renderHtml(result),
+  md: async (result: Result) => (await import("./markdown.ts")).renderMarkdown(result),
+  xml: async (result: Result) => (await import("./junit.ts")).renderJunit(result),
+  csv: async (result: Result) => (await import("./csv.ts")).renderCsv(result),
+  hlog: async (result: Result) => (await import("./hdr-log.ts")).renderHdrLog(result),
+};
 export type Format = keyof typeof FORMATS;
-
-/** Checks a path now, and returns the function that replaces the file with a result. */
-export async function openOutput(file: string): Promise<(result: Result) => Promise<void>> {
-  const formats = Object.keys(FORMATS) as Format[];
-  const format = formats.find((one) => `.${one}` === extname(file).toLowerCase());
-  if (format === undefined) {
-    throw new StartError(
-      `Cannot tell the format of ${file}. End its name in .${formats.join(", .")}.`,
-    );
-  }
-  // A link is followed, so it is the folder at its far end that must take the new file.
-  await requireWritable(await realpath(file).catch(() => file));
-  // Past `ulimit -f`, write-file-atomic would end the process on this signal if nobody else listened.
-  if (process.listenerCount("SIGXFSZ") === 0) process.on("SIGXFSZ", () => {});
-  return async (result) => {
-    const text = await FORMATS[format](result);
-    // Its own write takes a short write for a whole one, and would put half a file in place.
-    await writeFileAtomic(file, "", { tmpfileCreated: (draft) => writeFile(draft, text) });
-  };
-}

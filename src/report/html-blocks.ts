@@ -34,11 +34,15 @@ ${block.details.map((detail) => html`<p>${detail}</p>`)}</header>`;
     case "notes":
       return block.notes.map((note) => html`<p class="note">${prose(note)}</p>`);
     case "command":
-      return html`<section><h2>${block.title}</h2><pre>${block.command}</pre></section>`;
+      return html`<section><h2>${block.title}</h2><pre>${words(block.command)}</pre></section>`;
     case "bars":
       return false;
   }
 }
+
+/** Keeps a line from breaking at the hyphens of a flag. */
+const words = (command: string): Content =>
+  command.split(/( )/).map((word) => (word === " " ? word : html`<span>${word}</span>`));
 
 const prose = (text: string): Content =>
   text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));

@@ -31,5 +31,7 @@ export function renderJunit({ kind, verdict, complete, findings, ...result }: Re
   }
   // Skipped cases alone would show green.
   if (!complete) testCase("complete").error(`The ${kind} did not finish.`);
+  else if (verdict === "inconclusive")
+    testCase("conclusive").error("Something that was asked for could not be tested.");
   return `${builder.build()}\n`;
 }

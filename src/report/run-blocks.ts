@@ -1,30 +1,32 @@
+import { shorten } from "../core/text.ts";
 import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
 import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
+import { TRANSPORT_NAMES } from "../studies/figures.ts";
 import type { Block, Table } from "./blocks.ts";
 import { durationsOf, onOneAxis, percentilesOf, timeCharts } from "./run-charts.ts";
 import { soakCharts } from "./soak-charts.ts";
 
-const TRANSPORT_NAMES = {
-  "streamable-http": "Streamable HTTP",
-  "legacy-sse": "legacy SSE",
-  stdio: "stdio",
-  custom: "a custom transport",
-};
 const MAX_BARS = 10;
+const MAX_NAMED_STEPS = 4;
 const MAX_OUTAGES = 20;
 
 export function runBlocks(result: RunResult): Block[] {
-  const { verdict, calls, durationMs, target, plan, findings, notes } = result;
-  const failed = calls.failed === 0 ? "none" : formatCount(calls.failed);
-  const headline = `${counted(calls.total, "call")} in ${formatMs(durationMs)}, ${formatRate(calls.perSecond)} succeeded, ${failed} failed${calls.cancelled > 0 ? `, ${formatCount(calls.cancelled)} more cancelled` : ""}`;
+  const { verdict, calls, durationMs, target, findings, notes } = result;
+  const headline = [
+    `${counted(calls.total, "call")} in ${formatMs(durationMs)}`,
+    ...(calls.failed === 0
+      ? [formatRate(calls.perSecond), "none failed"]
+      : [`${formatRate(calls.perSecond)} succeeded`, `${formatCount(calls.failed)} failed`]),
+    ...(calls.cancelled > 0 ? [`${formatCount(calls.cancelled)} more cancelled`] : []),
+  ].join(", ");
   return [
     {
       kind: "verdict",
       verdict,
       headline,
-      details: [target.address, describeTarget(target), describeLoad(plan.load)],
+      details: [target.address, describeTarget(target), describeWork(result)],
     },
     { kind: "findings", findings },
     tiles(result),
@@ -35,13 +37,12 @@ export function runBlocks(result: RunResult): Block[] {
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),
     callTable("Flow", result.flows),
-    callTable("Flow", result.flows),
     callTable("Instance", result.instances),
     outageTable(result),
     latencyBars(result),
     failureList("Failures", result.failures, calls.total),
     failureList("Failed handshakes", result.handshakes.failures, result.handshakes.total),
-    { kind: "notes", notes },
+    { kind: "notes", notes: [...caveats(result), ...notes] },
   ];
 }
 
@@ -59,7 +60,25 @@ export function describeTarget({
     .join(", ");
 }
 
-export function describeLoad({
+export const describeWork = (run: RunResult): string =>
+  `${describeCalls(run)}: ${describeLoad(run.plan.load)}`;
+
+export function describeCalls({ steps }: RunResult): string {
+  const names = steps.slice(0, MAX_NAMED_STEPS).map(({ name }) => shorten(name, 40));
+  const more = steps.length > names.length ? ` and ${steps.length - names.length} more` : "";
+  return `Calling ${names.join(", ")}${more}`;
+}
+
+function caveats({ steps, latencyMs }: RunResult): string[] {
+  const count = latencyMs?.count ?? 0;
+  return [
+    steps.every(({ name }) => name === "tools/list") &&
+      "Only tools/list was sent. Name a tool with --tool.",
+    count > 0 && count < 100 && `With ${counted(count, "call")}, p99 is only the slowest one.`,
+  ].filter((note) => typeof note === "string");
+}
+
+function describeLoad({
   clients,
   rate,
   arrivals,
@@ -121,7 +140,7 @@ const outageTable = ({ outages }: RunResult): Table => ({
   kind: "table",
   header: ["Outage (UTC)", "at", "lasted", "calls lost", "sessions", "recovered in"],
   rows: outages
-    .toSorted((a, b) => b.callsLost - a.callsLost)
+    .toSorted((a, b) => b.callsLost - a.callsLost || b.durationMs - a.durationMs)
     .slice(0, MAX_OUTAGES)
     .sort((a, b) => a.startMs - b.startMs)
     .map(({ at, isTotal, startMs, durationMs, callsLost, sessionsLost, recoveredAfterMs }) => [

@@ -27,10 +27,21 @@ export function onOneAxis(charts: Chart[]): Chart[] {
   return charts.map((chart) => ({ ...chart, x: timeAxis(instantsOf(chart), spanMs) }));
 }
 
-export function timeCharts({ windows, durationMs, calls, snapshot }: RunResult): Chart[] {
+export function timeCharts({
+  windows,
+  durationMs,
+  calls,
+  latencyMs,
+  snapshot,
+}: RunResult): Chart[] {
   const { widthMs } = snapshot.timeline;
+  const whole = Math.floor(durationMs / widthMs);
+  // The last calls of any run end just after it, and earn a point only by being slow or failing.
+  const [next, ...later] = windows.slice(whole);
+  const isPlain = next?.failed === 0 && (next.latencyMs?.max ?? 0) < (latencyMs?.p99 ?? 0);
+  const endsOnTime = whole > 0 && later.length === 0 && isPlain;
   // No window is saved for a stall at the end, and it must still show.
-  const places = range(Math.max(windows.length, Math.floor(durationMs / widthMs)));
+  const places = range(endsOnTime ? whole : Math.max(windows.length, whole));
   const endsMs = places.map((place) => (place + 1) * widthMs);
   const spread = (title: string, figure: "latencyMs" | "firstEventMs") =>
     timeChart(
@@ -48,7 +59,7 @@ export function timeCharts({ windows, durationMs, calls, snapshot }: RunResult):
     if (endMs <= durationMs) return ((windows[place]?.ok ?? 0) * 1000) / widthMs;
     return place === 0 ? calls.perSecond : null;
   });
-  const failed = places.map((place) => windows[place]?.failed ?? 0);
+  const failed = places.map((place) => (calls.failed > 0 ? (windows[place]?.failed ?? 0) : null));
   return [
     timeChart("Throughput", "calls/s", endsMs, [{ label: "succeeded", values: rates }]),
     spread("Latency", "latencyMs"),

@@ -7,8 +7,13 @@ import type { Arrivals } from "../result/schema.ts";
 import { arrivalsOf, type Block, type Table } from "./blocks.ts";
 
 const WIDTH = 80;
+/** A longer summary scrolls its verdict away, and so ends with it too. */
+const SCREEN_LINES = 30;
 const BAR_WIDTH = 40;
 const STATUS_WIDTH = "not-tested ".length;
+
+/** What GitHub Actions, Azure Pipelines and TeamCity would obey if they found it in a log. */
+const CI_COMMAND = /^ *:(?=:[a-z])|#(?=#(?:vso|teamcity)?\[)/gim;
 
 type Style = Parameters<typeof styleText>[0];
 export type Paint = (style: Style, text: string) => string;
@@ -22,8 +27,11 @@ const COLOURS = {
 } as const;
 
 export function renderTerminal(blocks: Block[], paint: Paint = (_style, text) => text): string {
-  const paragraphs = blocks.map((block) => lines(block, paint).join("\n"));
-  return `${paragraphs.filter(Boolean).join("\n\n")}\n`;
+  const paragraphs = blocks.map((block) => lines(block, paint)).filter(({ length }) => length > 0);
+  const verdict = blocks.find((block) => block.kind === "verdict");
+  if (verdict && paragraphs.flat().length + paragraphs.length > SCREEN_LINES)
+    paragraphs.push(lines({ ...verdict, details: [] }, paint));
+  return `${paragraphs.map((one) => one.join("\n")).join("\n\n")}\n`.replace(CI_COMMAND, "$& ");
 }
 
 function lines(block: Block, paint: Paint): string[] {

@@ -2,7 +2,12 @@ import type { Finding } from "../core/finding.ts";
 import { NOTICE_KINDS, type NoticeKind } from "../core/notice.ts";
 import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
-import { judgeThreshold, longestOutageMs, type Measured } from "../metrics/judge-threshold.ts";
+import {
+  judgeThreshold,
+  longestOutageMs,
+  type Measured,
+  outageWords,
+} from "../metrics/judge-threshold.ts";
 import { lengthMs } from "../metrics/outages.ts";
 import { countFailures, type Snapshot } from "../metrics/snapshot.ts";
 import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
@@ -78,13 +83,7 @@ function availability({ snapshot, calls }: Measured, thresholds: Threshold[]): F
       `Clients spent ${formatShare(lockedOutShare)} of their time without a session.`,
   ].filter(Boolean);
   if (faults.length > 0) return finding("fail", faults.join(" "));
-  return finding(
-    "pass",
-    // A stall in which no call fails is no outage, so this must not read as a claim about stalls.
-    outageMs > 0
-      ? `The longest stretch of failing calls was ${formatMs(outageMs)}.`
-      : "There was no stretch of failing calls.",
-  );
+  return finding("pass", `${outageWords(outageMs)}.`);
 }
 
 const totalOutageShare = ({ outages, durationMs }: Snapshot): number =>

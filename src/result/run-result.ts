@@ -3,6 +3,7 @@ import { counted } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
 import { GeneratorHealth } from "../metrics/generator.ts";
 import { Histogram, roundMs } from "../metrics/histogram.ts";
+import { listOutages } from "../metrics/incidents.ts";
 import { perSecond } from "../metrics/judge-threshold.ts";
 import { mergeSteps } from "../metrics/merge.ts";
 import { summariseSketch } from "../metrics/sketch.ts";
@@ -58,8 +59,8 @@ export function runResult(
       peakInFlight,
     },
     traffic: snapshot.traffic,
-    outages: snapshot.incidents.map(
-      ({ startMs, lastFailureMs, recoveredMs, callsOk: _, ...lost }) => ({
+    outages: listOutages(snapshot.incidents, snapshot.outages).map(
+      ({ startMs, lastFailureMs, recoveredMs, ...lost }) => ({
         at: new Date(Date.parse(snapshot.startedAt) + startMs).toISOString(),
         startMs: Math.round(startMs),
         durationMs: Math.round(lastFailureMs - startMs),

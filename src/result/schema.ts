@@ -94,7 +94,7 @@ export const runResultSchema = z.object({
       at: z.string(),
       startMs: z.number(),
       durationMs: z.number(),
-      isTotal: z.boolean().describe("No call succeeded during it"),
+      isTotal: z.boolean().describe("No call succeeded for most of it"),
       callsLost: z.number(),
       handshakesLost: z.number(),
       sessionsLost: z.number(),

@@ -48,8 +48,11 @@ export function againstBaseline(
       : [timeGates, throughputGate, errorGate].flatMap((make) =>
           make(run, baseline, maxRegression),
         );
-  const findings = [...run.findings, fitness, ...gates.map((gate) => judge(gate, measured))];
-  return { ...run, findings, verdict: verdictOf(findings, complete) };
+  const added = [fitness, ...gates.map((gate) => judge(gate, measured))];
+  const findings = [...run.findings, ...added];
+  // A soak passes with findings that nobody asked for left untested.
+  const wasAskedFor = (one: Finding) => run.verdict !== "pass" || added.includes(one);
+  return { ...run, findings, verdict: verdictOf(findings, complete, wasAskedFor) };
 }
 
 function fitnessOf(run: RunResult, baseline: RunResult): Finding {

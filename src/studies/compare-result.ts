@@ -3,7 +3,7 @@ import { VERSION } from "../core/version.ts";
 import { type CheckResult, type RunResult, SCHEMA_VERSION } from "../result/schema.ts";
 import type { CompareResult, Difference, Sample } from "../result/study-schemas.ts";
 import { differencesOf, isLevel, isWorse, type Pairing, pairingOf } from "./differences.ts";
-import { FIGURES, formatRatio, sideName, typical } from "./figures.ts";
+import { FIGURES, formatRatio, sideLabel, sideName, typical } from "./figures.ts";
 import { planGaps } from "./plan-gaps.ts";
 
 export interface Measurements {
@@ -22,6 +22,7 @@ export function compareResult(compared: Measurements): CompareResult {
   const differences = differencesOf(pairings);
   const conclusions = pairings.map((pairing, index) =>
     conclude(
+      sides,
       index + 1,
       pairing,
       differences.filter(({ side }) => side === index + 1),
@@ -59,8 +60,9 @@ export function compareResult(compared: Measurements): CompareResult {
   };
 }
 
-function conclude(side: number, pairing: Pairing, differences: Difference[]) {
+function conclude(sides: RunResult[], side: number, pairing: Pairing, differences: Difference[]) {
   const name = sideName(side);
+  const [label, baseLabel] = [sideLabel(sides, side), sideLabel(sides, 0)];
   const say = (difference: Difference) => sentence(difference, pairing);
   const conclusion = (status: Finding["status"], headline: string, more: string[]) => ({
     headline,
@@ -82,9 +84,20 @@ function conclude(side: number, pairing: Pairing, differences: Difference[]) {
   const clear = differences.filter(({ significant }) => significant);
   const status = clear.some(isWorse) ? "warn" : "pass";
   const [first, ...rest] = clear;
-  if (first && !FIGURES[first.metric].isCost) return conclusion(status, say(first), rest.map(say));
+  if (first && !FIGURES[first.metric].isCost) {
+    const [better, worse] =
+      first.metric === "calls.failedShare"
+        ? ["fails less often", "fails more often"]
+        : ["is faster", "is slower"];
+    const way = `${label} ${isWorse(first) ? worse : better} than ${baseLabel}`;
+    return conclusion(status, `${way}: ${say(first)}`, rest.map(say));
+  }
   const scope = first ? " in latency, throughput or failures" : "";
-  return conclusion(status, `${name} and A show no clear difference${scope}.`, clear.map(say));
+  return conclusion(
+    status,
+    `${label} and ${baseLabel} show no clear difference${scope}.`,
+    clear.map(say),
+  );
 }
 
 function sentence({ metric, side, ratio, low, high }: Difference, pairing: Pairing): string {
@@ -93,7 +106,7 @@ function sentence({ metric, side, ratio, low, high }: Difference, pairing: Pairi
   const [base = 0, other = 0] = [typical(pairing.base, metric), typical(pairing.other, metric)];
   if (base === 0 || other === 0) return `${subject} ${format(other)}, and A's ${format(base)}.`;
   const [from, to] = [low ?? ratio, high ?? ratio].map(formatRatio);
-  const interval = from === to ? "" : `, ${from} to ${to}`;
+  const interval = from === to ? "" : ` (95% interval ${from} to ${to})`;
   return `${subject} ${formatRatio(ratio)}x A's${interval}.`;
 }
 
@@ -125,7 +138,7 @@ function notes({ sides, checks, complete }: Measurements, differences: Differenc
   return [
     !complete && "The comparison was interrupted. A round that was cut short is in no interval.",
     differences.some(isHeldBack) &&
-      "An interval can miss 1 and still be unclear: a claim must also be 2% or more, and allow for the number of figures tested.",
+      "Testing many figures makes some look different by chance, so a difference is claimed only with room to spare, and from 2% up.",
     sides.every(({ plan }) => plan.load.rate !== undefined) &&
       "--rate sets the throughput, so it differs only where a side falls behind. `capacity` finds each side's limit.",
     checks.every((check) => check === null) &&

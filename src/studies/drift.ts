@@ -1,8 +1,16 @@
 import type { Finding } from "../core/finding.ts";
 import { formatMs, formatShare } from "../core/units.ts";
 import { sketchPercentileMs } from "../metrics/sketch.ts";
-import { mergeWindows, type Window } from "../metrics/timeline.ts";
-import { inBlocks, roseLate, type Trend, trendOf } from "./trend.ts";
+import { mergeWindows, type Timeline, type Window } from "../metrics/timeline.ts";
+import {
+  GROSS_MULTIPLE,
+  inBlocks,
+  roseLate,
+  type Trend,
+  trendOf,
+  untested,
+  WARM_UP_SHARE,
+} from "./trend.ts";
 
 /** A tail is noisier than a median, so it has to move further. */
 const WATCHED = [
@@ -10,70 +18,110 @@ const WATCHED = [
   { percent: 95, leastShare: 1, leastMs: 20 },
 ];
 const LEAST_ERROR_RISE = 0.005;
-const LEAST_FAILURES_A_BLOCK = 3;
-
-const blocksOf = (windows: Window[]) =>
-  inBlocks(windows)?.map((block) => block.reduce((all, one) => mergeWindows(all, one)));
-
-const untested = (id: string, summary: string): Finding => ({
-  id,
-  status: "not-tested",
-  summary,
-  evidence: {},
-});
+/** This many failures in a stretch can be luck. */
+const FEW_FAILURES = 3;
+const OPENING = { fromMs: 60e3, toMs: 300e3, leastCalls: 500 };
+const ENDING_CALLS = 30;
 const TOO_SHORT = "The run was too short, or had too few calls, to show a trend.";
 
-/** `windows` are those of a steady load. */
-export function latencyDrift(windows: Window[]): Finding {
+/** The stretches of a steady load that a drift is read from. */
+interface Stretches {
+  blocks: Window[];
+  /** A long run's first minutes, which the blocks leave out with hours of "warm-up". */
+  opening: Window | undefined;
+  /** The last moments of the load, with the calls that ended after it. */
+  ending: Window;
+}
+
+const callsIn = ({ ok, failed }: Window) => ok + failed;
+const joined = (windows: Window[]) => windows.reduce(mergeWindows, mergeWindows());
+
+function stretchesOf({ widthMs, windows }: Timeline, loadEndMs: number): Stretches | undefined {
+  const at = (ms: number) => Math.floor(ms / widthMs);
+  const blocks = inBlocks(windows.slice(0, at(loadEndMs)))?.map(joined);
+  if (blocks === undefined) return undefined;
+  const first = Math.ceil(OPENING.fromMs / widthMs);
+  const openingMs = Math.min(OPENING.toMs, WARM_UP_SHARE * loadEndMs) - OPENING.fromMs;
+  const opening = joined(windows.slice(first, first + Math.ceil(Math.max(0, openingMs) / widthMs)));
+  let ending = joined(windows.slice(at(loadEndMs) - 1));
+  for (let index = at(loadEndMs) - 2; index >= 0 && callsIn(ending) < ENDING_CALLS; index--)
+    ending = mergeWindows(ending, windows[index]);
+  return { blocks, opening: callsIn(opening) < OPENING.leastCalls ? undefined : opening, ending };
+}
+
+/**
+ * The trend of the blocks, and what they are too coarse to see at either end. `floorOf` is a
+ * stretch's level less whatever may not be the target's doing.
+ */
+function driftOf(
+  { blocks, opening, ending }: Stretches,
+  levelOf: (window: Window) => number,
+  floorOf: (window: Window) => number,
+  leastRise: (from: number) => number,
+): Trend {
+  const levels = blocks.map(levelOf);
+  const trend = trendOf(levels, leastRise);
+  const { from, detectable } = trend;
+  if (trend.isRising) return trend;
+  const gross = (level: number) => GROSS_MULTIPLE * leastRise(level);
+
+  const first = opening ? levelOf(opening) : from;
+  const bar = Math.max(gross(first), trendOf(levels, () => leastRise(first)).detectable);
+  if (Math.min(...levels.slice(-3)) - first > bar)
+    return { ...trend, from: first, detectable: bar, isRising: true, isInDoubt: false };
+
+  // A spike comes down again. This either fills the last block, or towers over all before it.
+  const [last = 0, ...earlier] = levels.toReversed();
+  const end = floorOf(ending);
+  const isStillUp =
+    Math.min(end, last) - from > Math.min(detectable, gross(from)) ||
+    end - Math.max(...earlier) > gross(from);
+  return isStillUp ? { ...trend, to: levelOf(ending), isInDoubt: true } : trend;
+}
+
+export function latencyDrift(timeline: Timeline, loadEndMs: number): Finding {
   const id = "latency-drift";
-  const blocks = blocksOf(windows);
-  if (!blocks?.every(({ latency }) => latency.counts.length > 0)) return untested(id, TOO_SHORT);
+  const stretches = stretchesOf(timeline, loadEndMs);
+  if (!stretches?.blocks.every(({ latency }) => latency.counts.length > 0))
+    return untested(id, TOO_SHORT);
   const trends = WATCHED.map(({ percent, leastShare, leastMs }) => {
-    const levels = blocks.map(({ latency }) => sketchPercentileMs(latency, percent));
-    return { percent, ...trendOf(levels, (fromMs) => Math.max(leastMs, leastShare * fromMs)) };
+    const levelOf = ({ latency }: Window) => sketchPercentileMs(latency, percent);
+    const floorOf = (window: Window) => levelOf(window) - 2 * window.ownDelayMs;
+    const leastRise = (fromMs: number) => Math.max(leastMs, leastShare * fromMs);
+    return { percent, ...driftOf(stretches, levelOf, floorOf, leastRise) };
   });
-  const { percent, from, to, detectable, isRising, isInDoubt } =
-    trends.find((one) => one.isRising) ??
-    trends.find((one) => one.isInDoubt) ??
-    (trends[0] as (typeof trends)[0]);
+  const gravity = ({ isRising, isInDoubt }: Trend) => (isRising ? 2 : Number(isInDoubt));
+  const { percent, from, to, detectable, isRising, isInDoubt } = trends.reduce((a, b) =>
+    gravity(b) > gravity(a) ? b : a,
+  );
   const evidence = { percentile: percent, fromMs: from, toMs: to, detectableMs: detectable };
   const went = `p${percent} went from ${formatMs(from)} to ${formatMs(to)}`;
   if (isInDoubt) return roseLate(id, went, evidence);
-  if (!isRising)
-    return {
-      id,
-      status: "pass",
-      summary: `${went}. A lasting rise of ${formatMs(detectable)} would have shown.`,
-      evidence,
-    };
+  if (!isRising) {
+    const summary = `${went}. A lasting rise of ${formatMs(detectable)} would have shown.`;
+    return { id, status: "pass", summary, evidence };
+  }
+  const summary = `${went}, up ${formatShare(to / from - 1)}, and stayed there.`;
   const fix =
     "Look for what grows with time on the server: a list that is scanned, a heap that is collected, a pool that empties.";
-  return {
-    id,
-    status: "fail",
-    summary: `${went}, up ${formatShare(to / from - 1)}, and stayed there.`,
-    evidence,
-    fix,
-  };
+  return { id, status: "fail", summary, evidence, fix };
 }
 
-export function errorDrift(windows: Window[]): Finding {
+export function errorDrift(timeline: Timeline, loadEndMs: number): Finding {
   const id = "error-drift";
-  const blocks = blocksOf(windows);
-  if (!blocks?.every(({ ok, failed }) => ok + failed > 0)) return untested(id, TOO_SHORT);
-  const fewestCalls = Math.min(...blocks.map(({ ok, failed }) => ok + failed));
-  const levels = blocks.map(({ ok, failed }) => failed / (ok + failed));
-  const leastRise = (share: number) =>
-    Math.max(LEAST_ERROR_RISE, Math.min(share, 0.1), LEAST_FAILURES_A_BLOCK / fewestCalls);
-  const { from, to, detectable, isRising, isInDoubt }: Trend = trendOf(levels, leastRise);
+  const stretches = stretchesOf(timeline, loadEndMs);
+  if (!stretches?.blocks.every(callsIn)) return untested(id, TOO_SHORT);
+  const fewestCalls = Math.min(...stretches.blocks.map(callsIn));
+  const { from, to, detectable, isRising, isInDoubt } = driftOf(
+    stretches,
+    (window) => window.failed / callsIn(window),
+    (window) => (window.failed - FEW_FAILURES) / callsIn(window),
+    (share) => Math.max(LEAST_ERROR_RISE, Math.min(share, 0.1), FEW_FAILURES / fewestCalls),
+  );
   const evidence = { from, to, detectable };
   const went = `Errors went from ${formatShare(from)} to ${formatShare(to)}`;
   if (isInDoubt) return roseLate(id, went, evidence);
   if (isRising) return { id, status: "fail", summary: `${went}, and stayed there.`, evidence };
-  return {
-    id,
-    status: "pass",
-    summary: `${went}. A lasting rise by ${formatShare(detectable)} of the calls would have shown.`,
-    evidence,
-  };
+  const summary = `${went}. A lasting rise by ${formatShare(detectable)} of the calls would have shown.`;
+  return { id, status: "pass", summary, evidence };
 }

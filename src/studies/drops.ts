@@ -2,12 +2,13 @@ import type { Finding } from "../core/finding.ts";
 import { median } from "../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import type { Drop, Streams } from "../metrics/streams.ts";
+import { untested } from "./trend.ts";
 
 const MAX_CLUSTERS = 4;
 /** Fewer drops than this share of the streams, with no pattern, are the network's ordinary luck. */
 const SCATTERED_SHARE = 0.01;
 
-export interface Cluster {
+interface Cluster {
   /** What its drops have in common. */
   by: keyof Drop;
   valueMs: number;
@@ -71,28 +72,13 @@ export function droppedStreams(
 ): Finding {
   const id = "dropped-streams";
   if (streams === undefined)
-    return {
-      id,
-      status: "not-tested",
-      summary: "No quiet streams were held.",
-      evidence: {},
-      fix: "Hold some with --streams N.",
-    };
+    return untested(id, "No quiet streams were held.", "Hold some with --streams N.");
   const { wanted, peakOpen, dropped, drops } = streams;
-  if (wasCutShort && peakOpen < wanted)
-    return {
-      id,
-      status: "not-tested",
-      summary: `The run was stopped when ${formatCount(peakOpen)} of ${counted(wanted, "quiet stream")} had opened.`,
-      evidence: { wanted, peakOpen, dropped },
-    };
-  if (peakOpen === 0)
-    return {
-      id,
-      status: "not-tested",
-      summary: "The server opened no long-lived stream.",
-      evidence: { wanted },
-    };
+  if (wasCutShort && peakOpen < wanted) {
+    const opened = `${formatCount(peakOpen)} of ${counted(wanted, "quiet stream")}`;
+    return untested(id, `The run was stopped when ${opened} had opened.`);
+  }
+  if (peakOpen === 0) return untested(id, "The server opened no long-lived stream.");
 
   const scale = dropped / Math.max(1, drops.length);
   const clusters = clustersOf(drops, Math.max(2, peakOpen / 10 / scale)).map((cluster) => ({

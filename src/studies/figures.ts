@@ -82,5 +82,21 @@ export function typical(samples: Sample[], metric: Compared): number | undefined
 
 export const sideName = (index: number): string => String.fromCharCode(65 + index);
 
+export const TRANSPORT_NAMES = {
+  "streamable-http": "Streamable HTTP",
+  "legacy-sse": "legacy SSE",
+  stdio: "stdio",
+  custom: "a custom transport",
+};
+
+/** A side's letter, with the first thing that tells all the sides apart. */
+export function sideLabel(sides: RunResult[], side: number): string {
+  const traits = [
+    sides.map(({ target }) => TRANSPORT_NAMES[target.transport]),
+    sides.map(({ target }) => target.protocolVersion),
+  ].find((all) => new Set(all).size === sides.length);
+  return traits ? `${sideName(side)} (${traits[side]})` : sideName(side);
+}
+
 export const formatRatio = (ratio: number): string =>
   ratio >= 100 ? ratio.toFixed(0) : ratio >= 0.1 ? ratio.toFixed(2) : ratio.toPrecision(2);

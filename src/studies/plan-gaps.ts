@@ -8,6 +8,9 @@ const HARMLESS: string[] = [
   ...(["timeoutMs", "maxInFlight", "maxMessageBytes"] satisfies (keyof Load)[]),
 ];
 
+/** Where a flow goes is what is being compared. */
+const callsOf = ({ flows }: SavedPlan) => flows.map((flow) => ({ ...Object(flow), target: null }));
+
 /** How two plans differ, where that would pass for a difference between their targets. */
 export function planGaps(before: SavedPlan, after: SavedPlan): string[] {
   const shown = (value: unknown) => JSON.stringify(value) ?? "none";
@@ -17,7 +20,7 @@ export function planGaps(before: SavedPlan, after: SavedPlan): string[] {
     )
     .map((key) => `${key} (${shown(before.load[key])} and ${shown(after.load[key])})`);
   return [
-    ...(isDeepStrictEqual(before.flows, after.flows) ? [] : ["what they call"]),
+    ...(isDeepStrictEqual(callsOf(before), callsOf(after)) ? [] : ["what they call"]),
     ...(isDeepStrictEqual(before.data, after.data) ? [] : ["their data"]),
     ...loads,
   ];

@@ -3,30 +3,28 @@ import { fetchVia } from "../http/fetch.ts";
 import type { HttpTarget } from "../http/types.ts";
 import type { Source } from "./readings.ts";
 
-const STANDARD = ["process_resident_memory_bytes", "process_open_fds"];
+const MEMORY = "process_resident_memory_bytes";
+const STANDARD = [MEMORY, "process_open_fds"];
 const START_TIME = "process_start_time_seconds";
-const CLOCK_SKEW_S = 5;
+/** `Date` counts whole seconds, and a server may cache it for one more. */
+const CLOCK_SLACK_MS = 2000;
 const DIRECT: HttpTarget = { url: "", headers: {}, cookies: false, insecure: false, resolve: [] };
 
-/** The values of some metrics in Prometheus text, each as one number for every set of labels. */
-export function samplesOf(text: string, names: string[]): Map<string, number[]> {
-  const samples = new Map<string, number[]>();
-  for (const line of text.split("\n")) {
-    const name = /^[\w:]+/.exec(line)?.[0] ?? "";
-    if (!names.includes(name)) continue;
-    // A label's value may hold anything, but what follows the last brace cannot.
-    const value = Number(
-      line
-        .slice(Math.max(name.length, line.split(" # ")[0]?.lastIndexOf("} ") ?? 0) + 1)
-        .trim()
-        .split(/\s+/)[0],
-    );
-    if (!Number.isFinite(value)) continue;
-    const values = samples.get(name) ?? [];
-    samples.set(name, values);
-    values.push(value);
-  }
-  return samples;
+/** A label's value may hold anything but a line break, with a backslash before a quote. */
+const LABELS = /[ \t]*\{[^"}\n]*(?:"[^"\\\n]*(?:\\[^\n][^"\\\n]*)*"[^"}\n]*)*\}[ \t]*/.source;
+const NUMBER = /[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?!\S)/.source;
+
+/** A metric's value in Prometheus text for each set of labels: NaN where it is no plain number. */
+export function* samplesOf(text: string, name: string): Generator<number> {
+  const sample = `(?:^|\\n)[ \\t]*${name}(?![\\w:])(?:(?:${LABELS}|[ \\t]+)(${NUMBER}))?`;
+  for (const [, value] of text.matchAll(new RegExp(sample, "g"))) yield Number(value);
+}
+
+/** Undefined unless all the samples are sound, since a sum of some would pass for a fall. */
+function combined(text: string, name: string, join: (a: number, b: number) => number) {
+  let total: number | undefined;
+  for (const value of samplesOf(text, name)) total = join(total ?? 0, value);
+  return Math.abs(total ?? Number.NaN) <= Number.MAX_SAFE_INTEGER ? total : undefined;
 }
 
 /** `via` lends its TLS and proxy settings. The only credentials sent are the endpoint's own. */
@@ -35,28 +33,32 @@ export function prometheusSource(
   gauges: string[],
   via = DIRECT,
 ): Source {
-  const watchedSinceS = Date.now() / 1000;
+  const names = [...STANDARD, ...gauges];
+  let firstReadMs: number | undefined;
   return {
     label: maskUrl(url),
     required: gauges,
-    async read() {
-      const { status, body } = await fetchVia(via, url, {
+    async read(signal) {
+      const reply = await fetchVia(via, url, {
         headers: { accept: "text/plain", ...headers },
+        signal,
       });
-      if (status !== 200) throw new Error(`HTTP ${status}`);
-      const samples = samplesOf(body, [...STANDARD, START_TIME, ...gauges]);
-      const startedS = samples.get(START_TIME)?.reduce((a, b) => Math.max(a, b));
-      samples.delete(START_TIME);
-      if (samples.size === 0)
-        throw new Error(`it has none of ${[...STANDARD, ...gauges].join(", ")}`);
-      const values = new Map(
-        [...samples].map(([name, all]) => [name, all.reduce((a, b) => a + b)]),
-      );
-      return {
-        process: startedS?.toFixed(0),
-        isNew: (startedS ?? 0) > watchedSinceS - CLOCK_SKEW_S,
-        values,
-      };
+      if (reply.status !== 200) throw new Error(`HTTP ${reply.status}`);
+      const values = new Map<string, number>();
+      for (const name of names) {
+        const total = combined(reply.body, name, (a, b) => a + b);
+        // An exporter that cannot measure memory says 0.
+        if (total !== undefined && (name !== MEMORY || total > 0)) values.set(name, total);
+      }
+      if (values.size === 0) throw new Error(`it has no number for any of ${names.join(", ")}`);
+
+      // The start time is by the server's clock, which may be far from ours.
+      const nowMs = Date.parse(reply.date ?? "") || Date.now();
+      const startedS = combined(reply.body, START_TIME, Math.max);
+      firstReadMs ??= performance.now();
+      const watchedMs = performance.now() - firstReadMs;
+      const isNew = nowMs - 1000 * (startedS ?? 0) < watchedMs + CLOCK_SLACK_MS;
+      return { process: startedS?.toFixed(0), isNew, values };
     },
   };
 }

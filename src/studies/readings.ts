@@ -4,6 +4,7 @@ export interface Reading {
   process: string | undefined;
   /** False for an instance that was there all along, and that a balancer has only now shown us. */
   isNew: boolean;
+  /** Empty where no process is running. */
   values: Map<string, number>;
 }
 
@@ -12,7 +13,7 @@ export interface Source {
   /** Gauges that must be there, whether or not they are ever read. */
   required: string[];
   /** Throws an error that says why it cannot be read. */
-  read(): Promise<Reading>;
+  read(signal: AbortSignal): Promise<Reading>;
 }
 
 /** The gauge that says how many processes the others are summed over. */

@@ -6,6 +6,7 @@ import { counted, formatMs } from "../core/units.ts";
 import { mergeSnapshots } from "../metrics/merge.ts";
 import { runResult } from "../result/run-result.ts";
 import type { RunResult, SavedPlan } from "../result/schema.ts";
+import type { Plan } from "../scenario/plan.ts";
 import { withSoakFindings } from "./soak.ts";
 
 /** A part that began later than this, or than a hundredth of the run, did not load the target with the others. */
@@ -16,6 +17,12 @@ const wholePlan = ({ load: { shard, workers: _, ...load }, ...plan }: SavedPlan)
   ...plan,
   load,
 });
+
+/** A study sets its own clock, and a part of it would be judged by no threshold. */
+export function requireWhole({ load }: Plan, command: string): void {
+  if (load.shard || load.startAt)
+    throw new StartError(`${command} runs whole and at once, so it takes no shard and no startAt.`);
+}
 
 /** Joins the parts of one run, and judges the whole. */
 export function mergeShards(parts: RunResult[]): RunResult {

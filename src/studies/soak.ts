@@ -1,9 +1,11 @@
-import { type Finding, verdictOf } from "../core/finding.ts";
+import { verdictOf } from "../core/finding.ts";
 import { unproven } from "../result/run-findings.ts";
 import type { RunResult } from "../result/schema.ts";
 import { errorDrift, latencyDrift } from "./drift.ts";
 import { droppedStreams } from "./drops.ts";
-import { gaugesOf, growthFinding, restartsFinding } from "./growth.ts";
+import { gaugesOf, growthFinding } from "./growth-finding.ts";
+import { restartsFinding } from "./restarts.ts";
+import { untested } from "./trend.ts";
 
 /** Adds to a run what only time shows. Any other run is returned as it is. */
 export function withSoakFindings(run: RunResult): RunResult {
@@ -16,17 +18,11 @@ export function withSoakFindings(run: RunResult): RunResult {
     callsPerHour: perHour(calls.total),
     sessionsPerHour: plan.load.sessionFlows && perHour(handshakes.ok),
   };
-  const windows = timeline.windows.slice(0, Math.floor(durationMs / timeline.widthMs));
-  const isSteady = plan.load.stages.length === 0;
-  const underStages = ({ id }: Finding): Finding => ({
-    id,
-    status: "not-tested",
-    summary: "Stages change the load, so a trend would prove nothing.",
-    evidence: {},
-  });
-
-  const drifts = [latencyDrift(windows), errorDrift(windows)].map((one) =>
-    isSteady ? one : underStages(one),
+  const drifts = [latencyDrift(timeline, durationMs), errorDrift(timeline, durationMs)].map(
+    (one) =>
+      plan.load.stages.length === 0
+        ? one
+        : untested(one.id, "Stages change the load, so a trend would prove nothing."),
   );
   const dropped = droppedStreams(streams, durationMs, !run.complete && calls.total === 0);
   const growths = (["bytes", "count"] as const).map((unit) => growthFinding(unit, resources, pace));

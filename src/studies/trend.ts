@@ -4,7 +4,7 @@ import { median, range } from "../core/numbers.ts";
 /** Fewer blocks could not tell a trend from a spike. */
 export const BLOCKS = 12;
 /** The start of a run fills caches and compiles code, which is no trend. */
-const WARM_UP_SHARE = 0.2;
+export const WARM_UP_SHARE = 0.2;
 /** Chosen on simulated noise, autocorrelated and not, for under one false alarm in a hundred. */
 const NOISE_MULTIPLE = 8;
 /** This many times the least rise is too much to put down to noise. */
@@ -63,11 +63,17 @@ export function trendOf(levels: number[], leastRise: (from: number) => number): 
   return { from, to, detectable, isRising, isInDoubt };
 }
 
+export const untested = (id: string, summary: string, fix?: string): Finding => ({
+  ...{ id, status: "not-tested", summary, evidence: {} },
+  ...(fix && { fix }),
+});
+
 /** For a rise that is neither proved nor ruled out. `roseLate` keeps the verdict open. */
 export const roseLate = (id: string, went: string, evidence: Finding["evidence"]): Finding => ({
-  id,
-  status: "not-tested",
-  summary: `${went}, but rose too late or too unevenly to tell whether it lasts.`,
+  ...untested(
+    id,
+    `${went}, but rose too late or too unevenly to tell whether it lasts.`,
+    "Run for longer.",
+  ),
   evidence: { ...evidence, roseLate: true },
-  fix: "Run for longer.",
 });

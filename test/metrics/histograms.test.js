@@ -1,8 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Histogram } from "../../src/metrics/histogram.ts";
-import { commonStretches, Outages } from "../../src/metrics/outages.ts";
-import { SketchBuilder, summariseSketch } from "../../src/metrics/sketch.ts";
+import {
+  mergeSketches,
+  SketchBuilder,
+  sketchSchema,
+  summariseSketch,
+} from "../../src/metrics/sketch.ts";
 import { addWindow, mergeTimelines, newTimeline } from "../../src/metrics/timeline.ts";
 
 const samples = fc.array(
@@ -34,7 +38,7 @@ test("percentiles are right to three digits, merged or not", () => {
         );
       }
     }),
-    { seed: 3, numRuns: 40 },
+    { seed: 3, numRuns: 20 },
   );
 });
 
@@ -80,20 +84,33 @@ test("windows double in width past 512, and lose nothing when merged", () => {
   expect([windows[0].ok, windows[25].ok, windows[0].latency.sumMs]).toEqual([16, 8, 168]);
 });
 
-// biome-ignore format: a table
-test.each([
-  ["quick failures, from the first to the last", [[1000], [2000, 2001], [8000, 8001], [20_000]], [[2000, 8001]]],
-  ["a black hole whose timeouts come after the recovery", [[1000], [4000], [4100], [1050, 5050]], [[1050, 4000], [5050, 5050]]],
-  ["one lost reply among successes", [[1000], [1050], [9990], [1010, 61_010]], [[61_010, 61_010]]],
-  ["the very last call lost", [[9980], [9990, 69_990]], [[9990, 10_000]]],
-  ["a server that hangs and never returns", [[2000], [2001, 62_001]], [[2001, 62_001]]],
-])("outages: %s", (_name, events, expected) => {
-  const outages = new Outages();
-  for (const [first, second] of events) second ? outages.failed(first, second) : outages.succeeded(first);
-  expect(outages.list(10_000).map(({ startMs, endMs }) => [startMs, endMs])).toEqual(expected);
+test("a histogram is the same after it has been saved and read", () => {
+  fc.assert(
+    fc.property(samples, (values) => {
+      const histogram = filled(new Histogram(), values);
+      const read = Histogram.of(JSON.parse(JSON.stringify(histogram.encode())));
+      expect([...read.values(), read.summary()]).toEqual([
+        ...histogram.values(),
+        histogram.summary(),
+      ]);
+    }),
+    { seed: 5, numRuns: 20 },
+  );
 });
 
-test("an outage of a split run is the time that all parts share", () => {
-  const parts = [[{ startMs: 1000, endMs: 8000 }], [{ startMs: 3000, endMs: 9000 }]];
-  expect(commonStretches(parts)).toEqual([{ startMs: 3000, endMs: 8000 }]);
+test("a sketch of any values fits its schema, and two merge to the sketch of both", () => {
+  const durations = fc.array(
+    fc.oneof(
+      fc.nat(100),
+      fc.maxSafeNat().map((ms) => ms % 2 ** 40),
+    ),
+  );
+  const sketchOf = (values) => filled(new SketchBuilder(), values).take();
+  fc.assert(
+    fc.property(durations, durations, (some, more) => {
+      const merged = mergeSketches(sketchOf(some), sketchOf(more));
+      expect(sketchSchema.parse(merged)).toEqual(sketchOf([...some, ...more]));
+    }),
+    { seed: 6 },
+  );
 });

@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Secrets } from "../../src/core/secrets.ts";
 import { Histogram } from "../../src/metrics/histogram.ts";
@@ -30,10 +31,53 @@ test.each([
   ["errors.timeot < 1", /Did you mean "timeout"/],
   ["thruput > 1", /Did you mean "throughput"/],
   ["p101 < 1s", /no metric/],
+  ["p99 < 1 5s", /needs a unit/],
+  ["errors < 1 0%", /share such as/],
   ["p99 = 1s", /write a metric/],
   ["outage{step:a} < 1s", /whole run/],
 ])("%s is refused", (text, message) => {
   expect(parseThreshold(text)).toMatch(message);
+});
+
+test("any text is refused in words, or has a normal spelling that reads back the same", () => {
+  const word = (...some) =>
+    fc.oneof({ arbitrary: fc.constantFrom(...some), weight: 12 }, fc.string());
+  const digits = fc.stringMatching(/^[019]{1,9}(\.[019]{1,9})?$/);
+  const texts = fc.tuple(
+    fc.oneof(
+      word("errors", "errors.http", "throughput", "outage", "avg", "p(99)", "firstEvent.max"),
+      digits.map((percent) => `p${percent}`),
+    ),
+    word("", "", "{step: a }", "{flow:b}", "{window:10s}"),
+    word("<", " <= ", ">", ">="),
+    digits,
+    word("", "%", " ms", "s", "/s"),
+  );
+  let accepted = 0;
+  fc.assert(
+    fc.property(texts, (parts) => {
+      const read = parseThreshold(parts.join(""));
+      if (typeof read === "string") return;
+      accepted++;
+      expect(parseThreshold(read.id)).toEqual(read);
+      expect(read.value).toBeLessThan(Infinity);
+    }),
+    { seed: 7, numRuns: 2000 },
+  );
+  expect(accepted).toBeGreaterThan(100);
+});
+
+test("the default threshold of a step survives whatever the step is called", () => {
+  const names = fc
+    .string({ unit: fc.constantFrom(..."a{}<>=: \n%1") })
+    .map((name) => `a${name}`.trim());
+  fc.assert(
+    fc.property(names, (name) => {
+      const defaults = withDefaults([], [name, "other"]);
+      expect(defaults.map(({ id }) => parseThreshold(id))).toEqual(defaults);
+    }),
+    { seed: 8 },
+  );
 });
 
 test("a default is replaced only by a threshold of the same scope", () => {
@@ -104,6 +148,7 @@ test.each([
   ["the mean", "mean < 10ms", [[1, 5], [1, 25]], {}, "fail"],
   ["the least", "min < 4ms", [[1, 5], [1, 25]], {}, "fail"],
   ["exactly 1% is not under 1%", "errors < 1%", [[99, 5], [1, 5, "http"]], {}, "fail"],
+  ["nor is 1.1% under 1.1%", "errors < 1.1%", [[989, 5], [11, 5, "http"]], {}, "fail"],
   ["one kind", "errors.auth < 1", [[99, 5], [1, 5, "http"]], {}, "pass"],
   ["throughput", "throughput > 2", [[100, 5]], {}, "fail"],
   ["throughput that we limited", "throughput > 2", [[100, 5]], { busyShare: 1 }, "not-tested"],

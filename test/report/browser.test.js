@@ -3,7 +3,7 @@ import { afterAll, expect, test } from "vitest";
 import { report } from "../../src/commands/report.ts";
 import { launch, openPage } from "../support/chromium.js";
 import { scratch } from "../support/context.js";
-import { hostile } from "../support/hostile.js";
+import { HOSTILE, hostile } from "../support/hostile.js";
 import { installed } from "../support/installed.js";
 import { fixture, runOf } from "../support/results.js";
 
@@ -51,6 +51,20 @@ test.for(Object.entries(CHARTS))(
 test("a run with no calls still makes a page", async (context) => {
   const { page, troubles } = await open(context, runOf([]));
   expect(await page.textContent(".findings")).toContain("No call succeeded");
+  expect(troubles).toEqual([]);
+});
+
+test("a soak's page fits a phone, whatever its steps and sources are called", async (context) => {
+  const name = `${HOSTILE}${"W".repeat(5000)}`;
+  const result = fixture("run");
+  const points = [0, 5000].map((ms) => [ms, ms]);
+  const gauges = [{ name, unit: "bytes", processes: [points] }];
+  result.snapshot.resources = [{ source: name, gauges }];
+  result.steps = [0, 1].map(() => ({ ...result.steps[0], name }));
+  const { page, troubles } = await open(context, result, { ...PHONE, bypassCSP: true });
+  expect(await page.locator("canvas").count()).toBe(CHARTS.run + 1);
+  expect(await page.locator("img, a, script").count()).toBe(1);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
   expect(troubles).toEqual([]);
 });
 

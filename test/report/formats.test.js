@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parse as parseCsv } from "csv-parse/sync";
+import fc from "fast-check";
 import hdr from "hdr-histogram-js";
 import { expect, test } from "vitest";
 import { readResult, report } from "../../src/commands/report.ts";
@@ -27,7 +28,7 @@ test.each(SAVED)("%s still opens, in every format", async (file) => {
     expect(text).not.toMatch(/undefined|NaN|\[object/);
   }
   const cases = (await report(result, "xml")).match(/<testcase /g);
-  expect(cases).toHaveLength(result.findings.length);
+  expect(cases).toHaveLength(result.findings.length + Number(result.verdict === "inconclusive"));
 });
 
 test("the CSV's windows add up to each side's calls", async () => {
@@ -47,10 +48,12 @@ test("the library's reader gets the run's latency back from the log", async () =
   expect(reader.nextIntervalHistogram().tag).toBe("service");
 });
 
-test("JUnit fails what failed, and does not show an unfinished job as green", async () => {
+test("JUnit fails what failed, and does not show an unfinished or inconclusive job as green", async () => {
   const xml = await report({ ...fixture("run"), complete: false }, "xml");
   expect(xml).toMatch(/name="errors &lt; 1%">\s*<failure/);
   expect(xml).toMatch(/failures="1" errors="1"/);
+  const open = await report({ ...fixture("run"), findings: [], verdict: "inconclusive" }, "xml");
+  expect(open).toMatch(/failures="0" errors="1"/);
 });
 
 test.each(KINDS)("foreign text in a %s stays text in Markdown and the terminal", async (kind) => {
@@ -121,5 +124,59 @@ test("the command masks whatever may be a credential", () => {
     commandLine({ name: "run", operands: [], options, stdioCommand: ["node", "hunter2"] }),
   ).toBe(
     `mcp-soak run --token-command '***' --proxy 'http://***@proxy.example/' --args '{"q":"it'\\''s","apiKey":"***"}' --server-metrics-header 'X-Id: ***' --cookies -- node '***'`,
+  );
+});
+
+test("resource charts name their source, and share the time axis of the others", () => {
+  const result = fixture("run");
+  const points = [0, 15_000].map((ms) => [ms, 1]);
+  const gauges = [{ name: "handles", unit: "count", processes: [points] }];
+  result.snapshot.resources = ["pid 1", "pid 2"].map((source) => ({ source, gauges }));
+  const { charts } = blocksOf(result).find(({ kind }) => kind === "charts");
+  const timed = charts.filter(({ x }) => x.label === "seconds");
+  expect(timed.map(({ title }) => title)).toEqual(
+    expect.arrayContaining(["Throughput", "handles of pid 1", "handles of pid 2"]),
+  );
+  expect(new Set(timed.map(({ x }) => x.end))).toEqual(new Set([15]));
+});
+
+const summaryOf = (result) => renderTerminal(blocksOf(result));
+
+test("a summary says what was called, shows each table once, and ends with its verdict if it is long", () => {
+  const result = fixture("run");
+  const steps = [{ ...result.steps[0], name: "tools/list" }];
+  const text = summaryOf({ ...result, steps, flows: steps });
+  expect(text).toMatch(/Calling tools\/list: 10 clients.*Only tools\/list was sent/s);
+  expect(text.match(/^Flow /gm)).toHaveLength(1);
+  expect(text.trim().split("\n").at(-1)).toBe(text.split("\n")[0]);
+});
+
+test("checks that one cause kept from running say so once", () => {
+  const findings = ["a", "b"].map((id) => ({
+    id,
+    status: "not-tested",
+    summary: "No.",
+    evidence: {},
+  }));
+  expect(summaryOf({ ...fixture("check"), findings })).toMatch(/2 not tested.*a, b: No\.\n/s);
+});
+
+test("no text makes a line that is too long, loses a word, or commands a CI runner", () => {
+  const unit = fc.constantFrom(
+    ..." \n\r\u001b\u0085😀",
+    "\ud800",
+    "x".repeat(70),
+    "::error::",
+    "##[group]",
+    "##vso[",
+  );
+  fc.assert(
+    fc.property(fc.string({ unit, size: "medium" }), (line) => {
+      const items = [{ label: line, lines: [] }];
+      const text = renderTerminal([{ kind: "list", title: "", items }]);
+      expect(text).not.toMatch(/^\s*::\w|##(vso)?\[|[^\P{Cc}\n]|.{100}/mu);
+      expect(text.replace(/[^x😀]/gu, "")).toBe(line.replace(/[^x😀]/gu, ""));
+    }),
+    { seed: 9 },
   );
 });

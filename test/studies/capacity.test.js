@@ -1,3 +1,4 @@
+import "../support/concurrent.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { capacity } from "../../src/commands/capacity.ts";
@@ -6,6 +7,7 @@ import { resultSchema } from "../../src/result/result.ts";
 import { capacityResult } from "../../src/studies/capacity-result.ts";
 import { bracketOf, nextRate } from "../../src/studies/capacity-search.ts";
 import { judgeStep } from "../../src/studies/capacity-step.ts";
+import { waiting } from "../support/concurrent.js";
 import { findingOf } from "../support/context.js";
 import { runOf } from "../support/results.js";
 import { response, sendJson, startScripted } from "../support/scripted.js";
@@ -46,9 +48,9 @@ test("on an erratic target it ends, and only on a rate that held twice running",
     expect(last.map(({ held }) => held)).toEqual(answer > 0 ? [true, true] : []);
   }));
 
-test("four workers of 40 ms hold 100 a second, to within 10%", async () => {
+waiting("four workers of 40 ms hold 100 a second, to within 10%", async () => {
   const { target } = await startWorkers(4, 40);
-  const result = await capacity({ target, tool: "work", load: { rate: 65, duration: "1500ms" } });
+  const result = await capacity({ target, tool: "work", load: { rate: 65, duration: "1200ms" } });
   expect(resultSchema.parse(result).capacity).toMatchObject({
     limitedBy: "target",
     confirmed: true,
@@ -57,31 +59,34 @@ test("four workers of 40 ms hold 100 a second, to within 10%", async () => {
   expect(findingOf(result, "capacity").summary).toMatch(/broke first, at 1\d\d\/s: queue/);
 });
 
-test("calls that are merely slow are not a growing queue", async () => {
+waiting("calls that are merely slow are not a growing queue", async () => {
   const { target } = await startWorkers(100, 400);
   const load = { rate: 50, duration: "500ms" };
-  const assert = ["throughput > 60"];
+  const assert = ["throughput > 60", "errors{window:1s} < 1"];
   const result = await capacity({ target, tool: "work", load, assert }, { maxRate: 40 });
   expect(result.capacity).toMatchObject({ perSecond: 40, limitedBy: "max-rate" });
-  expect(findingOf(result, assert[0]).status).toBe("not-tested");
+  expect(assert.map((id) => findingOf(result, id).status)).toEqual(["not-tested", "pass"]);
 });
 
-test("a step that has plainly failed is stopped, and an interrupted search does not pass", async () => {
-  const { target } = await startScripted(({ id }, out) =>
-    sendJson(out, response(id, { content: [], isError: true })),
-  );
-  const stop = new AbortController();
-  const result = await capacity(
-    { target, tool: "work", load: { rate: 50, duration: "4s" } },
-    { signal: stop.signal, onProgress: ({ kind }) => kind === "done" && stop.abort() },
-  );
-  const [step] = result.capacity.steps;
-  expect([step.stoppedEarly, step.broke[0].id]).toEqual([true, "errors < 1%"]);
-  expect(step.run.durationMs).toBeLessThan(3000);
-  expect(result).toMatchObject({ verdict: "inconclusive", capacity: { confirmed: false } });
-});
+waiting(
+  "a step that has plainly failed is stopped, and an interrupted search does not pass",
+  async () => {
+    const { target } = await startScripted(({ id }, out) =>
+      sendJson(out, response(id, { content: [], isError: true })),
+    );
+    const stop = new AbortController();
+    const result = await capacity(
+      { target, tool: "work", load: { rate: 50, duration: "4s" } },
+      { signal: stop.signal, onProgress: ({ kind }) => kind === "done" && stop.abort() },
+    );
+    const [step] = result.capacity.steps;
+    expect([step.stoppedEarly, step.broke[0].id]).toEqual([true, "errors < 1%"]);
+    expect(step.run.durationMs).toBeLessThan(3000);
+    expect(result).toMatchObject({ verdict: "inconclusive", capacity: { confirmed: false } });
+  },
+);
 
-test("the next step waits until the target has recovered", async () => {
+waiting("the next step waits until the target has recovered", async () => {
   // It breaks at its 15th call, and stays broken for a while however little it is asked.
   let calls = 0;
   let brokenUntilMs = 0;

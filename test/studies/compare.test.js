@@ -8,6 +8,7 @@ import { againstBaseline } from "../../src/studies/baseline.ts";
 import { compareResult } from "../../src/studies/compare-result.ts";
 import { sampleOf } from "../../src/studies/figures.ts";
 import { planGaps } from "../../src/studies/plan-gaps.ts";
+import { withSoakFindings } from "../../src/studies/soak.ts";
 import { findingOf, scratch } from "../support/context.js";
 import { cli } from "../support/programs.js";
 import { fixtureFile, runOf } from "../support/results.js";
@@ -40,9 +41,39 @@ test("live sides take turns at the first side's workload, and a slower one is na
   expect(result.sides.map(({ calls }) => calls.total)).toEqual([24, 24]);
   expect(result.sides[1].durationMs).toBeGreaterThan(8 * 5);
   expect(p50Of(result).low).toBeGreaterThan(1.5);
-  expect(result.summary).toMatch(/^B's p50 is \d\.\d\dx A's, \d\.\d\d to \d\.\d\d\./);
+  expect(result.summary).toMatch(
+    /^B is slower than A: B's p50 is \d\.\d\dx A's \(95% interval \d\.\d\d to \d\.\d\d\)\./,
+  );
   expect(resultSchema.parse(result).verdict).toBe("pass");
   expect(JSON.stringify(result)).not.toContain("b-secret-value");
+});
+
+test("a flow with a target of its own goes where each side says, and windows are judged", async () => {
+  const seen = [];
+  const server = async (name) =>
+    (await startWorkers(5, 1, ({ params }) => seen.push(`${name} ${params.arguments.q}`))).target;
+  const side = async (name) => ({
+    target: await server(`${name} main`),
+    load: { clients: 1, count: 12, seed: 1 },
+    assert: ["errors{window:1s} < 1"],
+    flows: [
+      { name: "near", steps: [{ tool: "work", args: { q: "near" } }] },
+      {
+        name: "far",
+        target: await server(`${name} own`),
+        steps: [{ tool: "work", args: { q: "far" } }],
+      },
+    ],
+  });
+  const [a, b] = [await side("A"), await side("B")];
+  const result = await compare([a, b], { rounds: 2 });
+  expect(new Set(seen)).toEqual(new Set(["A main near", "A own far", "B main near", "B own far"]));
+  expect(findingOf(result, "plans")).toBeUndefined();
+  expect(findingOf(result, "B: errors{window:1s} < 1").status).toBe("pass");
+  await expect(compare([a, { target: b.target }])).rejects.toThrow(
+    /"far" has a target of its own, and B/,
+  );
+  await expect(compare([{ ...a, load: { shard: "1/2" } }, b])).rejects.toThrow(/no shard/);
 });
 
 test("an interrupted comparison keeps what it has, and does not pass", async () => {
@@ -63,6 +94,7 @@ test("one URL is compared in two revisions, with each side's checks", async () =
     "2025-11-25",
     "2025-06-18",
   ]);
+  expect(result.summary).toMatch(/^B \(2025-06-18\) .* A \(2025-11-25\)/);
   expect(findingOf(result, "B: connect").status).toBe("pass");
 });
 
@@ -90,7 +122,9 @@ test("a side that is quick because it fails is not called faster first", () => {
     () => runOf(latencies(200)),
     (round) => runOf(latencies(200, 0.5), { failed: 50 + round }),
   );
-  expect(result.summary).toMatch(/^B's failure rate is 25\.\d%, and A's 0%/);
+  expect(result.summary).toMatch(
+    /^B fails more often than A: B's failure rate is 25\.\d%, and A's 0%/,
+  );
   expect(result.verdict).toBe("fail");
 });
 
@@ -119,6 +153,13 @@ test.each([
 ])("against a baseline: %s", (_name, run, verdict, id, status) => {
   const result = againstBaseline(run, runOf(latencies(2000)), 0.1);
   expect([result.verdict, findingOf(result, id).status]).toEqual([verdict, status]);
+});
+
+test("a baseline leaves a soak's pass alone, though some findings were not asked for", () => {
+  const run = runOf(latencies(200));
+  const soak = withSoakFindings({ ...run, plan: { ...run.plan, isSoak: true } });
+  expect(findingOf(soak, "memory-growth").status).toBe("not-tested");
+  expect(againstBaseline(soak, soak).verdict).toBe("pass");
 });
 
 test("run --baseline gates on a file, which -o may replace", async () => {

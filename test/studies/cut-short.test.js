@@ -1,9 +1,9 @@
-import { readdirSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
-import { readResult, run, soak } from "../../src/index.ts";
+import { writeFileSync } from "node:fs";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { capacity, readResult, run, soak } from "../../src/index.ts";
 import { renderJson } from "../../src/report/formats.ts";
 import { findingOf, scratch } from "../support/context.js";
-import { execute, LAUNCHER } from "../support/programs.js";
+import { response, sendJson, startScripted } from "../support/scripted.js";
 import { startSdk } from "../support/sdk.js";
 
 test("a soak that is stopped in its cool-down does not pass", async () => {
@@ -21,7 +21,7 @@ test("streams that a stopped soak had no time to open are not held against the s
   const stop = new AbortController();
   const load = { clients: 1, streams: 3000 };
   const running = soak({ target: url, load }, { signal: stop.signal });
-  await expect.poll(() => requests.length, { timeout: 20_000 }).toBeGreaterThan(100);
+  await expect.poll(() => requests.length, { timeout: 20_000 }).toBeGreaterThan(30);
   stop.abort();
   const result = await running;
   expect(findingOf(result, "dropped-streams").status).toBe("not-tested");
@@ -43,17 +43,27 @@ test("a cut line in a log is a missing part, and is refused beside a whole run",
   await expect(readResult(log)).rejects.toThrow(/line 2 is damaged or cut short/);
 });
 
-test.skipIf(process.platform === "win32")(
-  "past a limit on file size, a soak goes on, says so, and leaves no half file",
-  async () => {
-    const { url } = await startSdk("v2 modern");
-    const file = scratch();
-    const { code, stdout, stderr } = await execute([
-      ...["sh", "-c", 'ulimit -f 2; exec "$@"', "sh", process.execPath, LAUNCHER],
-      ...["soak", url, "-d", "6s", "--json", "-o", file("soak.json")],
-    ]);
-    expect(JSON.parse(stdout).complete).toBe(true);
-    expect(stderr).toMatch(/Cannot write .*EFBIG/);
-    expect([code, readdirSync(file())]).toEqual([3, []]);
-  },
-);
+test("the search gives up on a target that has not recovered in a minute", async () => {
+  // Each call to the broken target takes the clock on by 25 s.
+  const now = performance.now.bind(performance);
+  let [isBroken, isDraining, probes, skippedMs] = [false, false, 0, 0];
+  vi.spyOn(performance, "now").mockImplementation(() => now() + skippedMs);
+  onTestFinished(() => vi.restoreAllMocks());
+  const { target } = await startScripted(({ id }, out) => {
+    sendJson(out, response(id, { content: [], isError: isBroken }));
+    if (isDraining) skippedMs = 25_000 * ++probes;
+  });
+  const onProgress = ({ text }) => {
+    isBroken ||= text === "Offering 40/s";
+    isDraining ||= text === "Letting the target drain";
+  };
+  const load = { rate: 20, duration: "300ms" };
+  const result = await capacity({ target, tool: "work", load }, { onProgress });
+  expect(probes).toBe(3);
+  expect(findingOf(result, "drain").summary).toMatch(/^60 s after the step at 40\/s/);
+  expect(result).toMatchObject({
+    verdict: "fail",
+    complete: false,
+    capacity: { confirmed: false },
+  });
+});

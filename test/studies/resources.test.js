@@ -1,10 +1,9 @@
-import { createServer } from "node:http";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { mergeSnapshots } from "../../src/metrics/merge.ts";
 import { SketchBuilder } from "../../src/metrics/sketch.ts";
-import { growthFinding, restartsFinding } from "../../src/studies/growth.ts";
+import { growthFinding } from "../../src/studies/growth-finding.ts";
 import { PROCESS_COUNT, STDIO_SERVERS } from "../../src/studies/readings.ts";
-import { ResourceWatch } from "../../src/studies/resource-watch.ts";
+import { restartsFinding } from "../../src/studies/restarts.ts";
 import { withSoakFindings } from "../../src/studies/soak.ts";
 import { fixture } from "../support/results.js";
 
@@ -57,27 +56,6 @@ test("a leak in any shard is judged, and a restart that all saw counts once", ()
   );
   expect(memory(...resources).status).toBe("fail");
   expect(restartsFinding(resources, END_MS).evidence.restartsMs).toEqual([5]);
-});
-
-test.each([
-  [[], "HTTP 500"],
-  [["queue_depth"], "it has no queue_depth"],
-])("with gauges %j, a source that dies warns: %s", async (gauges, problem) => {
-  let reads = 0;
-  const server = createServer((_request, out) =>
-    out.writeHead(reads++ === 0 ? 200 : 500).end("process_open_fds 9\n"),
-  );
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const serverMetrics = [{ url: `http://127.0.0.1:${server.address().port}/`, headers: {} }];
-  const watch = new ResourceWatch({ target: {}, load: {} }, { serverMetrics, gauges, pids: [] });
-  onTestFinished(() => {
-    watch.stop();
-    server.close();
-  });
-  const heard = [];
-  watch.start(performance.now(), (one) => heard.push(one.problem));
-  await vi.waitUntil(() => reads > 2, 10_000);
-  expect(heard).toEqual([problem]);
 });
 
 test.each([

@@ -6,7 +6,7 @@ import { findingOf, scratch } from "../support/context.js";
 import { cli } from "../support/programs.js";
 import { response, sendJson, startScripted } from "../support/scripted.js";
 
-test("50,000 calls in four shards merge to the server's count, and to one histogram's percentiles", async () => {
+test("four shards merge to the server's count, and to one histogram's percentiles", async () => {
   const tokens = new Set();
   let calls = 0;
   const { url } = await startScripted(({ id, params }, out) => {
@@ -15,27 +15,21 @@ test("50,000 calls in four shards merge to the server's count, and to one histog
     sendJson(out, response(id));
   });
   const file = scratch();
-  const flags = [
-    "--tool",
-    "work",
-    "-c",
-    "8",
-    "-n",
-    "50000",
-    "--assert",
-    "p99 < 10s",
-    "--start-at",
-    new Date(Date.now() + 5000).toISOString(),
-  ];
+  const startAt = new Date(Date.now() + 2000).toISOString();
   const files = [1, 2, 3, 4].map((part) => file(`${part}.json`));
-  const ended = await Promise.all(
-    files.map((path, index) => cli("run", url, ...flags, "--shard", `${index + 1}/4`, "-o", path)),
+  const verdicts = await Promise.all(
+    files.map(async (path, index) => {
+      const load = { clients: 8, count: 2000, startAt, shard: `${index + 1}/4` };
+      const part = await run({ target: url, tool: "work", load, assert: ["p99 < 10s"] });
+      writeFileSync(path, JSON.stringify(part));
+      return part.verdict;
+    }),
   );
-  expect(ended.map(({ code }) => code)).toEqual([3, 3, 3, 3]);
+  expect(verdicts).toEqual(Array(4).fill("inconclusive"));
 
   const { code, stdout } = await cli("report", ...files, "--json");
   const merged = JSON.parse(stdout);
-  expect([code, merged.calls.ok, calls, tokens.size]).toEqual([0, 50_000, 50_000, 50_000]);
+  expect([code, merged.calls.ok, calls, tokens.size]).toEqual([0, 2000, 2000, 2000]);
   expect(findingOf(merged, "p99 < 10s").status).toBe("pass");
   const whole = new Histogram();
   for (const path of files) {

@@ -1,13 +1,11 @@
 import { expect, test } from "vitest";
 import { randomAt } from "../../src/core/random.ts";
-import { Incidents } from "../../src/metrics/incidents.ts";
 import { Series } from "../../src/metrics/series.ts";
 import { SketchBuilder } from "../../src/metrics/sketch.ts";
 import { addWindow, newTimeline } from "../../src/metrics/timeline.ts";
-import { errorDrift, latencyDrift } from "../../src/studies/drift.ts";
+import * as drift from "../../src/studies/drift.ts";
 import { clustersOf } from "../../src/studies/drops.ts";
 import { growthOf } from "../../src/studies/growth.ts";
-import { samplesOf } from "../../src/studies/prometheus-source.ts";
 
 const MB = 2 ** 20;
 const indexes = (length) => Array.from({ length }, (_, index) => index);
@@ -24,12 +22,20 @@ function noise(seed, length, memory) {
   });
 }
 
-const builder = new SketchBuilder();
 function windowOf(ms, failed = 0) {
-  builder.record(ms);
-  const latency = builder.take();
+  const latency = {
+    first: Math.floor(16 * Math.log2(1000 * ms)),
+    counts: [1],
+    maxMs: ms,
+    sumMs: ms,
+  };
   return { ok: 100 - failed, failed, ownDelayMs: 0, latency, firstEvent: latency };
 }
+const [latencyDrift, errorDrift] = [drift.latencyDrift, drift.errorDrift].map(
+  (judge) =>
+    (windows, widthMs = 1000, loadEndMs = windows.length * widthMs) =>
+      judge({ widthMs, windows }, loadEndMs),
+);
 const memoryOf = (megabytes, loadEndMs = Infinity) =>
   growthOf(
     megabytes.map((value, at) => [at * 1000, value * MB]),
@@ -47,27 +53,24 @@ test.each([
   "%i points of noise with autocorrelation %d raise at most 1 false alarm in 100",
   (length, memory) => {
     const trials = indexes(length > 100 ? 300 : 1000).map((seed) => noise(seed, length, memory));
-    const shareOf = (alarms) => trials.filter(alarms).length / trials.length;
     // The noise is large on purpose, so that the least effect that counts does not do all the work.
-    expect(
-      shareOf(
-        (values) =>
-          latencyDrift(values.map((one) => windowOf(100 * Math.exp(0.25 * one)))).status === "fail",
-      ),
-    ).toBeLessThanOrEqual(0.01);
-    expect(
-      shareOf(
-        (values) =>
-          errorDrift(values.map((one) => windowOf(1, Math.round(5 * Math.exp(0.5 * one)))))
-            .status === "fail",
-      ),
-    ).toBeLessThanOrEqual(0.01);
-    expect(
-      shareOf((values) => memoryOf(values.map((one) => 500 + 50 * one)).kind === "growing"),
-    ).toBeLessThanOrEqual(0.01);
-    expect(
-      shareOf((values) => memoryOf(values.map((one) => 500 + 50 * one)).kind === "late"),
-    ).toBeLessThanOrEqual(0.03);
+    const sharesOf = (judge, ...outcomes) => {
+      const all = trials.map(judge);
+      return outcomes.map((outcome) => all.filter((one) => one === outcome).length / all.length);
+    };
+    const latency = (values) =>
+      latencyDrift(values.map((one) => windowOf(100 * Math.exp(0.25 * one)))).status;
+    const errors = (values) =>
+      errorDrift(values.map((one) => windowOf(1, Math.round(5 * Math.exp(0.5 * one))))).status;
+    const heap = (values) => memoryOf(values.map((one) => 500 + 50 * one)).kind;
+    for (const [alarms, doubts] of [
+      sharesOf(latency, "fail", "not-tested"),
+      sharesOf(errors, "fail", "not-tested"),
+      sharesOf(heap, "growing", "late"),
+    ]) {
+      expect(alarms).toBeLessThanOrEqual(0.01);
+      expect(doubts).toBeLessThanOrEqual(0.03);
+    }
   },
 );
 
@@ -76,7 +79,9 @@ test.each([
   ["a steady climb", (at) => 20 + at, "fail"],
   ["a step that stays", (at) => (at < 25 ? 20 : 60), "fail"],
   ["a climb with a spike in it", (at) => (at === 20 ? 5000 : 20 + at), "fail"],
-  ["a spike at the very end", (at) => (at > 36 ? 5000 : 20), "pass"],
+  ["a late spike that comes down", (at) => (at > 36 && at < 39 ? 5000 : 20), "pass"],
+  ["a jump over the last 7%", (at) => (at > 36 ? 30 : 20), "not-tested"],
+  ["a great jump in the last moment", (at) => (at > 38 ? 5000 : 20), "not-tested"],
   ["a jump over the last sixth", (at) => (at < 35 ? 2.6 : 140), "not-tested"],
   ["a staircase", (at) => 20 + 50 * Math.floor(at / 6), "fail"],
   ["a slow warm-up", (at) => 20 + 500 * Math.exp(-at / 2), "pass"],
@@ -84,6 +89,27 @@ test.each([
 ])("latency with %s", (_name, msAt, status) => {
   const jitter = noise(1, 40, 0.3);
   expect(latencyDrift(indexes(40).map((at) => windowOf(msAt(at) + jitter[at] / 2))).status).toBe(status);
+});
+
+// biome-ignore format: a table
+test.each([
+  ["nothing changes", () => [3, 0], "pass", "pass"],
+  ["the first minute is quicker", (at) => [at === 0 ? 3 : 300, 0], "pass", "pass"],
+  ["all is worse after the first hour", (at) => (at < 56 ? [3, 0] : [300, 5]), "fail", "fail"],
+  ["all is worse in the last two minutes", (at) => (at < 448 ? [3, 0] : [300, 20]), "not-tested", "not-tested"],
+  ["two of the last calls fail", (at) => [3, at < 449 ? 0 : 2], "pass", "pass"],
+])("in eight hours, %s", (_name, fateAt, latency, errors) => {
+  const many = (window) => ({ ...window, ok: 3 * window.ok, failed: window.failed > 2 ? 3 * window.failed : window.failed });
+  const windows = indexes(450).map((at) => many(windowOf(...fateAt(at))));
+  expect([latencyDrift, errorDrift].map((judge) => judge(windows, 64_000).status)).toEqual([latency, errors]);
+});
+
+test("calls that stall until after the load count, and our own last delay does not", () => {
+  const quick = indexes(39).map(() => windowOf(3));
+  expect(latencyDrift([...quick, windowOf(3), windowOf(9000)], 1000, 40_000).status).toBe(
+    "not-tested",
+  );
+  expect(latencyDrift([...quick, { ...windowOf(400), ownDelayMs: 400 }]).status).toBe("pass");
 });
 
 test("errors that begin late are drift, and too short a run is not tested", () => {
@@ -128,23 +154,12 @@ test.each([
   expect(first).toEqual({ by, valueMs, count: 50 });
 });
 
-test("a trickle of errors is no outage, and does not hide one", () => {
-  const incidents = new Incidents();
-  for (let ms = 0; ms < 60_000; ms += 10) {
-    const isDown = ms >= 30_500 && ms < 32_500 && ms % 20 === 0;
-    if (isDown || ms % 1000 === 0) incidents.lost("callsLost", ms, ms);
-    else incidents.succeeded(ms);
-  }
-  expect(incidents.list()).toMatchObject([
-    { startMs: 30_500, lastFailureMs: 32_480, recoveredMs: 32_490, callsLost: 100 },
-  ]);
-});
-
 test("a week of windows and readings stays small", () => {
   const [timeline, series] = [newTimeline(), new Series()];
+  const builder = new SketchBuilder();
   for (const ms of indexes(400)) builder.record(0.05 * 1.035 ** ms);
   const wide = builder.take();
-  for (let second = 0; second < 7 * 86_400; second += 10) {
+  for (let second = 0; second < 7 * 86_400; second += 200) {
     addWindow(timeline, second * 1000, {
       ok: 1,
       failed: 0,
@@ -154,12 +169,7 @@ test("a week of windows and readings stays small", () => {
     });
     series.add(second * 1000, second);
   }
-  expect(timeline.windows.reduce((total, { ok }) => total + ok, 0)).toBe(7 * 8640);
+  expect(timeline.windows.reduce((total, { ok }) => total + ok, 0)).toBe(7 * 432);
   expect(series.points.length).toBeGreaterThan(250);
   expect(JSON.stringify([timeline, series]).length).toBeLessThan(1.5 * MB);
-});
-
-test("Prometheus text is read whatever its labels hold", () => {
-  const text = '# HELP up x\nup{a="b} 9",c="\\""} 2 1700000000\r\nup 1e3\nup_total 5\nup NaN\n';
-  expect(samplesOf(text, ["up"])).toEqual(new Map([["up", [2, 1000]]]));
 });

@@ -5,12 +5,14 @@ import { HANDLERS } from "./sdk-handlers.js";
 import { newSeen } from "./sdk-tools.js";
 
 const [port, kind, trait] = process.argv.slice(2);
-const SESSION_BYTES = 2 ** 20;
+const SESSION_BYTES = 3 * 2 ** 20;
 const IDLE_MS = 1000;
 
 const seen = newSeen();
 const handle = HANDLERS[kind](seen);
 const sessions = new Map();
+/** Used again, so that the mended twin's memory does not depend on when garbage is collected. */
+const spare = [];
 collectDefaultMetrics();
 new Gauge({
   name: "mcp_sessions",
@@ -22,9 +24,9 @@ new Gauge({
 
 // Each session has some state, as a real one has. Only the mended twin lets go of an idle one.
 setInterval(() => {
-  for (const [id, { usedMs }] of sessions) {
+  for (const [id, { usedMs, state }] of sessions) {
     if (trait === "mended" && performance.now() - usedMs > IDLE_MS) seen.sessions.delete(id);
-    if (!seen.sessions.has(id)) sessions.delete(id);
+    if (!seen.sessions.has(id) && sessions.delete(id)) spare.push(state);
   }
 }, 200);
 
@@ -37,7 +39,7 @@ createServer(async (request, response) => {
   const id = request.headers["mcp-session-id"];
   if (id && trait)
     sessions.set(id, {
-      state: sessions.get(id)?.state ?? Buffer.alloc(SESSION_BYTES, 1),
+      state: sessions.get(id)?.state ?? spare.pop() ?? Buffer.alloc(SESSION_BYTES, 1),
       usedMs: performance.now(),
     });
   await handle(request, response);
