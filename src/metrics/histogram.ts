@@ -16,7 +16,7 @@ export const summarySchema = z.object({
   p999: z.number(),
   max: z.number(),
 });
-export type Summary = z.infer<typeof summarySchema>;
+type Summary = z.infer<typeof summarySchema>;
 
 export const encodedSchema = z
   .object({ minMs: z.number(), maxMs: z.number(), sumMs: z.number(), hdrUs: z.string() })

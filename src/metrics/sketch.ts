@@ -19,7 +19,7 @@ export const sketchSchema = z
  * A coarse histogram as plain numbers. Hundreds can be merged in mid-run without the pause that
  * decoding as many HdrHistograms would add to the calls in flight.
  */
-export type Sketch = z.infer<typeof sketchSchema>;
+type Sketch = z.infer<typeof sketchSchema>;
 
 /** Fills one sketch after another. */
 export class SketchBuilder {

@@ -3,7 +3,7 @@ export interface Trial {
   held: boolean;
 }
 
-export interface Bounds {
+interface Bounds {
   startRate: number;
   minRate: number;
   maxRate: number;

@@ -6,7 +6,7 @@ import { differencesOf, isLevel, isWorse, type Pairing, pairingOf } from "./diff
 import { FIGURES, formatRatio, sideLabel, sideName, typical } from "./figures.ts";
 import { planGaps } from "./plan-gaps.ts";
 
-export interface Measurements {
+interface Measurements {
   sides: RunResult[];
   rounds: Sample[][];
   checks: (CheckResult | null)[];

@@ -73,7 +73,7 @@ export function droppedStreams(
   const id = "dropped-streams";
   if (streams === undefined)
     return untested(id, "No quiet streams were held.", "Hold some with --streams N.");
-  const { wanted, peakOpen, dropped, drops } = streams;
+  const { wanted, peakOpen, dropped, drops, open } = streams;
   if (wasCutShort && peakOpen < wanted) {
     const opened = `${formatCount(peakOpen)} of ${counted(wanted, "quiet stream")}`;
     return untested(id, `The run was stopped when ${opened} had opened.`);
@@ -96,10 +96,18 @@ export function droppedStreams(
       ? ` Only ${formatCount(peakOpen)} of the ${formatCount(wanted)} were ever open at once.`
       : "";
   if (dropped === 0) {
+    const lately = open.slice(Math.floor(0.8 * open.length)).map(([, count]) => count);
+    if (!shortfall && lately.length > 0 && Math.max(...lately) < peakOpen / 2) {
+      const left = `${formatCount(Math.max(...lately))} of ${formatCount(peakOpen)}`;
+      return untested(
+        id,
+        `The server closed quiet streams in good order, and only ${left} were open towards the end.`,
+      );
+    }
     return {
       id,
       status: shortfall ? "fail" : "pass",
-      summary: `None of ${counted(peakOpen, "quiet stream")} ended in ${formatMs(durationMs)}.${shortfall}`,
+      summary: `None of ${counted(peakOpen, "quiet stream")} was dropped in ${formatMs(durationMs)}.${shortfall}`,
       evidence,
     };
   }

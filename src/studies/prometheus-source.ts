@@ -13,11 +13,15 @@ const DIRECT: HttpTarget = { url: "", headers: {}, cookies: false, insecure: fal
 /** A label's value may hold anything but a line break, with a backslash before a quote. */
 const LABELS = /[ \t]*\{[^"}\n]*(?:"[^"\\\n]*(?:\\[^\n][^"\\\n]*)*"[^"}\n]*)*\}[ \t]*/.source;
 const NUMBER = /[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?!\S)/.source;
+const AFTER_NAME = new RegExp(`^(?:${LABELS}|[ \\t]+)(${NUMBER})`);
+/** Many more labels would overflow the pattern's stack. */
+const MAX_LINE_LENGTH = 64 * 1024;
 
 /** A metric's value in Prometheus text for each set of labels: NaN where it is no plain number. */
 export function* samplesOf(text: string, name: string): Generator<number> {
-  const sample = `(?:^|\\n)[ \\t]*${name}(?![\\w:])(?:(?:${LABELS}|[ \\t]+)(${NUMBER}))?`;
-  for (const [, value] of text.matchAll(new RegExp(sample, "g"))) yield Number(value);
+  const lines = new RegExp(`(?:^|\\n)[ \\t]*${name}(?![\\w:])([^\\n]*)`, "g");
+  for (const [, rest = ""] of text.matchAll(lines))
+    yield rest.length > MAX_LINE_LENGTH ? Number.NaN : Number(AFTER_NAME.exec(rest)?.[1]);
 }
 
 /** Undefined unless all the samples are sound, since a sum of some would pass for a fall. */

@@ -37,7 +37,9 @@ export class SourceLog {
       const reading = await this.#source.read(signal);
       if (!signal.aborted) this.#add(reading, performance.now() - startMs);
     } catch (error) {
-      if (!signal.aborted) this.#problem = this.#secrets.excerpt((error as Error).message);
+      // Whoever reports a problem names its source already.
+      const why = (error as Error).message.replace(`${this.#source.label}: `, "");
+      if (!signal.aborted) this.#problem = this.#secrets.excerpt(why);
     }
     this.#askedMs = undefined;
   }

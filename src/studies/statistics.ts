@@ -29,7 +29,7 @@ export function tCritical(degrees: number): number {
   return high;
 }
 
-export interface Estimate {
+interface Estimate {
   ratio: number;
   /** Absent with a single ratio, which says nothing about noise. */
   spread?: { low: number; high: number; pValue: number };

@@ -111,7 +111,7 @@ for (const [name, handler, problem] of [
   ["has one sample that is NaN", (out) => out.end(`${MEMORY}{a="1"} 5\n${MEMORY}{a="2"} NaN`), /no number/],
   ["adds up to infinity", (out) => out.end(`${MEMORY} 1e308\n${MEMORY} 1e308`), /no number/],
   ["says that memory is 0", (out) => out.end(`${MEMORY} 0`), /no number/],
-  ["has labels that never end", (out) => out.end(`${MEMORY}${" ".repeat(1e5)}{${'a="b",'.repeat(1e5)}`), /no number/],
+  ["has labels that never end", (out) => out.end(`${MEMORY}${" ".repeat(1e5)}{${'a="",'.repeat(4e6)}`), /no number/],
 ])
   waiting(`a metrics page that ${name} gives no reading, says why, and is let go of`, async (context) => {
     const { server, resources, latest, until } = await watchingUrl(context, handler);

@@ -4,7 +4,7 @@ import { Series } from "../../src/metrics/series.ts";
 import { SketchBuilder } from "../../src/metrics/sketch.ts";
 import { addWindow, newTimeline } from "../../src/metrics/timeline.ts";
 import * as drift from "../../src/studies/drift.ts";
-import { clustersOf } from "../../src/studies/drops.ts";
+import { clustersOf, droppedStreams } from "../../src/studies/drops.ts";
 import { growthOf } from "../../src/studies/growth.ts";
 
 const MB = 2 ** 20;
@@ -152,6 +152,16 @@ test.each([
   const drops = indexes(50).map((nth) => ({ ...dropOf(nth * 40), ageMs: dropOf(nth * 40).atMs - nth * 40 }));
   const [first] = clustersOf(drops.map((drop) => (by === "ageMs" ? { ...drop, silenceMs: 7 * drop.silenceMs } : drop)), 5);
   expect(first).toEqual({ by, valueMs, count: 50 });
+});
+
+test.each([
+  ["stay open", () => 10, "pass"],
+  ["are closed in good order and opened again", (second) => (second % 5 ? 10 : 0), "pass"],
+  ["are closed in good order for good", (second) => (second < 2 ? 10 : 0), "not-tested"],
+])("quiet streams that %s", (_name, openAt, status) => {
+  const open = indexes(60).map((second) => [second * 1000, openAt(second)]);
+  const streams = { wanted: 10, peakOpen: 10, dropped: 0, drops: [], open };
+  expect(droppedStreams(streams, 60_000).status).toBe(status);
 });
 
 test("a week of windows and readings stays small", () => {
