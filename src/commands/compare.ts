@@ -1,5 +1,4 @@
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
-import { range } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
@@ -20,6 +19,7 @@ import { keys, wholeNumber } from "../scenario/values.ts";
 import { compareResult } from "../studies/compare-result.ts";
 import { sampleOf, sideName } from "../studies/figures.ts";
 import { requireWhole } from "../studies/shards.ts";
+import { turnsOf } from "../studies/turns.ts";
 import { checkPlan } from "./check.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
@@ -111,13 +111,6 @@ export async function comparePlans(
     durationMs: Math.round(performance.now() - startMs),
   });
 }
-
-/** Who goes when. Each round starts one side later, so no side always follows the same one. */
-const turnsOf = (sides: LiveSide[], rounds: number) =>
-  range(rounds).flatMap((round) => {
-    const first = round % sides.length;
-    return [...sides.slice(first), ...sides.slice(0, first)].map((side) => ({ round, side }));
-  });
 
 /** The shared workload on a side's targets. Rows that belong to its clients stay with their credentials. */
 function onTargetOf(side: Plan, shared: Plan, name: string): Plan {

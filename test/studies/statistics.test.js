@@ -3,8 +3,8 @@ import { range } from "../../src/core/numbers.ts";
 import { randomAt } from "../../src/core/random.ts";
 import { COMPARED } from "../../src/result/study-schemas.ts";
 import { differencesOf } from "../../src/studies/differences.ts";
-import { turnsOf } from "../../src/studies/rounds.ts";
 import { holm, tCritical, tTail } from "../../src/studies/statistics.ts";
+import { turnsOf } from "../../src/studies/turns.ts";
 
 const TRIALS = 2000;
 
