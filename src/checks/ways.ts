@@ -2,7 +2,7 @@ import type { Failure } from "../core/failure.ts";
 import type { Contact } from "../mcp/detect.ts";
 import { listTools, type Tool } from "../mcp/lists.ts";
 import { isModern, NEWEST_HANDSHAKE } from "../mcp/protocol.ts";
-import type { TransportName } from "../transport/types.ts";
+import type { TransportName } from "../transport/all.ts";
 import type { Lab, Probe } from "./lab.ts";
 
 export const IDENTITY = { "accept-encoding": "identity" };

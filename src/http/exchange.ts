@@ -177,7 +177,7 @@ function classify(error: Error, wasSent: boolean): Failure {
 
 /** undici reports a cut body as a parser's error, and an unasked 100 or 101 as a socket's. */
 function breaksHttp({ name, code, message }: NodeJS.ErrnoException): boolean {
-  if (name === "HTTPParserError") return code !== "HPE_INVALID_EOF_STATE";
+  if (name === "HTTPParserError") return !message.includes("Invalid EOF state");
   if (name === "SocketError") return message === "bad response" || message === "bad upgrade";
   return name === "HeadersOverflowError" || code === "ERR_HTTP2_ERROR";
 }

@@ -2,7 +2,7 @@ import { Deadlines } from "../core/deadlines.ts";
 import type { Failure } from "../core/failure.ts";
 import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
-import type { TransportName } from "../transport/types.ts";
+import type { TransportName } from "../transport/all.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { type Attempt, type Greeting, handshake, type Outcome } from "./handshake.ts";
 import { malformed } from "./judge.ts";
@@ -104,7 +104,7 @@ export class Detector {
   async #detectHttp(): Promise<Outcome<Contact>> {
     const { transport, protocol } = this.#endpoint.target;
     const version = protocol ?? NEWEST_HANDSHAKE;
-    if (transport === "legacy-sse") return this.attempt(transport, version);
+    if (transport && transport !== "streamable-http") return this.attempt(transport, version);
 
     if (protocol === undefined || protocol === MODERN_VERSION) {
       const modern = await this.attempt("streamable-http", MODERN_VERSION);

@@ -3,11 +3,10 @@ import { StartError } from "../core/start-error.ts";
 import { HttpAgent } from "../http/agent.ts";
 import { tokenSourceFor } from "../http/credentials.ts";
 import { createRoute, type RouteOptions } from "../http/route.ts";
+import { HTTP_TRANSPORTS, type HttpTransportName, type TransportName } from "../transport/all.ts";
 import { type Connect, Custom, importTransport } from "../transport/custom.ts";
-import { LegacySse } from "../transport/legacy-sse.ts";
 import { Stdio } from "../transport/stdio.ts";
-import { StreamableHttp } from "../transport/streamable-http.ts";
-import type { Inbox, Transport, TransportContext, TransportName } from "../transport/types.ts";
+import type { Inbox, Transport, TransportContext } from "../transport/types.ts";
 import type { Answers } from "./answers.ts";
 import type { Target } from "./target.ts";
 import type { Trace } from "./trace.ts";
@@ -77,6 +76,6 @@ export async function openEndpoint(target: Target, options: EndpointOptions): Pr
 const httpLink = (agent: HttpAgent, context: TransportContext): Link => ({
   agent,
   newTransport: (name, inbox) =>
-    new (name === "legacy-sse" ? LegacySse : StreamableHttp)(agent, inbox, context),
+    new HTTP_TRANSPORTS[name as HttpTransportName].Transport(agent, inbox, context),
   close: () => agent.close(),
 });

@@ -1,5 +1,5 @@
 import { VERSION } from "../core/version.ts";
-import type { TransportName } from "../transport/types.ts";
+import type { TransportName } from "../transport/all.ts";
 
 export const MODERN_VERSION = "2026-07-28";
 /** Revisions that open with `initialize`, newest first. */

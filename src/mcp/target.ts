@@ -1,12 +1,13 @@
 import { CREDENTIAL_NAME, Secrets } from "../core/secrets.ts";
 import { secretsInUrl } from "../core/urls.ts";
 import type { Auth, HttpTarget } from "../http/types.ts";
+import type { HttpTransportName } from "../transport/all.ts";
 import type { ModuleTarget } from "../transport/custom.ts";
 import type { StdioTarget } from "../transport/stdio.ts";
 
 /** A server, and what the user has already said about how to speak to it. Plain data. */
 export type Target = (HttpTarget | StdioTarget | ModuleTarget) & {
-  transport?: "streamable-http" | "legacy-sse" | undefined;
+  transport?: HttpTransportName | undefined;
   protocol?: string | undefined;
   /** What its placeholders were filled with, by name. */
   hidden?: [string, string][] | undefined;

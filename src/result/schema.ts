@@ -3,7 +3,7 @@ import { findingSchema, verdictSchema } from "../core/finding.ts";
 import { summarySchema } from "../metrics/histogram.ts";
 import { byFigure, failuresSchema, snapshotSchema, trafficSchema } from "../metrics/snapshot.ts";
 import { loadSchema } from "../scenario/plan.ts";
-import { TRANSPORTS } from "../transport/types.ts";
+import { HTTP_TRANSPORT_NAMES } from "../transport/all.ts";
 
 export const SCHEMA_VERSION = 1;
 
@@ -24,7 +24,7 @@ export const headSchema = z.object({
 
 export const targetSchema = z.object({
   address: z.string().describe("The URL or command, with its secrets masked"),
-  transport: z.enum([...TRANSPORTS, "custom"]),
+  transport: z.enum([...HTTP_TRANSPORT_NAMES, "stdio", "custom"]),
   protocolVersion: z.string(),
   otherProtocolVersion: z.string().optional().describe("Another era that the endpoint serves"),
   server: z.string().optional(),

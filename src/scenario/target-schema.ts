@@ -5,6 +5,7 @@ import { HEADER_NAME } from "../http/headers.ts";
 import type { Auth } from "../http/types.ts";
 import { MODERN_VERSION, PROTOCOL_VERSIONS } from "../mcp/protocol.ts";
 import type { Target } from "../mcp/target.ts";
+import { HTTP_TRANSPORT_NAMES, HTTP_TRANSPORTS } from "../transport/all.ts";
 import { boolean, jsonObject, keys, Mistake, oneOf, parsed } from "./values.ts";
 
 // No message here quotes a URL or a header value, since either can hold a secret.
@@ -44,12 +45,10 @@ const pinnedAddress = parsed(z.string(), (given) => {
   return new Mistake(`"${given}" must be HOST:PORT:ADDRESS, such as mcp.example.com:443:127.0.0.1`);
 });
 
-const TRANSPORT_NAMES = {
-  "streamable-http": "streamable-http",
-  http: "streamable-http",
-  "legacy-sse": "legacy-sse",
-  sse: "legacy-sse",
-} as const;
+const TRANSPORT_NAMES = new Map([
+  ...HTTP_TRANSPORT_NAMES.map((name) => [name, name] as const),
+  ...HTTP_TRANSPORT_NAMES.map((name) => [HTTP_TRANSPORTS[name].alias, name] as const),
+]);
 
 const command = z
   .array(
@@ -109,7 +108,7 @@ const fields = keys({
   module: z.string().optional().describe("A transport of your own"),
   options: jsonObject.optional().describe("For that module"),
   protocol: oneOf(PROTOCOL_VERSIONS).optional().describe("Detected unless given"),
-  transport: oneOf(["streamable-http", "legacy-sse", "http", "sse"])
+  transport: oneOf([...TRANSPORT_NAMES.keys()])
     .optional()
     .describe("Detected unless given"),
   headers: headers.optional(),
@@ -163,7 +162,7 @@ export const targetSchema = parsed(
       ...rest
     } = http;
     if (url === undefined) return new Mistake("needs a URL or a command");
-    const transport = rest.transport && TRANSPORT_NAMES[rest.transport];
+    const transport = rest.transport && TRANSPORT_NAMES.get(rest.transport);
     if (transport === "legacy-sse" && protocol === MODERN_VERSION) {
       return new Mistake(
         `legacy SSE cannot carry ${MODERN_VERSION}; leave out the transport or the protocol`,

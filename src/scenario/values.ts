@@ -73,7 +73,7 @@ export const size = (mostBytes: number) =>
 /** A variable brings it as text, and YAML 1.2 takes `yes` and `no` for text. */
 export const boolean = z.union([z.boolean(), z.stringbool()], "must be true or false");
 
-export const oneOf = <const Words extends readonly [string, ...string[]]>(words: Words) =>
+export const oneOf = <const Words extends readonly string[]>(words: Words) =>
   z.enum(words, {
     error: ({ input }) =>
       `"${input}" must be one of ${words.join(", ")}.${didYouMean(String(input), words)}`,

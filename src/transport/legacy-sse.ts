@@ -71,7 +71,8 @@ export class LegacySse extends Reply implements Transport {
   }
 
   protected onOver(failure: Failure | undefined, atMs: number): void {
-    const cause = failure ?? { kind: "stream-cut", reason: "the event stream ended" };
+    const when = this.#postPath === undefined ? " before its endpoint event" : "";
+    const cause = failure ?? { kind: "stream-cut", reason: `the event stream ended${when}` };
     if (this.#postPath === undefined) this.#opened(cause);
     else {
       const { status, lastByteMs = atMs } = this;

@@ -75,8 +75,7 @@ export class SessionStream extends Reply {
     this.#transport.inbox.streams?.onEnd(end);
     // A page or a JSON body in its place also means that there is no such stream.
     if (isRefused || (failure?.kind === "protocol" && failure.status !== undefined)) return;
-    if ((status === 200 && !isPolling) || failure?.kind === "protocol")
-      this.#transport.notify("stream-dropped", failure?.reason);
+    if (!isPolling && status !== 409) this.#transport.notify("stream-dropped", failure?.reason);
     if (atMs - this.#openedMs > HEALTHY_MS) this.#retries = 0;
     const waitMs = Math.max(this.retryMs ?? 0, backOffMs(this.#retries++));
     this.#timer = setTimeout(() => this.open(), waitMs);

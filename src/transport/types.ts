@@ -3,9 +3,6 @@ import type { Meter } from "../core/meter.ts";
 import type { Notify } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
 
-export const TRANSPORTS = ["streamable-http", "legacy-sse", "stdio"] as const;
-export type TransportName = (typeof TRANSPORTS)[number];
-
 /** A JSON-RPC message on its way out. The transport stamps it and says what became of it. */
 export interface Outgoing {
   readonly body: string;

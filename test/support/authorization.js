@@ -2,6 +2,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
+import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import { listen, serveHttp } from "./context.js";
 import { HANDLERS } from "./sdk-handlers.js";
 import { newSeen } from "./sdk-tools.js";
@@ -10,13 +11,16 @@ export const CLIENT = { clientId: "load-test", clientSecret: "s3cret-value+/=" }
 
 export async function startProtected(kind, { lifetimeS, onRequest } = {}) {
   const { origin: issuer, server } = await listen(createServer());
-  const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+  const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const provider = new Provider(issuer, {
+    // It warns of its own class.
+    adapter: class extends MemoryAdapter {},
     clients: [
       {
         client_id: CLIENT.clientId,
         client_secret: CLIENT.clientSecret,
         grant_types: ["client_credentials", "refresh_token", "authorization_code"],
+        id_token_signed_response_alg: "ES256",
         redirect_uris: [`${issuer}/done`],
       },
     ],

@@ -201,11 +201,13 @@ export const properReply = ({ id, method }) => ({
 });
 
 /**
- * A server of one `kind` that is sound except at one step: a JSON-RPC method, GET or DELETE.
+ * A server of one `kind` that is sound except at one step (a JSON-RPC method, GET or DELETE),
+ * where it shows each of its faults in turn.
  * "JSON" and "events" speak 2026-07-28; the others are "sessions" and "legacy SSE".
  */
-export function faultyHandler(kind, fault, step = "tools/call") {
+export function faultyHandler(kind, faults, step = "tools/call") {
   const streams = [];
+  let faulted = 0;
   const isModern = kind === "JSON" || kind === "events";
   return async (request, out) => {
     const body = Buffer.concat(await request.toArray().catch(() => [])).toString();
@@ -214,6 +216,7 @@ export function faultyHandler(kind, fault, step = "tools/call") {
     const reply = properReply(message);
     const token = message.params?._meta?.progressToken;
     const stream = streams[request.url.split("?stream=")[1]];
+    const fault = faults[method === step ? faulted++ % faults.length : 0];
     const inStream = stream && (MESSAGE_FAULTS[fault] ?? LINE_FAULTS[fault]);
     if (kind === "sessions" && method === "initialize")
       out.setHeader("mcp-session-id", "the-session");
