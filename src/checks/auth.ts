@@ -3,7 +3,7 @@ import { CREDENTIAL_NAME } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import { bearerParameters } from "../http/challenge.ts";
 import { pathOf } from "../http/route.ts";
-import type { HttpTarget } from "../http/types.ts";
+import type { HttpTarget } from "../http/target.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";

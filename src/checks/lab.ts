@@ -1,8 +1,8 @@
 import type { Secrets } from "../core/secrets.ts";
 import { until } from "../core/waiting.ts";
+import type { HttpRequest } from "../http/handler.ts";
 import { Recording } from "../http/recording.ts";
 import { pathOf } from "../http/route.ts";
-import type { HttpRequest } from "../http/types.ts";
 import { Detector } from "../mcp/detect.ts";
 import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../mcp/target.ts";

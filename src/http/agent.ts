@@ -1,11 +1,11 @@
 import type { Cookies } from "./cookies.ts";
 import type { Pool, Sender } from "./exchange.ts";
+import type { Exchange, HttpHandler, HttpRequest } from "./handler.ts";
 import { pairs } from "./headers.ts";
 import { Http1Pool } from "./http1.ts";
 import { Http2Pool } from "./http2.ts";
 import { Recording } from "./recording.ts";
 import type { Route } from "./route.ts";
-import type { Exchange, HttpHandler, HttpRequest } from "./types.ts";
 
 /** One client's side of HTTP: its headers, its cookies and its connections. */
 export class HttpAgent implements Sender {

@@ -1,4 +1,4 @@
-import type { ResponseHeaders } from "./types.ts";
+import type { ResponseHeaders } from "./handler.ts";
 
 /** A word and, unless it is a scheme, its value (RFC 9110, section 11.6.1). Many leave a URL unquoted. */
 const ITEM = /([^\s,=]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"?|([^\s,]*)))?/gs;

@@ -1,6 +1,6 @@
 import type { Cookie, CookieJar } from "tough-cookie";
 import type { Secrets } from "../core/secrets.ts";
-import type { ResponseHeaders } from "./types.ts";
+import type { ResponseHeaders } from "./handler.ts";
 
 /** The jar is slow to ask, and cookies expire by the second. */
 const CACHED_MS = 1000;

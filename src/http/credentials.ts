@@ -1,6 +1,6 @@
+import type { Auth, HttpTarget, OAuth } from "./target.ts";
 import { commandIssuer } from "./token-command.ts";
 import { type Issuer, type Token, TokenSource } from "./tokens.ts";
-import type { Auth, HttpTarget, OAuth } from "./types.ts";
 
 /**
  * One for each credential, for the life of the process. Every client that shares a credential then

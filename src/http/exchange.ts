@@ -4,8 +4,8 @@ import { type Failure, systemFailure } from "../core/failure.ts";
 import { maskUrl } from "../core/urls.ts";
 import type { Cookies } from "./cookies.ts";
 import { createDecoder } from "./decoding.ts";
+import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./handler.ts";
 import { pathOf, type Route } from "./route.ts";
-import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./types.ts";
 
 /** Longer than a delayed acknowledgement can hold back the end of a response. */
 const DRAIN_MS = 250;

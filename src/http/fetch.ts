@@ -5,8 +5,9 @@ import { maskUrl } from "../core/urls.ts";
 import { unlessAborted, within } from "../core/waiting.ts";
 import { HttpAgent } from "./agent.ts";
 import { challengeOf } from "./challenge.ts";
+import type { Exchange } from "./handler.ts";
 import { createRoute, pathOf } from "./route.ts";
-import type { Exchange, HttpTarget } from "./types.ts";
+import type { HttpTarget } from "./target.ts";
 
 const FETCH_MS = 30_000;
 const MAX_BODY_BYTES = 32 * 2 ** 20;

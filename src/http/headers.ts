@@ -1,4 +1,5 @@
-import type { ResponseHeaders } from "./types.ts";
+import type { IncomingHttpHeaders } from "node:http2";
+import type { ResponseHeaders } from "./handler.ts";
 
 const USUAL_TYPES = ["application/json", "text/event-stream"];
 
@@ -43,7 +44,31 @@ function spells(bytes: Buffer | undefined, lowerCase: string): boolean {
   return true;
 }
 
-export const mediaTypeOf = (contentType = ""): string =>
+/** Headers as `node:http2` gives them. */
+export class ParsedHeaders implements ResponseHeaders {
+  readonly #headers: IncomingHttpHeaders;
+
+  constructor(headers: IncomingHttpHeaders) {
+    this.#headers = headers;
+  }
+
+  get(lowerCaseName: string): string | undefined {
+    return this.#headers[lowerCaseName]?.toString();
+  }
+
+  mediaType(): string {
+    return mediaTypeOf(this.get("content-type"));
+  }
+
+  entries(): [name: string, value: string][] {
+    const named = Object.entries(this.#headers).filter(([name]) => name[0] !== ":");
+    return named.flatMap(([name, values = []]) =>
+      [values].flat().map((value): [string, string] => [name, value]),
+    );
+  }
+}
+
+const mediaTypeOf = (contentType = ""): string =>
   contentType.split(";", 1)[0]?.trim().toLowerCase() ?? "";
 
 /** A flat list of names and values, as pairs. */

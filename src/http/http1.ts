@@ -3,10 +3,10 @@ import { type buildConnector, Client, type Dispatcher } from "undici";
 import { writeDirectly } from "../core/direct-write.ts";
 import { connectorFor, Dialer, NO_TIMEOUTS } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
+import type { HttpHandler, HttpRequest } from "./handler.ts";
 import { RawHeaders } from "./headers.ts";
 import type { Route } from "./route.ts";
 import { lastRead, readDirectly } from "./socket.ts";
-import type { HttpHandler, HttpRequest } from "./types.ts";
 
 const FOREVER_MS = 2 ** 31 - 1;
 /** Ignores even the server's own Keep-Alive hint. */

@@ -3,7 +3,6 @@ import {
   type ClientHttp2Stream,
   connect,
   constants,
-  type IncomingHttpHeaders,
   type OutgoingHttpHeaders,
 } from "node:http2";
 import type { TLSSocket } from "node:tls";
@@ -11,9 +10,9 @@ import type { buildConnector } from "undici";
 import { isHogging } from "../core/hogging.ts";
 import { CONNECT_MS, connectorFor, Dialer } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
-import { mediaTypeOf, pairs } from "./headers.ts";
+import type { HttpHandler, HttpRequest } from "./handler.ts";
+import { ParsedHeaders, pairs } from "./headers.ts";
 import type { Route } from "./route.ts";
-import type { HttpHandler, HttpRequest, ResponseHeaders } from "./types.ts";
 
 /** The default of 64 KB would make a large reply wait on round trips. */
 const WINDOW_BYTES = 16 * 2 ** 20;
@@ -270,28 +269,5 @@ class Http2Exchange extends HttpExchange {
     if (this.isOnWire) this.#pool.forget(this, this.#connection);
     this.isOnWire = false;
     this.#stream = undefined;
-  }
-}
-
-class ParsedHeaders implements ResponseHeaders {
-  readonly #headers: IncomingHttpHeaders;
-
-  constructor(headers: IncomingHttpHeaders) {
-    this.#headers = headers;
-  }
-
-  get(lowerCaseName: string): string | undefined {
-    return this.#headers[lowerCaseName]?.toString();
-  }
-
-  mediaType(): string {
-    return mediaTypeOf(this.get("content-type"));
-  }
-
-  entries(): [name: string, value: string][] {
-    const named = Object.entries(this.#headers).filter(([name]) => name[0] !== ":");
-    return named.flatMap(([name, values = []]) =>
-      [values].flat().map((value): [string, string] => [name, value]),
-    );
   }
 }

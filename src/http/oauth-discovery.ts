@@ -2,7 +2,7 @@ import { isObject, type JsonObject, parseJson } from "../core/json.ts";
 import { maskUrl } from "../core/urls.ts";
 import { bearerParameters } from "./challenge.ts";
 import { fetchVia } from "./fetch.ts";
-import type { HttpTarget } from "./types.ts";
+import type { HttpTarget } from "./target.ts";
 
 /** Where to ask for a token, and for what. */
 export interface Discovered {

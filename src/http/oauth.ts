@@ -2,11 +2,11 @@ import { createPrivateKey, subtle } from "node:crypto";
 import * as oauth from "oauth4webapi";
 import { isObject, parseJson } from "../core/json.ts";
 import { maskUrl } from "../core/urls.ts";
+import { readPem } from "./certificates.ts";
 import { fetchVia } from "./fetch.ts";
 import { type Discovered, discover } from "./oauth-discovery.ts";
-import { readPem } from "./route.ts";
+import type { HttpTarget, OAuth } from "./target.ts";
 import { type Issuer, tokenIn } from "./tokens.ts";
-import type { HttpTarget, OAuth } from "./types.ts";
 
 /** Client credentials or, where one is given, a refresh token. */
 export function oauthIssuer(target: HttpTarget, auth: OAuth): Issuer {

@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import type { Failure } from "../core/failure.ts";
-import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./types.ts";
+import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./handler.ts";
 
 const MAX_READS = 10_000;
 const MAX_CHARS = 2 ** 20;

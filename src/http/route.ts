@@ -1,16 +1,15 @@
-import { readFile } from "node:fs/promises";
-import { createSecureContext, type SecureContext } from "node:tls";
+import type { SecureContext } from "node:tls";
 import { Deadlines } from "../core/deadlines.ts";
 import type { Meter } from "../core/meter.ts";
 import type { Notify } from "../core/notice.ts";
 import type { Secrets } from "../core/secrets.ts";
-import { StartError } from "../core/start-error.ts";
 import { basicCredentials } from "../core/urls.ts";
 import { VERSION } from "../core/version.ts";
+import { secureContextFor } from "./certificates.ts";
 import { Cookies } from "./cookies.ts";
 import type { Recording } from "./recording.ts";
+import type { HttpTarget } from "./target.ts";
 import type { TokenSource } from "./tokens.ts";
-import type { HttpTarget } from "./types.ts";
 
 export interface RouteOptions {
   secrets: Secrets;
@@ -72,32 +71,6 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
 export function proxyHeaders(proxy: URL): Record<string, string> {
   const credentials = basicCredentials(proxy);
   return credentials === undefined ? {} : { "proxy-authorization": `Basic ${credentials}` };
-}
-
-async function secureContextFor({ cacert, cert, key = cert }: HttpTarget): Promise<SecureContext> {
-  const options = {
-    ca: cacert && (await readPem(cacert, "--cacert")),
-    cert: cert && (await readPem(cert, "--cert")),
-    key: key && (await readPem(key, "--key")),
-  };
-  try {
-    return createSecureContext(options);
-  } catch (error) {
-    const { reason, message } = error as Error & { reason?: string };
-    throw new StartError(
-      `Cannot use the client certificate: ${reason ?? message}. Give --cert and its unencrypted --key.`,
-    );
-  }
-}
-
-/** PEM text, which is given whole or as a file. */
-export async function readPem(given: string, what: string): Promise<string> {
-  if (given.includes("-----BEGIN")) return given;
-  const text = await readFile(given, "utf8").catch((error: Error) => {
-    throw new StartError(`Cannot read the ${what} file: ${error.message}`);
-  });
-  if (!text.includes("-----BEGIN")) throw new StartError(`The ${what} file ${given} holds no PEM.`);
-  return text;
 }
 
 export const pathOf = (url: URL): string => url.pathname + url.search;

@@ -2,7 +2,7 @@ import type { Expiring } from "../core/deadlines.ts";
 import type { Failure } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
 import { formatMs } from "../core/units.ts";
-import type { Carrier, Outgoing } from "../transport/types.ts";
+import type { Carrier, Outgoing } from "../transport/transport.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Request } from "./request.ts";
 import { Transcript } from "./trace.ts";

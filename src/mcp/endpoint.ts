@@ -6,7 +6,7 @@ import { createRoute, type RouteOptions } from "../http/route.ts";
 import { HTTP_TRANSPORTS, type HttpTransportName, type TransportName } from "../transport/all.ts";
 import { type Connect, Custom, importTransport } from "../transport/custom.ts";
 import { Stdio } from "../transport/stdio.ts";
-import type { Inbox, Transport, TransportContext } from "../transport/types.ts";
+import type { Inbox, Transport, TransportContext } from "../transport/transport.ts";
 import type { Answers } from "./answers.ts";
 import type { Target } from "./target.ts";
 import type { Trace } from "./trace.ts";

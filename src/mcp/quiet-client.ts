@@ -1,5 +1,5 @@
 import { backOffMs } from "../core/waiting.ts";
-import type { StreamEnd } from "../transport/types.ts";
+import type { StreamEnd } from "../transport/transport.ts";
 import { Call } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { countedHandshake, type HandshakeObserver } from "./handshake.ts";

@@ -1,6 +1,6 @@
 import { CREDENTIAL_NAME, Secrets } from "../core/secrets.ts";
 import { secretsInUrl } from "../core/urls.ts";
-import type { Auth, HttpTarget } from "../http/types.ts";
+import type { Auth, HttpTarget } from "../http/target.ts";
 import type { HttpTransportName } from "../transport/all.ts";
 import type { ModuleTarget } from "../transport/custom.ts";
 import type { StdioTarget } from "../transport/stdio.ts";

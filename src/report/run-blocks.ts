@@ -3,7 +3,7 @@ import { counted, formatCount, formatMs, formatRate, formatShare } from "../core
 import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
-import { TRANSPORT_NAMES } from "../studies/figures.ts";
+import { TRANSPORTS } from "../transport/all.ts";
 import type { Block, Table } from "./blocks.ts";
 import { durationsOf, onOneAxis, percentilesOf, timeCharts } from "./run-charts.ts";
 import { soakCharts } from "./soak-charts.ts";
@@ -52,7 +52,7 @@ export function describeTarget({
   server,
 }: CheckResult["target"]): string {
   return [
-    transport && TRANSPORT_NAMES[transport],
+    transport && TRANSPORTS[transport].title,
     protocolVersion && `MCP ${protocolVersion}`,
     server,
   ]

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { z } from "zod";
 import { HEADER_NAME } from "../http/headers.ts";
-import type { Auth } from "../http/types.ts";
+import type { Auth } from "../http/target.ts";
 import { MODERN_VERSION, PROTOCOL_VERSIONS } from "../mcp/protocol.ts";
 import type { Target } from "../mcp/target.ts";
 import { HTTP_TRANSPORT_NAMES, HTTP_TRANSPORTS } from "../transport/all.ts";

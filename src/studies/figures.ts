@@ -1,6 +1,7 @@
 import { formatBytes, formatMs, formatRate, formatShare } from "../core/units.ts";
 import type { RunResult } from "../result/schema.ts";
 import { COMPARED, type Compared, type Sample } from "../result/study-schemas.ts";
+import { TRANSPORTS } from "../transport/all.ts";
 import { mean } from "./statistics.ts";
 
 interface Figure {
@@ -82,17 +83,10 @@ export function typical(samples: Sample[], metric: Compared): number | undefined
 
 export const sideName = (index: number): string => String.fromCharCode(65 + index);
 
-export const TRANSPORT_NAMES = {
-  "streamable-http": "Streamable HTTP",
-  "legacy-sse": "legacy SSE",
-  stdio: "stdio",
-  custom: "a custom transport",
-};
-
 /** A side's letter, with the first thing that tells all the sides apart. */
 export function sideLabel(sides: RunResult[], side: number): string {
   const traits = [
-    sides.map(({ target }) => TRANSPORT_NAMES[target.transport]),
+    sides.map(({ target }) => TRANSPORTS[target.transport].title),
     sides.map(({ target }) => target.protocolVersion),
   ].find((all) => new Set(all).size === sides.length);
   return traits ? `${sideName(side)} (${traits[side]})` : sideName(side);

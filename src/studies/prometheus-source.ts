@@ -1,6 +1,6 @@
 import { maskUrl } from "../core/urls.ts";
 import { fetchVia } from "../http/fetch.ts";
-import type { HttpTarget } from "../http/types.ts";
+import type { HttpTarget } from "../http/target.ts";
 import type { Source } from "./readings.ts";
 
 const MEMORY = "process_resident_memory_bytes";

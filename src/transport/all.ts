@@ -7,6 +7,12 @@ export const HTTP_TRANSPORTS = {
   "legacy-sse": { title: "legacy SSE", alias: "sse", Transport: LegacySse },
 } as const;
 
+export const TRANSPORTS = {
+  ...HTTP_TRANSPORTS,
+  stdio: { title: "stdio" },
+  custom: { title: "a custom transport" },
+};
+
 export type HttpTransportName = keyof typeof HTTP_TRANSPORTS;
 export type TransportName = HttpTransportName | "stdio";
 

@@ -6,7 +6,7 @@ import { type JsonObject, parseJson } from "../core/json.ts";
 import { exceeds, tooLarge } from "../core/pieces.ts";
 import { StartError } from "../core/start-error.ts";
 import { within } from "../core/waiting.ts";
-import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";
+import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
 const CLOSE_MS = 2000;
 

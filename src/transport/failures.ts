@@ -1,7 +1,7 @@
 import type { Failure, FailureKind } from "../core/failure.ts";
 import { isObject, type JsonObject, parseJson } from "../core/json.ts";
 import { challengeOf } from "../http/challenge.ts";
-import type { ResponseHeaders } from "../http/types.ts";
+import type { ResponseHeaders } from "../http/handler.ts";
 
 const TRACE_HEADERS = ["x-request-id", "x-amzn-requestid", "x-amzn-trace-id", "cf-ray"];
 

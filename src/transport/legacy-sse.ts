@@ -6,7 +6,7 @@ import type { HttpAgent } from "../http/agent.ts";
 import { pathOf } from "../http/route.ts";
 import { Post } from "./post.ts";
 import { Reply, type ReplySource } from "./reply.ts";
-import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";
+import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
 const POST_HEADERS: readonly string[] = ["content-type", "application/json"];
 

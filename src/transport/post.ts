@@ -1,10 +1,10 @@
 import type { Failure } from "../core/failure.ts";
 import { MASK } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
+import type { HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import { pairs } from "../http/headers.ts";
-import type { HttpRequest, ResponseHeaders } from "../http/types.ts";
 import { Reply, type ReplySource } from "./reply.ts";
-import type { Carrier, Outgoing } from "./types.ts";
+import type { Carrier, Outgoing } from "./transport.ts";
 
 /** Posts a message whose HTTP response only acknowledges it. */
 export class Post extends Reply implements Carrier {

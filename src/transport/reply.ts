@@ -2,7 +2,7 @@ import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
 import { Pieces, textOf } from "../core/pieces.ts";
 import type { HttpAgent } from "../http/agent.ts";
-import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/types.ts";
+import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
 import { refusal, wordsOf } from "./failures.ts";
 

@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
 import { parseJson } from "../core/json.ts";
 import { backOffMs } from "../core/waiting.ts";
-import type { ResponseHeaders } from "../http/types.ts";
+import type { ResponseHeaders } from "../http/handler.ts";
 import { Reply } from "./reply.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
 

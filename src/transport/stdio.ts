@@ -5,8 +5,9 @@ import { type Failure, systemFailure } from "../core/failure.ts";
 import { isHogging } from "../core/hogging.ts";
 import { parseJson } from "../core/json.ts";
 import { Lines } from "./lines.ts";
-import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";
+import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
+const SHORTEST_REPLY = '{"id":0,"error":0}';
 const KEPT_STDERR_CHARS = 16 * 1024;
 /** How far apart an exit and the end of its pipes may be, before one is taken without the other. */
 const TRAILING_MS = 1000;
@@ -78,9 +79,9 @@ export class Stdio implements Transport {
   #read(stdout: Socket): void {
     const lines = new Lines((line, atMs) => {
       if (line === "") return;
-      // Failing to parse is slow, and a log may have millions of lines.
-      const mayBeJson = line[0] === "{" || line[0] === "[";
-      this.#inbox.receive(mayBeJson ? parseJson(line) : undefined, line, atMs);
+      // Failing to parse is slow, and one read may hold 30,000 short lines.
+      const message = line.length < SHORTEST_REPLY.length ? undefined : parseJson(line);
+      this.#inbox.receive(message, line, atMs);
     }, this.#context.maxMessageBytes);
     stdout.once("close", () => lines.close());
     stdout.on("data", (chunk: Buffer) => {

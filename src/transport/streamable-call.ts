@@ -1,9 +1,9 @@
 import type { Failure } from "../core/failure.ts";
 import { parseJson } from "../core/json.ts";
-import type { ResponseHeaders } from "../http/types.ts";
+import type { ResponseHeaders } from "../http/handler.ts";
 import { Post } from "./post.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
-import type { Outgoing } from "./types.ts";
+import type { Outgoing } from "./transport.ts";
 
 /** The official client's patience with a stream that broke. */
 const DEFAULT_RETRY_MS = 1000;

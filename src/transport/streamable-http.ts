@@ -1,12 +1,12 @@
 import type { Notify } from "../core/notice.ts";
 import { within } from "../core/waiting.ts";
 import type { HttpAgent } from "../http/agent.ts";
+import type { Exchange, HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import { pathOf } from "../http/route.ts";
-import type { Exchange, HttpRequest, ResponseHeaders } from "../http/types.ts";
 import { Post } from "./post.ts";
 import { SessionStream } from "./session-stream.ts";
 import { StreamableCall } from "./streamable-call.ts";
-import type { Inbox, Outgoing, Transport, TransportContext } from "./types.ts";
+import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
 const DELETE_MS = 2000;
 

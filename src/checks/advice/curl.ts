@@ -1,9 +1,10 @@
 import { printable } from "../../core/text.ts";
 import { maskUrl } from "../../core/urls.ts";
+import type { HttpRequest } from "../../http/handler.ts";
 import { pairs } from "../../http/headers.ts";
 import type { Recording } from "../../http/recording.ts";
 import { pathOf } from "../../http/route.ts";
-import type { HttpRequest, HttpTarget } from "../../http/types.ts";
+import type { HttpTarget } from "../../http/target.ts";
 import type { Lab, Probe } from "../lab.ts";
 import { streamOf } from "../watching.ts";
 

@@ -1,7 +1,7 @@
 import type { Failure } from "../../core/failure.ts";
 import { maskUrl } from "../../core/urls.ts";
 import { within } from "../../core/waiting.ts";
-import type { HttpTarget } from "../../http/types.ts";
+import type { HttpTarget } from "../../http/target.ts";
 import { adviceFor } from "../../mcp/advice.ts";
 import { fail, type Judgement } from "../check.ts";
 import type { Probe } from "../lab.ts";

@@ -1,0 +1,34 @@
+export interface OAuth {
+  clientId: string;
+  clientSecret?: string | undefined;
+  /** PEM, or a file of it. */
+  privateKey?: string | undefined;
+  refreshToken?: string | undefined;
+  /** Found from the server's 401 unless given. */
+  tokenUrl?: string | undefined;
+  scope?: string | undefined;
+  audience?: string | undefined;
+}
+
+/** A way to get tokens. A fixed one is just a header. */
+export type Auth = { command: string[] } | OAuth;
+
+/** How to reach an HTTP target. Plain data. */
+export interface HttpTarget {
+  url: string;
+  headers: Record<string, string>;
+  cookies: boolean;
+  insecure: boolean;
+  /** Over TLS by ALPN, and in cleartext by prior knowledge. */
+  http2?: boolean | undefined;
+  /** A file of PEM certificates to trust in place of the usual ones. */
+  cacert?: string | undefined;
+  /** A client certificate and its key: PEM, or files of it. */
+  cert?: string | undefined;
+  key?: string | undefined;
+  auth?: Auth | undefined;
+  proxy?: string | undefined;
+  /** A response header, in lower case, that names the backend which answered. */
+  instanceHeader?: string | undefined;
+  resolve: { host: string; port: number; address: string }[];
+}
