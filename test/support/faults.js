@@ -71,8 +71,8 @@ export const MESSAGE_FAULTS = {
       "a deep id": (reply) => [deepJson({ ...reply, id: "DEEP" })],
       "a deep batch": () => [DEEP],
       "deep notifications": (reply, token) => [
-        deepJson({ jsonrpc: "2.0", method: "DEEP", params: "DEEP" }),
-        deepJson({ jsonrpc: "2.0", method: "DEEP", id: "a", params: "DEEP" }),
+        deepJson({ jsonrpc: "2.0", method: "notifications/message", params: "DEEP" }),
+        deepJson({ jsonrpc: "2.0", method: "elicitation/create", id: "a", params: "DEEP" }),
         deepJson({
           jsonrpc: "2.0",
           method: "notifications/progress",
