@@ -17,7 +17,7 @@ const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value)
 
 /** By the name of a field, wherever it stands. */
 const RULES: [name: RegExp, holds: (value: unknown) => boolean][] = [
-  [/^(counts?|total|ok|okInside|failed|cancelled|clients|index|side|dropped|\w+Lost)$/, isCount],
+  [/^(counts?|total|ok|okInside|failed|cancelled|clients|index|side|dropped|\w+Lost|bytes\w+|peak\w+)$/, isCount],
   [/^(min|mean|p\d+|max|perSecond|ratio)$/, (value) => Number(value) >= 0],
   [
     /^(start|end|duration|lastFailure|recovered|at)Ms$/,

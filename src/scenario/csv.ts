@@ -121,6 +121,7 @@ function columnsOf(text: string, wanted: string[]) {
   const width = names.findLastIndex(Boolean) + 1;
   const cells: string[][] = wanted.map(() => []);
   const lines: number[] = [];
+  let lastLabel = "";
   // What lies above the header need not be CSV at all, and `from_line` would still parse it.
   const above = topLines.slice(0, header.line - 1).join("\n");
   const body = above.replace(/[^\n]+/g, "") + text.slice(above.length);
@@ -137,8 +138,13 @@ function columnsOf(text: string, wanted: string[]) {
       );
     }
     lines.push(line);
+    lastLabel = row.find(Boolean) ?? "";
     for (const [at, index] of indexes.entries()) cells[at]?.push(row[index] ?? "");
   });
+  if (width > 1 && /^((grand )?totals?|sum):?$/i.test(lastLabel))
+    throw new Mistake(
+      `line ${lines.at(-1)} looks like totals. Remove it, or move it up if it is data`,
+    );
   const columns = Object.fromEntries(wanted.map((name, at) => [name, cells[at] ?? []]));
   return { delimiter, names, lines, columns };
 }

@@ -160,7 +160,7 @@ const stepKeys = keys({
   parallel: z
     .array(parsed(callKeys, toCall), "must be a list of calls")
     .min(1, "needs a call")
-    .max(1000)
+    .max(1000, "can hold up to 1,000 calls")
     .optional()
     .describe("Makes these calls at once"),
 });

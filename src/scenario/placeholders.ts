@@ -111,20 +111,26 @@ export function expand(
     const pieces = piecesOf(text);
     if (pieces instanceof Mistake) return text;
     const isUrl = /^(|url|tokenUrl|proxy|serverMetrics)$/.test(nameAt(path));
-    return pieces.reduce<string>((whole, piece, at) => {
-      if (typeof piece === "string") return whole + piece;
-      const filled = fill(piece) ?? "";
-      const isData = isUrl && isInQueryOrLogin(whole, pieces.slice(at));
-      return whole + (isData ? encodeURIComponent(filled) : filled);
-    }, "");
+    const [loginEnd, queryStart] = isUrl ? urlBounds(pieces) : [0, Infinity];
+    const filled = pieces.map((piece, at) => {
+      if (typeof piece === "string") return piece;
+      const value = fill(piece) ?? "";
+      // Elsewhere in a URL, a value may be a whole origin or path.
+      return at < loginEnd || at > queryStart ? encodeURIComponent(value) : value;
+    });
+    return filled.join("");
   });
 }
 
-/** Elsewhere in a URL, a value may be a whole origin or path. */
-function isInQueryOrLogin(before: string, rest: Piece[]): boolean {
-  const after = rest.filter((piece) => typeof piece === "string").join("");
-  const isLogin = /^https?:\/\/[^/]*$/i.test(before) && /^[^/?]*@/.test(after);
-  return isLogin || /^http.*\?/i.test(before);
+/** The piece of a URL that ends its login, and the one that starts its query. */
+function urlBounds(pieces: Piece[]): [number, number] {
+  const texts = pieces.map((piece) => (typeof piece === "string" ? piece : ""));
+  const hasLogin = /^https?:\/\/[^/?]*@/i.test(texts.join(""));
+  const query = texts.findIndex((text) => /[?&]/.test(text));
+  return [
+    hasLogin ? texts.findIndex((text) => text.includes("@")) : 0,
+    query < 0 ? Infinity : query,
+  ];
 }
 
 export const fromEnvironment = (placeholder: Placeholder) =>

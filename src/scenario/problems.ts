@@ -23,7 +23,7 @@ const overlap = (a: Path, b: Path): boolean =>
 const MAX_SHOWN = 50;
 
 export function refuse(problems: string[]): StartError {
-  const more = problems.length > MAX_SHOWN ? [`... and ${problems.length - MAX_SHOWN} more`] : [];
+  const more = problems.length > MAX_SHOWN ? ["... and more"] : [];
   return new StartError([...problems.slice(0, MAX_SHOWN), ...more].join("\n"));
 }
 
@@ -62,6 +62,8 @@ export class Problems {
   note(path: Path, message: string): void {
     this.#faulty.add(dotted(path));
     this.#found.add([this.#locate(path), message].filter(Boolean).join(": "));
+    // Advice takes time to work out, and no more would be shown.
+    if (this.#found.size > MAX_SHOWN) this.settle({});
   }
 
   #scrub(path: Path, message: string): string {

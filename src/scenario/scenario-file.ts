@@ -31,13 +31,16 @@ export interface ScenarioFile {
 export function readScenarioFile(file: string): ScenarioFile {
   const text = readText(file, MAX_SCENARIO_BYTES);
   if (text instanceof Mistake) throw refuse([`Cannot read the scenario: ${text.message}.`]);
-  if (nestsTooDeeply(text)) throw refuse([`${file} nests deeper than ${MAX_NESTING} levels.`]);
+  if (/^```/m.test(text))
+    throw refuse([`${file} is inside a Markdown fence. Remove the \`\`\` lines.`]);
 
   const lineCounter = new LineCounter();
   // The pretty form of an error quotes its line, which may hold a secret.
-  const document = parseDocument(text, {
+  const document = parseDocument(parsablePart(text, file), {
     lineCounter,
     merge: true,
+    // Its own search for repeated keys is quadratic.
+    uniqueKeys: false,
     prettyErrors: false,
     logLevel: "silent",
   });
@@ -51,8 +54,17 @@ export function readScenarioFile(file: string): ScenarioFile {
     .map(([line, error]) => `${file}:${line}: ${explain(error, text.split("\n")[line - 1] ?? "")}`);
   if (errors.length > 0) throw refuse(errors);
 
-  // YAML would turn an unquoted 00123 into 123, or a header's 1.10 into 1.1, without a word.
   visit(document, {
+    Map(_key, { items }) {
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key) || key.source === "<<") continue;
+        if (seen.has(key.source))
+          throw refuse([`${file}:${lineAt(key.range?.[0] ?? 0)}: Map keys must be unique`]);
+        seen.add(key.source);
+      }
+    },
+    // YAML would turn an unquoted 00123 into 123, or a header's 1.10 into 1.1, without a word.
     Scalar(_key, node, above) {
       if (typeof node.value !== "number") return;
       const place = above.flatMap((one) => (isPair(one) ? String(one.key) : [])).join(".");
@@ -94,14 +106,19 @@ function contentOf(file: string, convert: () => unknown): JsonObject {
   return content;
 }
 
-/** The library's own parser has no recursion, so it can be asked before the part that has. */
-function nestsTooDeeply(text: string): boolean {
+/**
+ * The text up to its first stray token, past which the library would make an error of every other.
+ * This stage of the library has no recursion, so it can also refuse what is too deep for the next.
+ */
+function parsablePart(text: string, file: string): string {
   const parser = new Parser();
-  for (const token of new Lexer().lex(text)) {
-    for (const _ of parser.next(token));
-    if (parser.stack.length > MAX_NESTING + 8) return true;
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme))
+      if (token.type === "error") return text.slice(0, token.offset + token.source.length);
+    if (parser.stack.length > MAX_NESTING + 8)
+      throw refuse([`${file} nests deeper than ${MAX_NESTING} levels.`]);
   }
-  return false;
+  return text;
 }
 
 function explain({ code, message }: YAMLError, line: string): string {

@@ -86,10 +86,7 @@ function readJson(text: string, wanted: string[]): Rows | Mistake {
   const columns = Object.fromEntries(wanted.map((name): [string, unknown[]] => [name, []]));
   for (const { value, line } of rows) {
     const place = `${isArray ? "row" : "line"} ${line}`;
-    if (value === undefined)
-      return new Mistake(
-        `it is neither one JSON array nor JSON Lines (see ${place}). Look for a stray comma, quote or comment`,
-      );
+    if (value === undefined) return notJson(text, line === rows[0]?.line ? undefined : line);
     if (nestsDeeperThan(MAX_NESTING, value))
       return new Mistake(`${place} nests deeper than ${MAX_NESTING} levels`);
     for (const name of wanted) {
@@ -106,6 +103,21 @@ function readJson(text: string, wanted: string[]): Rows | Mistake {
   const names = new Set<string>();
   for (const [, name = ""] of text.matchAll(/"([\w -]+)"\s*:/g)) names.add(name);
   return { lines: rows.map(({ line }) => line), columns, names: [...names] };
+}
+
+/** A file whose first line is not JSON by itself was meant as one document. */
+function notJson(text: string, badLine: number | undefined): Mistake {
+  let line = badLine;
+  try {
+    JSON.parse(text);
+  } catch (error) {
+    // The rest of the message quotes the file, which may hold a secret.
+    const position = /at position (\d+)/.exec((error as Error).message)?.[1];
+    if (position) line ??= text.slice(0, Number(position)).split("\n").length;
+  }
+  return new Mistake(
+    `it is neither one JSON array nor JSON Lines${line ? ` (see line ${line})` : ""}. Look for a stray comma, quote, comment or NaN`,
+  );
 }
 
 function fieldOf(row: unknown, name: string): unknown {

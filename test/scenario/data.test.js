@@ -80,6 +80,7 @@ test.each([
   ["mixed marks", 'homeCity,price\nA,1.5\nB,"2,5"\n', /line 3.*not "2,5"/],
   ["an unquoted comma", "homeCity,price\nBern,1,5\n", /line 2 has more cells/],
   ["a footer", "homeCity,price\nBern,1\nExported today\n", /line 3 has 1 of the header's 2 cells/],
+  ["a row of totals", "homeCity,price\nBern,1\nTotal,1\n", /line 3 looks like totals/],
   ["a missing column", "homeCity,prise\nBern,1\n", /no column "price". Did you mean "prise"/],
   ["a column twice", "homeCity,Price,PRICE\nBern,1,2\n", /"price" twice/],
   [
@@ -113,6 +114,13 @@ test.each([
   [",city,kind\n1,Bern,town\n2,Rome,city\n3,Ulm,town\n", ["Bern", "Rome", "Ulm"]],
 ])("the header of %j is its first row with the column, titles aside", (text, city) => {
   expect(readCsv(text, ["city"]).columns).toEqual({ city });
+});
+
+test.each([
+  ['[\n{"a": 1},\n{"a": 2,}\n]', /see line 3/],
+  ['{"a": 1}\n\n{"a": NaN}\n', /see line 3/],
+])("the fault in %j is put on its line", (content, message) => {
+  expect(() => rowsOf(content, { name: "rows.json", args: { a: "${rows.a}" } })).toThrow(message);
 });
 
 test("two lines that could each be the header are named", () => {

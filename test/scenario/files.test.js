@@ -69,6 +69,7 @@ test.each([
     /Did you mean "random"/,
   ],
   ["a flow of pauses", `${TARGET}flows:\n- steps:\n  - think: 1s\n`, /needs at least one call/],
+  ["a Markdown fence", `\`\`\`yaml\n${TARGET}\`\`\`\n`, /Remove the ``` lines/],
   ["an empty file", "", /is not a scenario/],
   ["deep nesting", `a: ${"[".repeat(500_000)}`, /nests deeper than 64/],
   ["a cycle", `${TARGET}tool: a\nargs: &x\n  y: *x\n`, /nests deeper than 64/],

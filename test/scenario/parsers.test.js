@@ -227,6 +227,8 @@ holds(
     const written = "http://bob:${env.GIVEN}@127.0.0.1/mcp?key=${env.GIVEN}";
     const { url, proxy } = planOf({ target: { url: written, proxy: written } }).target;
     expect(proxy).toBe(url);
+    const flows = [{ target: "/sse?key=${env.GIVEN}", steps: [{ list: "tools" }] }];
+    expect(new URL(planOf({ flows }).flows[0].target.url).searchParams.get("key")).toBe(value);
     const { password, searchParams } = new URL(url);
     expect([decodeURIComponent(password), searchParams.get("key")]).toEqual([value, value]);
     expect(maskUrl(url)).toBe("http://***@127.0.0.1/mcp?key=***");
