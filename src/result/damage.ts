@@ -3,7 +3,6 @@ import { isObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import { countFailures } from "../metrics/snapshot.ts";
 import { parseThreshold } from "../metrics/threshold.ts";
-import { TICK_MS } from "../metrics/timeline.ts";
 import type { Result } from "./result.ts";
 import { countIn } from "./saved-histogram.ts";
 import type { CallFigures, RunResult } from "./schema.ts";
@@ -11,20 +10,19 @@ import type { CallFigures, RunResult } from "./schema.ts";
 /** Further from the start than any run lasts, and still a date. */
 const MAX_MS = 1e13;
 const MAX_SHARDS = 99_999;
-const MAX_SKETCH_BUCKET = 1000;
+/** Far more than a timeline keeps. */
+const MAX_WINDOWS = 100_000;
 
 const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value) >= 0;
 
 /** By the name of a field, wherever it stands. */
 const RULES: [name: RegExp, holds: (value: unknown) => boolean][] = [
-  [/^(counts?|total|ok|okInside|failed|cancelled|clients|index|side|dropped|\w+Lost|bytes\w+|peak\w+)$/, isCount],
-  [/^(min|mean|p\d+|max|perSecond|ratio)$/, (value) => Number(value) >= 0],
+  [/^(counts?|total|ok|okInside|failed|cancelled|clients|index|side|dropped|\w+Lost)$/, isCount],
+  [/(^|\.)(min|mean|p\d+|max|perSecond|ratio|bytes\w+|peak\w+)$/, (value) => Number(value) >= 0],
   [
-    /^(start|end|duration|lastFailure|recovered|at)Ms$/,
+    /^(start|end|width|duration|lastFailure|recovered|at)Ms$/,
     (value) => Math.abs(Number(value)) < MAX_MS,
   ],
-  [/^widthMs$/, (value) => Number(value) >= TICK_MS && Number(value) < MAX_MS],
-  [/^first$/, (value) => isCount(value) && Number(value) < MAX_SKETCH_BUCKET],
   [/^start(ed)?At$/, (value) => Math.abs(Date.parse(`${value}`)) < 10 * MAX_MS],
   [/^thresholds$/, (value) => typeof parseThreshold(`${value}`) !== "string"],
   [/^hdrUs$/, (value) => countIn(`${value}`) > 0],
@@ -66,10 +64,11 @@ function agreementsIn(result: Result): Record<string, boolean> {
 }
 
 function agreementsInRun(run: RunResult): Record<string, boolean> {
-  const { steps } = run.snapshot;
+  const { steps, timeline, durationMs } = run.snapshot;
   const { shard = { index: 0, count: 1 } } = run.plan.load;
   const latencies = steps.flatMap(({ figures }) => figures.latencyMs ?? []);
   return {
+    durationMs: Math.max(durationMs, run.durationMs) / timeline.widthMs < MAX_WINDOWS,
     calls: addsUp(run),
     "calls.ok": run.calls.ok === sum(steps.map(({ ok }) => ok)),
     "calls.failed": run.calls.failed === sum(steps.map(({ failures }) => countFailures(failures))),

@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
 import { isObject, nestsDeeperThan, parseJson, valueAt } from "../core/json.ts";
 import { StartError } from "../core/start-error.ts";
 import { shorten } from "../core/text.ts";
@@ -66,13 +67,14 @@ export async function readResults(file: string, warn?: (text: string) => void): 
 
 /** A log may hold any bytes, so those that are not text are let through. */
 async function textOf(file: string): Promise<string> {
+  const tooLarge = new Error(`it is larger than the limit of ${formatBytes(MAX_BYTES)}`);
+  if (file !== "-" && (await stat(file)).size > MAX_BYTES) throw tooLarge;
+  // A pipe has no size to ask for.
   const chunks: Buffer[] = [];
   let size = 0;
-  const source = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 });
-  for await (const chunk of source) {
+  for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
     size += chunk.length;
-    if (size > MAX_BYTES)
-      throw new Error(`it is larger than the limit of ${formatBytes(MAX_BYTES)}`);
+    if (size > MAX_BYTES) throw tooLarge;
     chunks.push(chunk);
   }
   const bytes = Buffer.concat(chunks);

@@ -126,7 +126,7 @@ function explain({ code, message }: YAMLError, line: string): string {
   if (code === "MULTIPLE_DOCS") return "the file holds more than one document; remove the --- line";
   if (/[\u00a0\u202f]/.test(line))
     return "the line holds a no-break space, which YAML does not take for a space";
-  const hint = /[{[].*\$\{/.test(line)
+  const hint = /^[^{[]*[{[].*\$\{/.test(line)
     ? '. Inside { } or [ ], put quotes around a placeholder, as in "${users.city}"'
     : "";
   return message.replace(/: .*/s, "") + hint;

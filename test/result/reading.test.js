@@ -73,6 +73,7 @@ test.each([
     /verdict/,
   ],
   ["windows of no width", changed((run) => (run.snapshot.timeline.widthMs = 0)), /widthMs/],
+  ["an endless run", changed((run) => (run.durationMs = 1e12)), /durationMs/],
   ["a time that is none", changed((run) => (run.snapshot.startedAt = "soon")), /startedAt/],
   ["endless parts", changed((run) => (run.plan.load.shard = { index: 0, count: 1e9 })), /shard/],
   [
