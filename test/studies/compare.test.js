@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { capacity } from "../../src/commands/capacity.ts";
 import { compare } from "../../src/commands/compare.ts";
 import { run } from "../../src/commands/run.ts";
 import { range } from "../../src/core/numbers.ts";
@@ -165,9 +166,12 @@ test("a baseline leaves a soak's pass alone, though some findings were not asked
 test("run --baseline gates on a file, which -o may replace", async () => {
   const file = scratch()("base.json");
   const [quick, slow] = [await startWorkers(50, 10), await startWorkers(50, 300)];
-  const run = (url, ...more) => cli("run", url, "--tool", "work", "-n", "20", "-o", file, ...more);
-  await run(quick.url);
-  const { code, stdout } = await run(slow.url, "--baseline", file, "--max-regression", "25%");
+  writeFileSync(
+    file,
+    JSON.stringify(await run({ target: quick.url, tool: "work", load: { count: 20 } })),
+  );
+  const flags = ["--tool", "work", "-n", "20", "-o", file, "--baseline", file];
+  const { code, stdout } = await cli("run", slow.url, ...flags, "--max-regression", "25%");
   expect([code, stdout]).toEqual([1, expect.stringMatching(/fail +baseline\.p50/)]);
 });
 
@@ -177,15 +181,19 @@ test("mistakes are refused before any load", async () => {
   server.on("request", () => requests++);
   const cut = scratch()("cut.json");
   writeFileSync(cut, '{"schemaVersion":1,"kind":"ru');
+  const side = { target: url };
+  for (const [job, message] of [
+    [() => compare([side]), /2 to 8 sides/],
+    [() => compare([side, cut]), /damaged/],
+    [() => compare([side, fixtureFile("check")]), /result of `check`/],
+    [() => capacity({ ...side, load: { count: 5 } }), /no count/],
+  ])
+    await expect(job()).rejects.toThrow(message);
   const mistakes = [
-    [["compare", url], /2 to 8 sides/],
     [["compare", url, url, "--rounds", "0"], /--rounds: "0"/],
     [["compare", url, url, "--hold", "1s"], /--hold needs --check/],
     [["compare", url, url, "-o", "missing/a.html"], /no folder missing/],
-    [["compare", url, cut], /damaged/],
-    [["compare", url, fixtureFile("check")], /result of `check`/],
     [["capacity", url, "--max-rate", "x"], /--max-rate: "x"/],
-    [["capacity", url, "-n", "5"], /no count/],
     [["run", url, "--max-regression", "5%"], /needs --baseline/],
     [["run", url, "--baseline", fixtureFile("run"), "--max-regression", "5"], /percentage/],
   ];
