@@ -5,6 +5,8 @@ import type { Drop, Streams } from "../metrics/streams.ts";
 import { untested } from "./trend.ts";
 
 const MAX_CLUSTERS = 4;
+/** The longest that a dropped client waits before it opens another stream. */
+const REOPENING_MS = 3000;
 /** Fewer drops than this share of the streams, with no pattern, are the network's ordinary luck. */
 const SCATTERED_SHARE = 0.01;
 
@@ -37,7 +39,7 @@ function densest(drops: Drop[], by: keyof Drop) {
 }
 
 /** Drops at one age or silence are a timeout, and drops at one moment a restart. */
-export function clustersOf(drops: Drop[], leastCount: number): Cluster[] {
+export function clustersOf(drops: Drop[], leastCount: number, endMs: number): Cluster[] {
   const clusters: Cluster[] = [];
   let left = drops;
   while (clusters.length < MAX_CLUSTERS && left.length >= leastCount) {
@@ -47,15 +49,12 @@ export function clustersOf(drops: Drop[], leastCount: number): Cluster[] {
       densest(left, "silenceMs"),
     ];
     const timeout = silence.members.length > 1.1 * age.members.length ? silence : age;
-    const isClose =
-      Math.abs(moment.members.length - timeout.members.length) <= 0.1 * moment.members.length;
-    const best = (
-      isClose
-        ? moment.spreadMs <= timeout.spreadMs
-        : moment.members.length > timeout.members.length
-    )
-      ? moment
-      : timeout;
+    const lead = moment.members.length - timeout.members.length;
+    // Streams that opened together fit both. A timeout would have struck again if the run gave it time.
+    const hadTime = endMs - moment.valueMs > timeout.valueMs + REOPENING_MS;
+    const isTied = Math.abs(lead) <= 0.1 * moment.members.length;
+    const isMoment = isTied ? hadTime || moment.spreadMs <= timeout.spreadMs : lead > 0;
+    const best = isMoment ? moment : timeout;
     if (best.members.length < Math.max(leastCount, left.length / 20)) break;
     clusters.push({ by: best.by, valueMs: best.valueMs, count: best.members.length });
     const taken = new Set(best.members);
@@ -81,10 +80,12 @@ export function droppedStreams(
   if (peakOpen === 0) return untested(id, "The server opened no long-lived stream.");
 
   const scale = dropped / Math.max(1, drops.length);
-  const clusters = clustersOf(drops, Math.max(2, peakOpen / 10 / scale)).map((cluster) => ({
-    ...cluster,
-    count: Math.round(cluster.count * scale),
-  }));
+  const clusters = clustersOf(drops, Math.max(2, peakOpen / 10 / scale), durationMs).map(
+    (cluster) => ({
+      ...cluster,
+      count: Math.round(cluster.count * scale),
+    }),
+  );
   const evidence = {
     wanted,
     peakOpen,

@@ -50,7 +50,8 @@ test("on an erratic target it ends, and only on a rate that held twice running",
 
 waiting("four workers of 40 ms hold 100 a second, to within 10%", async () => {
   const { target } = await startWorkers(4, 40);
-  const result = await capacity({ target, tool: "work", load: { rate: 65, duration: "1200ms" } });
+  const load = { rate: 80, duration: "1200ms" };
+  const result = await capacity({ target, tool: "work", load }, { maxRate: 115 });
   expect(resultSchema.parse(result).capacity).toMatchObject({
     limitedBy: "target",
     confirmed: true,

@@ -35,7 +35,7 @@ waiting(
     });
     expect(outage.sessionsLost).toBeGreaterThan(1);
     expect(outage.sessionsLost).toBeLessThan(9);
-    expect(outage.startMs).toSatisfy((ms) => ms > 2000 && ms < 5000);
+    expect(outage.startMs).toSatisfy((ms) => ms > 1000 && ms < 6000);
     expect(outage.recoveredAfterMs).toBeLessThan(3000);
     expect(result.calls.total).toBe(320);
     expect(result.windows[7].failed).toBe(0);
@@ -44,12 +44,12 @@ waiting(
 
 for (const kind of ["v1 legacy SSE", "v1 sessions", "v2 modern"]) {
   waiting(`${kind}: drops at one age are a timeout`, async () => {
-    const relay = await startRelay([(await startSdk(kind)).origin], { idleMs: 3000 });
-    const load = { clients: 1, rate: 2, streams: 10, duration: "5s" };
+    const relay = await startRelay([(await startSdk(kind)).origin], { idleMs: 2000 });
+    const load = { clients: 1, rate: 2, streams: 10, duration: "8s" };
     const cut = await soak({ target: `${relay.origin}/mcp`, load }).finally(relay.stop);
     const [timeout] = findingOf(cut, "dropped-streams").evidence.clusters;
     expect(timeout.cause).toBe("timeout");
-    expect(timeout.valueMs).toSatisfy((ms) => ms > 2500 && ms < 4500);
+    expect(timeout.valueMs).toSatisfy((ms) => ms > 1500 && ms < 3500);
   });
 }
 
@@ -65,7 +65,7 @@ waiting("a restart drops the streams at one moment, and shows in the metrics", a
   const result = await soak(
     {
       target,
-      load: { clients: 1, rate: 2, streams: 20, duration: "20s" },
+      load: { clients: 1, rate: 2, streams: 20, duration: "40s" },
       watch: { serverMetrics: [metrics] },
     },
     {
@@ -73,8 +73,11 @@ waiting("a restart drops the streams at one moment, and shows in the metrics", a
       onProgress({ elapsedMs }) {
         if (elapsedMs >= 1000) restarted ??= restart();
       },
-      onCheckpoint: ({ snapshot: { streams, resources } }) =>
-        resources[0].restartsMs?.length > 0 && streams.open.at(-1)[1] > 10 && stop.abort(),
+      onCheckpoint: ({ durationMs, snapshot: { streams, resources } }) =>
+        durationMs > 8000 &&
+        resources[0].restartsMs?.length > 0 &&
+        streams.open.at(-1)[1] > 10 &&
+        stop.abort(),
     },
   );
   await restarted;

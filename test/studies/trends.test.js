@@ -150,8 +150,20 @@ test.each([
   ["a restart", (openedMs) => ({ atMs: 500_000, silenceMs: 500_000 - openedMs }), "atMs", 500_000],
 ])("drops from %s", (_name, dropOf, by, valueMs) => {
   const drops = indexes(50).map((nth) => ({ ...dropOf(nth * 40), ageMs: dropOf(nth * 40).atMs - nth * 40 }));
-  const [first] = clustersOf(drops.map((drop) => (by === "ageMs" ? { ...drop, silenceMs: 7 * drop.silenceMs } : drop)), 5);
+  const [first] = clustersOf(drops.map((drop) => (by === "ageMs" ? { ...drop, silenceMs: 7 * drop.silenceMs } : drop)), 5, 0);
   expect(first).toEqual({ by, valueMs, count: 50 });
+});
+
+test("streams that opened together and were dropped once met a restart, if a timeout had time to return", () => {
+  const drops = indexes(10).map((nth) => ({
+    atMs: 60_000 + nth,
+    ageMs: 60_000,
+    silenceMs: 60_000,
+  }));
+  expect([70_000, 600_000].map((endMs) => clustersOf(drops, 5, endMs)[0].by)).toEqual([
+    "ageMs",
+    "atMs",
+  ]);
 });
 
 test.each([
