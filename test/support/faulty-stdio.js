@@ -10,13 +10,23 @@ const log = (pid) => appendFileSync(pidLog, `${pid}\n`);
 const send = (reply) => console.log(JSON.stringify(reply));
 const linger = () => setTimeout(process.exit, LIFE_MS);
 
+let hasClosed = false;
+
 const FAULTS = {
   ...MESSAGE_FAULTS,
   ...LINE_FAULTS,
-  "endless stderr": (reply) => pour(process.stderr, "x", 0, send(reply)),
+  "endless stderr": (reply) => {
+    send(reply);
+    return pour(process.stderr, "x".repeat(2 ** 16), 5);
+  },
   "never reads": () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, LIFE_MS),
   "exits in mid-line": (_, out) => out.write('{"jsonrpc":', () => process.exit(3)),
-  "closes its output": () => closeSync(1, linger()),
+  "closes its output": () => {
+    linger();
+    // Node cannot close it as a stream, and a second close would end the process.
+    if (!hasClosed) closeSync(1);
+    hasClosed = true;
+  },
   "ignores SIGTERM and has a child": (reply) => {
     process.on("SIGTERM", () => {});
     linger();

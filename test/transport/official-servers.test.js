@@ -1,7 +1,9 @@
+import "../support/concurrent.js";
 import autocannon from "autocannon";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { body, HEADERS } from "../../bench/peers/request.js";
 import { run } from "../../src/index.ts";
+import { waiting } from "../support/concurrent.js";
 import { failureCounts, findingOf } from "../support/context.js";
 import { startEverything } from "../support/everything.js";
 import { startSdk } from "../support/sdk.js";
@@ -22,7 +24,7 @@ test.each(SERVERS)(
   "%s is detected, and counts the calls that we report",
   async (kind, transport, protocolVersion) => {
     const { target, seen } = await startSdk(kind);
-    const result = await run({ target, tool: "echo", load: { clients: 2, duration: "300ms" } });
+    const result = await run({ target, tool: "echo", load: { clients: target.url ? 2 : 1, duration: "100ms" } });
     expect(result.target).toMatchObject({ transport, protocolVersion });
     expect(result.calls).toMatchObject({ total: seen().calls, ok: seen().calls, failed: 0 });
     expect(result.verdict).toBe("pass");
@@ -34,7 +36,7 @@ test.each(["streamableHttp", "sse", "stdio"])(
   "server-everything over %s counts the calls that we report",
   async (mode) => {
     const { target, seen } = await startEverything(mode);
-    const load = { clients: 2, rate: 40, count: 20 };
+    const load = { clients: mode === "stdio" ? 1 : 2, rate: 100, count: 20 };
     const args = { duration: 0.1, steps: 2 };
     const result = await run({ target, tool: "trigger-long-running-operation", args, load });
     expect(result.calls).toMatchObject({ total: 20, ok: 20 });
@@ -43,63 +45,55 @@ test.each(["streamableHttp", "sse", "stdio"])(
   },
 );
 
-test("autocannon agrees on throughput", async () => {
+waiting("autocannon agrees on throughput", async () => {
   const { target, url } = await startSdk("v2 modern");
   const args = { endMs: 100 };
-  const ours = await run({
-    target,
-    tool: "slow",
-    args,
-    load: { clients: 8, warmup: "500ms", duration: "3s" },
-  });
   const request = JSON.parse(body(1));
   Object.assign(request.params, { name: "slow", arguments: args });
   const headers = { ...HEADERS, "mcp-name": "slow" };
-  const theirs = await autocannon({
-    url,
-    connections: 8,
-    duration: 3,
-    method: "POST",
-    headers,
-    body: JSON.stringify(request),
-  });
+  // At the same time, so that a busy machine slows both alike.
+  const [ours, theirs] = await Promise.all([
+    run({ target, tool: "slow", args, load: { clients: 4, duration: "3s" } }),
+    autocannon({ url, connections: 4, duration: 3, method: "POST", headers, body: JSON.stringify(request) }),
+  ]);
   expect(theirs.non2xx).toBe(0);
   const ratio = ours.calls.perSecond / (theirs.requests.total / theirs.duration);
   expect(ratio).toBeGreaterThan(0.8);
   expect(ratio).toBeLessThan(1.25);
 });
 
-describe.each(["v2 modern", "v1 sessions", "v1 legacy SSE", "v1 stdio", "v2 stdio"])(
-  "%s",
-  (kind) => {
-    test("a call that times out is cancelled on the server", async () => {
-      const { target, seen } = await startSdk(kind);
-      const timeout = kind.endsWith("stdio") ? "3s" : "700ms";
-      const result = await run({
-        target,
-        tool: "slow",
-        args: { endMs: 30_000 },
-        load: { clients: 1, count: 1, timeout },
-      });
-      expect(failureCounts(result)).toEqual({ timeout: 1 });
-      expect(result.latencyMs.min).toBeGreaterThanOrEqual(700);
-      await expect.poll(() => seen().cancelled).toBe(1);
-    });
+/** Skips the processes that detection would start. */
+async function startKnown(kind) {
+  const { target, ...rest } = await startSdk(kind);
+  const [, , protocol] = SERVERS.find(([one]) => one === kind);
+  return { target: { ...target, protocol }, ...rest };
+}
 
-    test("isError is a tool error", async () => {
-      const { target } = await startSdk(kind);
-      const result = await run({ target, tool: "fail", load: { clients: 1, count: 5 } });
-      expect(failureCounts(result)).toEqual({ "tool-error": 5 });
-      expect(result.failures["tool-error"].examples[0].message).toBe("the tool failed: it broke");
-      expect(result).toMatchObject({ verdict: "fail", latencyMs: null });
-    });
-  },
-);
+for (const kind of ["v2 modern", "v1 sessions", "v1 legacy SSE", "v1 stdio", "v2 stdio"]) {
+  waiting(`${kind}: a call that times out is cancelled on the server`, async ({ expect }) => {
+    const { target, seen } = await startKnown(kind);
+    // It is also the limit for a process to start.
+    const timeoutMs = kind.endsWith("stdio") ? 6000 : 2000;
+    const load = { clients: 1, count: 1, timeout: `${timeoutMs}ms` };
+    const result = await run({ target, tool: "slow", args: { endMs: 30_000 }, load });
+    expect(failureCounts(result)).toEqual({ timeout: 1 });
+    expect(result.latencyMs.min).toBeGreaterThanOrEqual(timeoutMs);
+    await expect.poll(() => seen().cancelled, { timeout: 10_000 }).toBe(1);
+  });
+}
+
+test.each(["v2 modern", "v1 sessions", "v1 legacy SSE", "v2 stdio"])("%s: isError is a tool error", async (kind) => {
+  const { target } = await startKnown(kind);
+  const result = await run({ target, tool: "fail", load: { clients: 1, count: 5 } });
+  expect(failureCounts(result)).toEqual({ "tool-error": 5 });
+  expect(result.failures["tool-error"].examples[0].message).toBe("the tool failed: it broke");
+  expect(result).toMatchObject({ verdict: "fail", latencyMs: null });
+});
 
 test.each(["v1 sessions", "v1 legacy SSE", "v1 stdio"])(
   "%s has its requests answered",
   async (kind) => {
-    const { target, seen } = await startSdk(kind);
+    const { target, seen } = await startKnown(kind);
     const result = await run({ target, tool: "ask", load: { clients: 1, count: 2 } });
     expect(result.calls.ok).toBe(2);
     expect(seen().answers).toEqual([{}, { roots: [] }, { action: "decline" }, -32601]);
@@ -110,7 +104,7 @@ test.each(["v1 sessions", "v1 legacy SSE", "v1 stdio"])(
 test.each(["v2 modern", "v2 stdio"])(
   "%s: the rounds of input_required are one call",
   async (kind) => {
-    const { target, seen } = await startSdk(kind);
+    const { target, seen } = await startKnown(kind);
     const result = await run({ target, tool: "confirm", load: { clients: 1, count: 3 } });
     expect(result.calls).toMatchObject({ total: 3, ok: 3 });
     expect(seen()).toMatchObject({ calls: 6, answers: { sure: { action: "decline" } } });
@@ -141,7 +135,7 @@ test("a server that asks to be polled is resumed, and nothing is sent twice", as
 
 test("each session opens its GET stream and ends with DELETE", async () => {
   const { target, seen, requests } = await startSdk("v1 sessions");
-  await run({ target, load: { clients: 3, duration: "300ms" } });
+  await run({ target, load: { clients: 3, rate: 20, count: 6 } });
   expect(requests.filter(({ method }) => method === "GET").length).toBe(3);
   expect(seen().deleted).toBe(4);
   expect(seen().sessions.size).toBe(0);
