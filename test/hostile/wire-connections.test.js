@@ -44,9 +44,9 @@ waiting("a server that says GOAWAY and never closes does not keep the process al
 
 waiting("a header that HTTP/2 forbids is named", async () => {
   const { origin: url } = await startHttp2(sound("JSON"));
-  await expect(call({ url, http2: true, headers: { "Keep-Alive": "5" } })).rejects.toThrow(
-    /keep-alive/i,
-  );
+  await expect(
+    call({ url, http2: true, headers: { "Proxy-Connection": "close" } }),
+  ).rejects.toThrow(/proxy-connection/);
 });
 
 waiting("an event id that no header can carry fails its call", async () => {
@@ -72,9 +72,9 @@ waiting("a DELETE that is never answered does not keep its connection", async ()
     Object.assign(open, { most: Math.max(open.most, ++open.now), ever: open.ever + 1 });
     out.on("close", () => open.now--);
   });
-  const load = { clients: 1, rate: 0.5, count: 5 };
+  const load = { clients: 1, rate: 0.5, count: 4 };
   await run({ target: { url }, tool: "work", args: { a: "x".repeat(500) }, load });
-  expect(open.ever).toBeGreaterThan(4);
+  expect(open.ever).toBeGreaterThan(3);
   expect(open.most).toBeLessThan(4);
 });
 

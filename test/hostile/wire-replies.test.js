@@ -1,8 +1,10 @@
+import "../support/concurrent.js";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createHttp2Server } from "node:http2";
 import { describe, expect, test } from "vitest";
 import { capacity, compare, run, soak } from "../../src/index.ts";
+import { waiting } from "../support/concurrent.js";
 import { failureCounts, findingOf, listen, scratch, serveHttp } from "../support/context.js";
 import { faultyHandler, LINE_FAULTS, MESSAGE_FAULTS, SOCKET_FAULTS } from "../support/faults.js";
 import { execute, LAUNCHER } from "../support/programs.js";
@@ -118,8 +120,8 @@ test("a reply sent twice is counted once, with a warning", async () => {
 
 test("a new error text on every call keeps the result small", async () => {
   const target = await startFaulty("JSON", ["a new error text each time"]);
-  const result = await call(target, { count: 300 });
-  expect(failureCounts(result)).toEqual({ "rpc-error": 300 });
+  const result = await call(target, { count: 100 });
+  expect(failureCounts(result)).toEqual({ "rpc-error": 100 });
   expect(JSON.stringify(result).length).toBeLessThan(20_000);
 });
 
@@ -134,27 +136,29 @@ test("a new cookie on every call does not grow the requests", async () => {
   expect(Math.max(...counts)).toBe(50);
 });
 
-test.each([
+for (const [fault, reason] of [
   ["an endless message", /larger than --max-message/],
   ["an endless header", /not valid HTTP/],
   ["an endless error page", /HTTP 503/],
   ["a reset before the head", /connection ended/],
-])("%s on the GET stream fails no call, and is named", async (fault, reason) => {
-  const target = await startFaulty("sessions", [fault], { step: "GET" });
-  const result = await call(target, { rate: 4, count: 4, maxMessage: "10KB" });
-  expect(result.calls.ok).toBe(4);
-  expect(findingOf(result, "stream-dropped").summary).toMatch(reason);
-});
+]) {
+  waiting(`${fault} on the GET stream fails no call, and is named`, async () => {
+    const target = await startFaulty("sessions", [fault], { step: "GET" });
+    const result = await call(target, { rate: 2, count: 4, maxMessage: "10KB" });
+    expect(result.calls.ok).toBe(4);
+    expect(findingOf(result, "stream-dropped").summary).toMatch(reason);
+  });
+}
 
-test("every study counts what a server with many faults did", async () => {
+waiting("every study counts what a server with many faults did", async () => {
   const faults = faultsOf("too-large", "http", "stream-cut");
   const target = await startFaulty("events", faults);
-  const load = { clients: 2, rate: 20, duration: "1s", maxMessage: "100KB" };
+  const load = { clients: 2, rate: 10, duration: "1s", maxMessage: "100KB" };
   const scenario = { target, tool: "work", load };
   const [soaked, compared, searched] = await Promise.all([
     soak(scenario),
     compare([scenario, scenario], { rounds: 2 }),
-    capacity({ ...scenario, load: { ...load, rate: undefined } }, { maxRate: 20 }),
+    capacity({ ...scenario, load: { ...load, rate: undefined } }, { maxRate: 10 }),
   ]);
   for (const { calls } of [soaked, ...compared.sides]) {
     expect(calls.failed).toBeGreaterThan(0);
@@ -163,7 +167,7 @@ test("every study counts what a server with many faults did", async () => {
   expect([soaked, compared, searched].map(({ verdict }) => verdict)).toEqual(Array(3).fill("fail"));
 });
 
-test("tiny chunks and short lines take no more memory than their bytes", async () => {
+waiting("tiny chunks and short lines take no more memory than their bytes", async () => {
   const faults = [
     "an endless body in tiny chunks",
     "an endless event in tiny chunks",

@@ -1,8 +1,10 @@
+import "../support/concurrent.js";
 import { readFileSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { run } from "../../src/index.ts";
 import { CLIENT, startProtected } from "../support/authorization.js";
 import { certificate } from "../support/certificate.js";
+import { waiting } from "../support/concurrent.js";
 import { findingOf, scratch } from "../support/context.js";
 import { cli } from "../support/programs.js";
 import { startSdk } from "../support/sdk.js";
@@ -10,56 +12,62 @@ import { startSdk } from "../support/sdk.js";
 const jwt = (claims) =>
   `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.signature`;
 
-test("runs that span five token lifetimes have no failed call, and clients share each renewal", async () => {
-  const [machine, user] = [
-    await startProtected("v1 sessions", { lifetimeS: 3 }),
-    await startProtected("v2 modern", { lifetimeS: 3 }),
-  ];
-  const load = { clients: 8, rate: 20, duration: "16s" };
-  const results = await Promise.all([
-    run({ target: { url: machine.url, auth: CLIENT }, tool: "echo", load }),
-    run({
-      target: { url: user.url, auth: { ...CLIENT, refreshToken: await user.refreshToken() } },
+waiting(
+  "runs that span five token lifetimes have no failed call, and clients share each renewal",
+  async () => {
+    const [machine, user] = [
+      await startProtected("v1 sessions", { lifetimeS: 3 }),
+      await startProtected("v2 modern", { lifetimeS: 3 }),
+    ];
+    const load = { clients: 8, rate: 5, duration: "16s" };
+    const results = await Promise.all([
+      run({ target: { url: machine.url, auth: CLIENT }, tool: "echo", load }),
+      run({
+        target: { url: user.url, auth: { ...CLIENT, refreshToken: await user.refreshToken() } },
+        tool: "echo",
+        load,
+      }),
+    ]);
+    for (const result of results)
+      expect(result).toMatchObject({ calls: { ok: 80, failed: 0 }, handshakes: { failed: 0 } });
+    for (const { issued } of [machine, user]) {
+      expect(issued.length).toBeGreaterThan(5);
+      expect(issued.length).toBeLessThan(16);
+    }
+  },
+);
+
+waiting(
+  "sessions that are lost at each renewal are reported, and no token or secret is",
+  async () => {
+    const tokens = new Map();
+    const onRequest = ({ headers }, response) => {
+      const session = headers["mcp-session-id"];
+      if (session && !tokens.has(session)) tokens.set(session, headers.authorization);
+      return (
+        session &&
+        tokens.get(session) !== headers.authorization &&
+        response.writeHead(404).end(`${tokens.get(session)} is not ${headers.authorization}`)
+      );
+    };
+    const { url, issued } = await startProtected("v1 sessions", { lifetimeS: 2, onRequest });
+    const result = await run({
+      target: { url, auth: CLIENT },
       tool: "echo",
-      load,
-    }),
-  ]);
-  for (const result of results)
-    expect(result).toMatchObject({ calls: { ok: 320, failed: 0 }, handshakes: { failed: 0 } });
-  for (const { issued } of [machine, user]) {
-    expect(issued.length).toBeGreaterThan(5);
-    expect(issued.length).toBeLessThan(16);
-  }
-});
-
-test("sessions that are lost at each renewal are reported, and no token or secret is", async () => {
-  const tokens = new Map();
-  const onRequest = ({ headers }, response) => {
-    const session = headers["mcp-session-id"];
-    if (session && !tokens.has(session)) tokens.set(session, headers.authorization);
-    return (
-      session &&
-      tokens.get(session) !== headers.authorization &&
-      response.writeHead(404).end(`${tokens.get(session)} is not ${headers.authorization}`)
+      load: { clients: 2, rate: 20, duration: "4s" },
+    });
+    expect(findingOf(result, "lost-at-renewal").summary).toMatch(
+      /after [2-6] of [2-6] token renewals/,
     );
-  };
-  const { url, issued } = await startProtected("v1 sessions", { lifetimeS: 2, onRequest });
-  const result = await run({
-    target: { url, auth: CLIENT },
-    tool: "echo",
-    load: { clients: 2, rate: 30, duration: "2500ms" },
-  });
-  expect(findingOf(result, "lost-at-renewal").summary).toMatch(
-    /after [2-4] of [2-4] token renewals/,
-  );
-  expect(result.failures["session-lost"].examples[0].message).toBe(
-    "HTTP 404: Bearer *** is not Bearer ***",
-  );
-  for (const secret of [...issued, CLIENT.clientSecret])
-    expect(JSON.stringify(result)).not.toContain(secret);
-});
+    expect(result.failures["session-lost"].examples[0].message).toBe(
+      "HTTP 404: Bearer *** is not Bearer ***",
+    );
+    for (const secret of [...issued, CLIENT.clientSecret])
+      expect(JSON.stringify(result)).not.toContain(secret);
+  },
+);
 
-test("a wrong secret stops the run with the authorization server's reason", async () => {
+waiting("a wrong secret stops the run with the authorization server's reason", async () => {
   const { url, issuer } = await startProtected("v2 modern", { lifetimeS: 60 });
   const auth = { ...CLIENT, clientSecret: "not-the-secret", tokenUrl: `${issuer}/token` };
   await expect(run({ target: { url, auth } })).rejects.toThrow(
@@ -67,37 +75,42 @@ test("a wrong secret stops the run with the authorization server's reason", asyn
   );
 });
 
-test("--token-command runs again before its token expires, and its failure is explained", async () => {
-  const { url, requests } = await startSdk("v2 modern");
-  const script = scratch()("token.cjs");
-  writeFileSync(
-    script,
-    "console.log(JSON.stringify({ access_token: 'token-' + process.pid, expires_in: 2 }))",
-  );
-  expect(
-    (
-      await cli(
-        "run",
-        url,
-        "-R",
-        "20",
-        "-d",
-        "2s",
-        "--token-command",
-        `"${process.execPath}" ${script}`,
-      )
-    ).code,
-  ).toBe(0);
-  const used = new Set(requests.map(({ headers }) => headers.authorization));
-  expect(used.size).toBeGreaterThan(1);
-  for (const header of used) expect(header).toMatch(/^Bearer token-\d+$/);
-  expect(await cli("run", url, "--token-command", "echo Please log in >&2; exit 3")).toMatchObject({
-    code: 2,
-    stderr: expect.stringMatching(/exited with code 3/),
-  });
-});
+waiting(
+  "--token-command runs again before its token expires, and its failure is explained",
+  async () => {
+    const { url, requests } = await startSdk("v2 modern");
+    const script = scratch()("token.cjs");
+    writeFileSync(
+      script,
+      "console.log(JSON.stringify({ access_token: 'token-' + process.pid, expires_in: 2 }))",
+    );
+    expect(
+      (
+        await cli(
+          "run",
+          url,
+          "-R",
+          "20",
+          "-d",
+          "2s",
+          "--token-command",
+          `"${process.execPath}" ${script}`,
+        )
+      ).code,
+    ).toBe(0);
+    const used = new Set(requests.map(({ headers }) => headers.authorization));
+    expect(used.size).toBeGreaterThan(1);
+    for (const header of used) expect(header).toMatch(/^Bearer token-\d+$/);
+    expect(
+      await cli("run", url, "--token-command", "echo Please log in >&2; exit 3"),
+    ).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/exited with code 3/),
+    });
+  },
+);
 
-test("a fixed JWT that will expire is reported before the load starts", async () => {
+waiting("a fixed JWT that will expire is reported before the load starts", async () => {
   const { url } = await startSdk("v2 modern");
   const warningsFor = async (secondsLeft) => {
     const events = [];
@@ -114,7 +127,7 @@ test("a fixed JWT that will expire is reported before the load starts", async ()
   expect(await warningsFor(7200)).toEqual([]);
 });
 
-test("each client keeps its own row of credentials, in its calls too", async () => {
+waiting("each client keeps its own row of credentials, in its calls too", async () => {
   const { url, requests, seen } = await startSdk("v1 sessions");
   const file = scratch();
   writeFileSync(file("users.csv"), "name,key\nann,key-of-ann\nbo,key-of-bo\ncy,key-of-cy\n");
@@ -135,7 +148,7 @@ test("each client keeps its own row of credentials, in its calls too", async () 
   expect(JSON.stringify(result) + readFileSync(file("trace"))).not.toContain("key-of");
 });
 
-test("a client certificate is presented", async () => {
+waiting("a client certificate is presented", async () => {
   const [server, client] = [await certificate(), await certificate()];
   const { url } = await startSdk("v2 modern", {
     tls: { ...server.tls, ca: client.tls.cert, requestCert: true },
@@ -148,16 +161,19 @@ test("a client certificate is presented", async () => {
   );
 });
 
-test("a token that was revoked between two jobs is renewed, and one that reads as expired is not fetched in a loop", async () => {
-  const revoked = new Set();
-  const before = ({ headers }, response) =>
-    revoked.has(headers.authorization) && response.writeHead(401).end();
-  const { url, requests } = await startSdk("v2 modern", { before });
-  const command = [process.execPath, "-p", `"${jwt({ exp: 1 })}" + process.pid`];
-  const scenario = { target: { url, auth: { command } }, load: { rate: 20, duration: "1s" } };
-  const used = () => new Set(requests.map(({ headers }) => headers.authorization));
-  await run(scenario);
-  expect(used().size).toBe(1);
-  revoked.add(requests[0].headers.authorization);
-  expect((await run(scenario)).verdict).toBe("pass");
-});
+waiting(
+  "a token that was revoked between two jobs is renewed, and one that reads as expired is not fetched in a loop",
+  async () => {
+    const revoked = new Set();
+    const before = ({ headers }, response) =>
+      revoked.has(headers.authorization) && response.writeHead(401).end();
+    const { url, requests } = await startSdk("v2 modern", { before });
+    const command = [process.execPath, "-p", `"${jwt({ exp: 1 })}" + process.pid`];
+    const scenario = { target: { url, auth: { command } }, load: { rate: 20, duration: "1s" } };
+    const used = () => new Set(requests.map(({ headers }) => headers.authorization));
+    await run(scenario);
+    expect(used().size).toBe(1);
+    revoked.add(requests[0].headers.authorization);
+    expect((await run(scenario)).verdict).toBe("pass");
+  },
+);

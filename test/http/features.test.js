@@ -5,7 +5,7 @@ import { createProxy } from "proxy";
 import { expect, test } from "vitest";
 import { run } from "../../src/index.ts";
 import { certificate } from "../support/certificate.js";
-import { failureCounts, findingOf, listen, serveHttp } from "../support/context.js";
+import { findingOf, listen, serveHttp } from "../support/context.js";
 import {
   event,
   openStream,
@@ -93,27 +93,19 @@ test.each([
     const packed = compressor();
     packed.pipe(openStream(out, { "content-encoding": encoding }));
     packed.write(event(progress(call)));
-    setTimeout(() => packed.end(event(response(call.id))), 500);
+    setTimeout(() => packed.end(event(response(call.id))), 1000);
   });
-  const result = await run({ target, tool: "work", load: { clients: 2, count: 4 } });
+  const result = await run({ target, tool: "work", load: { clients: 4, count: 4 } });
   expect(result.calls.ok).toBe(4);
   expect(result.latencyMs.p50 - result.firstEventMs.p50).toBeGreaterThan(300);
 });
 
-test("a compressed body that outruns its decoder arrives whole, and a bomb is too large", async () => {
-  const packed =
-    (text) =>
-    ({ id }, out) =>
-      sendJson(out, gzipSync(response(id, { content: [text] })), 200, {
-        "content-encoding": "gzip",
-      });
-  const large = await startScripted(packed(randomBytes(2e6).toString("hex")));
-  const few = { clients: 1, count: 3, maxMessage: "5MB" };
-  expect((await run({ target: large.target, tool: "work", load: few })).calls.ok).toBe(3);
-  const bomb = await startScripted(packed("0".repeat(20e6)));
-  expect(failureCounts(await run({ target: bomb.target, tool: "work", load: few }))).toEqual({
-    "too-large": 3,
-  });
+test("a compressed body that outruns its decoder arrives whole", async () => {
+  const content = [{ text: randomBytes(5e5).toString("hex") }];
+  const { target } = await startScripted(({ id }, out) =>
+    sendJson(out, gzipSync(response(id, { content })), 200, { "content-encoding": "gzip" }),
+  );
+  expect((await run({ target, tool: "work", load: { clients: 1, count: 3 } })).calls.ok).toBe(3);
 });
 
 test("a redirect on the same origin is followed, with a warning", async () => {

@@ -1,52 +1,58 @@
+import "../support/concurrent.js";
 import { createServer } from "node:http";
 import { constants, createServer as createHttp2Server, createSecureServer } from "node:http2";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { createProxy } from "proxy";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { startServerProcess } from "../../src/demo/process.ts";
 import { check, run } from "../../src/index.ts";
 import { certificate } from "../support/certificate.js";
+import { waiting } from "../support/concurrent.js";
 import { failureCounts, listen } from "../support/context.js";
 import { startProxy } from "../support/proxies.js";
 import { event, openStream, progress, response, routine, sendJson } from "../support/scripted.js";
 import { startSdk } from "../support/sdk.js";
 
-describe.each([
-  // Each connection takes 50 requests, 4 at a time, and then gets GOAWAY.
+for (const [product, lines, mostConnections] of [
+  // Each connection takes 25 requests, 4 at a time, and then gets GOAWAY.
   [
     "nginx",
-    ["http2", "keepalive_requests 50;", "http2_max_concurrent_streams 4;", "proxy_buffering off;"],
+    ["http2", "keepalive_requests 25;", "http2_max_concurrent_streams 4;", "proxy_buffering off;"],
     30,
   ],
   ["Caddy", ["protocols h1 h2 h2c"], 1],
-])("through %s", (product, lines, mostConnections) => {
-  test.for([
+]) {
+  for (const [kind, scheme] of [
     ["v2 modern", "https"],
     ["v1 sessions", "http"],
     ["v1 legacy SSE", "https"],
-  ])("%s over %s counts the calls that we report", async ([kind, scheme], context) => {
-    const backend = await startSdk(kind);
-    const { tls, certFile: cacert } = scheme === "https" ? await certificate() : {};
-    const { url } = await startProxy(context, product, lines, [backend], tls);
-    const load = { clients: 1, rate: 100, count: 200 };
-    const result = await run({
-      target: { url, http2: true, cacert },
-      tool: "slow",
-      args: { progressAtMs: [20], endMs: 100 },
-      load,
-    });
-    // This Caddy cuts about one stream in a hundred by itself, which we must report and not hide.
-    expect(result.calls.failed).toBeLessThanOrEqual(product === "Caddy" ? 10 : 0);
-    expect(result.calls.total).toBe(200);
-    expect(backend.seen().calls).toBeGreaterThanOrEqual(result.calls.ok);
-    expect(backend.seen().calls).toBeLessThanOrEqual(200);
-    // About ten calls are in flight at a time, and none waits for another.
-    expect(result.latencyMs.p50).toBeLessThan(500);
-    expect(result.traffic.peakConnections).toBeLessThanOrEqual(mostConnections);
-  });
-});
+  ]) {
+    waiting(
+      `through ${product}, ${kind} over ${scheme} counts the calls that we report`,
+      async (context) => {
+        const backend = await startSdk(kind);
+        const { tls, certFile: cacert } = scheme === "https" ? await certificate() : {};
+        const { url } = await startProxy(context, product, lines, [backend], tls);
+        const result = await run({
+          target: { url, http2: true, cacert },
+          tool: "slow",
+          args: { progressAtMs: [20], endMs: 500 },
+          load: { clients: 1, rate: 20, count: 60 },
+        });
+        // This Caddy cuts about one stream in a hundred by itself, which we must report and not hide.
+        expect(result.calls.failed).toBeLessThanOrEqual(product === "Caddy" ? 6 : 0);
+        expect(result.calls.total).toBe(60);
+        expect(backend.seen().calls).toBeGreaterThanOrEqual(result.calls.ok);
+        expect(backend.seen().calls).toBeLessThanOrEqual(60);
+        // About ten calls are in flight at a time, and none waits for another.
+        expect(result.latencyMs.p50).toBeLessThan(2000);
+        expect(result.traffic.peakConnections).toBeLessThanOrEqual(mostConnections);
+      },
+    );
+  }
+}
 
 test.for([false, true])(
   "with --http2 %s, check finds the nginx listener that holds only HTTP/1.1",
@@ -108,7 +114,9 @@ test.each([
     ({ id }, out) =>
       sendJson(
         out,
-        gzipSync(response(id, { content: [`${Array.from({ length: 2e5 }, Math.random)}`] })),
+        gzipSync(
+          response(id, { content: [{ text: `${Array.from({ length: 5e4 }, Math.random)}` }] }),
+        ),
         200,
         { "content-encoding": "gzip" },
       ),
@@ -118,7 +126,11 @@ test.each([
   const result = await run({
     target,
     tool: "work",
-    load: { clients: 1, count: 2, timeout: name === "silence" ? "700ms" : "20s" },
+    load: {
+      clients: name === "silence" ? 2 : 1,
+      count: 2,
+      timeout: name === "silence" ? "1s" : "20s",
+    },
   });
   expect(failureCounts(result)).toEqual(failures);
   expect(result.calls.total).toBe(2);

@@ -4,10 +4,11 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { test, vi } from "vitest";
 
-vi.mock("vitest", async (original) => ({
-  ...(await original()),
-  onTestFinished: (cleanUp) => running.getStore().onTestFinished(cleanUp),
-}));
+vi.mock("vitest", async (original) => {
+  const vitest = await original();
+  const onTestFinished = (cleanUp) => (running.getStore() ?? vitest).onTestFinished(cleanUp);
+  return { ...vitest, onTestFinished };
+});
 
 const running = new AsyncLocalStorage();
 vi.setConfig({ maxConcurrency: 12 });

@@ -5,12 +5,13 @@ import { gzipSync } from "node:zlib";
 
 /** "Endless" ends here, should a reader neither stop nor die. */
 const ENDLESS_MS = 60_000;
+/** Between single pieces, and between blocks of those that a reader may take for ever. */
+const [SLOWLY_MS, STEADILY_MS] = [1000, 20];
 
 /** Writes `piece` until the reader goes away. */
 export async function pour(out, piece, pauseMs = 0) {
-  const block = pauseMs
-    ? piece
-    : Buffer.concat(Array(Math.ceil(2 ** 16 / piece.length)).fill(Buffer.from(piece)));
+  const repeats = pauseMs === SLOWLY_MS ? 1 : Math.ceil(2 ** 16 / piece.length);
+  const block = Buffer.alloc(repeats * piece.length, piece);
   let isOpen = true;
   const closed = once(out, "close")
     .catch(() => {})
@@ -38,7 +39,7 @@ export const MESSAGE_FAULTS = {
   },
   "one byte a second": (_, out, [before]) => {
     out.write(`${before}"`);
-    return pour(out, "x", 1000);
+    return pour(out, "x", SLOWLY_MS);
   },
   ...Object.fromEntries(
     Object.entries({
@@ -102,8 +103,8 @@ export const MESSAGE_FAULTS = {
 export const LINE_FAULTS = {
   "endless data lines": (_, out) => pour(out, "data:\n"),
   "endless data lines among comments": (_, out) => pour(out, "data: xy\n:\n:\n"),
-  "endless comments": (_, out) => pour(out, ": hello\n\n"),
-  "endless blank lines": (_, out) => pour(out, "\r"),
+  "endless comments": (_, out) => pour(out, ": hello\n\n", STEADILY_MS),
+  "endless blank lines": (_, out) => pour(out, "\r", STEADILY_MS),
   "endless lines of no field": (_, out) => pour(out, "y\n"),
   "endless events of no field": (_, out) => pour(out, "y\n\n"),
   "endless broken JSON": (_, out, [before, after]) => pour(out, `${before}{${after}`),
@@ -157,10 +158,10 @@ const raw = (start, piece, pauseMs) => (_, socket) => {
 export const SOCKET_FAULTS = {
   "an endless header": raw(`${OK}x: `, "x"),
   "endless headers": raw(OK, "x: y\r\n"),
-  "an endless status line": raw("HTTP/1.1 200 ", "x"),
-  "endless early hints": raw("", "HTTP/1.1 103 Early Hints\r\n\r\n"),
+  "an endless status line": raw("HTTP/1.1 200 ", "x", STEADILY_MS),
+  "endless early hints": raw("", "HTTP/1.1 103 Early Hints\r\n\r\n", STEADILY_MS),
   "endless trailers": raw(`${OK}${CHUNKED}0\r\n`, "x: y\r\n"),
-  "a head of one byte a second": raw(`${OK}x: `, "x", 1000),
+  "a head of one byte a second": raw(`${OK}x: `, "x", SLOWLY_MS),
   "an endless body in tiny chunks": raw(OK + CHUNKED, "2\r\nxy\r\n"),
   "an endless event in tiny chunks": raw(
     OK.replace("application/json", "text/event-stream") + CHUNKED,

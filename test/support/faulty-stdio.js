@@ -16,8 +16,8 @@ const FAULTS = {
   ...MESSAGE_FAULTS,
   ...LINE_FAULTS,
   "endless stderr": (reply) => {
-    send(reply);
-    return pour(process.stderr, "x".repeat(2 ** 16), 5);
+    process.stderr.write("x".repeat(500_000), () => send(reply));
+    return pour(process.stderr, "x", 5);
   },
   "never reads": () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, LIFE_MS),
   "exits in mid-line": (_, out) => out.write('{"jsonrpc":', () => process.exit(3)),

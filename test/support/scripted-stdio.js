@@ -1,21 +1,11 @@
 // A stdio server with the one fault named by its first argument.
-import { spawn } from "node:child_process";
-import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
-const [fault, pidLog] = process.argv.slice(2);
+const [fault] = process.argv.slice(2);
 const reply = (id, result) => console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
 const DONE = { content: [] };
 
 if (fault === "chatty") console.log("Server listening \u001b[31mnow");
-if (fault === "stubborn") {
-  process.on("SIGTERM", () => {});
-  setInterval(() => {}, 1000);
-  const { pid } = spawn(process.execPath, ["-e", "setInterval(() => {}, 1000)"], {
-    stdio: "inherit",
-  });
-  appendFileSync(pidLog, `${process.pid}\n${pid}\n`);
-}
 
 let calls = 0;
 for await (const line of createInterface(process.stdin)) {
@@ -31,12 +21,11 @@ for await (const line of createInterface(process.stdin)) {
     calls++;
     if (fault === "logs-json") console.log(JSON.stringify({ level: "info", id }));
     if (fault === "crashes" && calls === 3) throw new Error("out of cheese");
-    if (fault === "noisy-stderr") process.stderr.write("x".repeat(500_000), () => reply(id, DONE));
-    else if (fault === "tells")
+    if (fault === "tells")
       reply(id, {
         isError: true,
         content: [{ text: `${process.argv.slice(3).join(" ")} ${process.env.SERVICE_LOGIN}` }],
       });
-    else reply(fault === "wrong-id" ? id + 1000 : id, DONE);
+    else reply(id, DONE);
   }
 }

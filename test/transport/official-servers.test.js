@@ -24,7 +24,11 @@ test.each(SERVERS)(
   "%s is detected, and counts the calls that we report",
   async (kind, transport, protocolVersion) => {
     const { target, seen } = await startSdk(kind);
-    const result = await run({ target, tool: "echo", load: { clients: target.url ? 2 : 1, duration: "100ms" } });
+    const result = await run({
+      target,
+      tool: "echo",
+      load: { clients: target.url ? 2 : 1, duration: "100ms" },
+    });
     expect(result.target).toMatchObject({ transport, protocolVersion });
     expect(result.calls).toMatchObject({ total: seen().calls, ok: seen().calls, failed: 0 });
     expect(result.verdict).toBe("pass");
@@ -45,23 +49,6 @@ test.each(["streamableHttp", "sse", "stdio"])(
   },
 );
 
-waiting("autocannon agrees on throughput", async () => {
-  const { target, url } = await startSdk("v2 modern");
-  const args = { endMs: 100 };
-  const request = JSON.parse(body(1));
-  Object.assign(request.params, { name: "slow", arguments: args });
-  const headers = { ...HEADERS, "mcp-name": "slow" };
-  // At the same time, so that a busy machine slows both alike.
-  const [ours, theirs] = await Promise.all([
-    run({ target, tool: "slow", args, load: { clients: 4, duration: "3s" } }),
-    autocannon({ url, connections: 4, duration: 3, method: "POST", headers, body: JSON.stringify(request) }),
-  ]);
-  expect(theirs.non2xx).toBe(0);
-  const ratio = ours.calls.perSecond / (theirs.requests.total / theirs.duration);
-  expect(ratio).toBeGreaterThan(0.8);
-  expect(ratio).toBeLessThan(1.25);
-});
-
 /** Skips the processes that detection would start. */
 async function startKnown(kind) {
   const { target, ...rest } = await startSdk(kind);
@@ -69,26 +56,16 @@ async function startKnown(kind) {
   return { target: { ...target, protocol }, ...rest };
 }
 
-for (const kind of ["v2 modern", "v1 sessions", "v1 legacy SSE", "v1 stdio", "v2 stdio"]) {
-  waiting(`${kind}: a call that times out is cancelled on the server`, async ({ expect }) => {
-    const { target, seen } = await startKnown(kind);
-    // It is also the limit for a process to start.
-    const timeoutMs = kind.endsWith("stdio") ? 6000 : 2000;
-    const load = { clients: 1, count: 1, timeout: `${timeoutMs}ms` };
-    const result = await run({ target, tool: "slow", args: { endMs: 30_000 }, load });
-    expect(failureCounts(result)).toEqual({ timeout: 1 });
-    expect(result.latencyMs.min).toBeGreaterThanOrEqual(timeoutMs);
-    await expect.poll(() => seen().cancelled, { timeout: 10_000 }).toBe(1);
-  });
-}
-
-test.each(["v2 modern", "v1 sessions", "v1 legacy SSE", "v2 stdio"])("%s: isError is a tool error", async (kind) => {
-  const { target } = await startKnown(kind);
-  const result = await run({ target, tool: "fail", load: { clients: 1, count: 5 } });
-  expect(failureCounts(result)).toEqual({ "tool-error": 5 });
-  expect(result.failures["tool-error"].examples[0].message).toBe("the tool failed: it broke");
-  expect(result).toMatchObject({ verdict: "fail", latencyMs: null });
-});
+test.each(["v2 modern", "v1 sessions", "v1 legacy SSE", "v2 stdio"])(
+  "%s: isError is a tool error",
+  async (kind) => {
+    const { target } = await startKnown(kind);
+    const result = await run({ target, tool: "fail", load: { clients: 1, count: 5 } });
+    expect(failureCounts(result)).toEqual({ "tool-error": 5 });
+    expect(result.failures["tool-error"].examples[0].message).toBe("the tool failed: it broke");
+    expect(result).toMatchObject({ verdict: "fail", latencyMs: null });
+  },
+);
 
 test.each(["v1 sessions", "v1 legacy SSE", "v1 stdio"])(
   "%s has its requests answered",
@@ -187,3 +164,40 @@ test.each([
     expect(result.handshakes).toMatchObject({ ok: 4, failed: 0 });
   },
 );
+
+waiting("autocannon agrees on throughput", async () => {
+  const { target, url } = await startSdk("v2 modern");
+  const args = { endMs: 100 };
+  const request = JSON.parse(body(1));
+  Object.assign(request.params, { name: "slow", arguments: args });
+  const headers = { ...HEADERS, "mcp-name": "slow" };
+  // At the same time, so that a busy machine slows both alike.
+  const [ours, theirs] = await Promise.all([
+    run({ target, tool: "slow", args, load: { clients: 4, duration: "3s" } }),
+    autocannon({
+      url,
+      connections: 4,
+      duration: 3,
+      method: "POST",
+      headers,
+      body: JSON.stringify(request),
+    }),
+  ]);
+  expect(theirs.non2xx).toBe(0);
+  const ratio = ours.calls.perSecond / (theirs.requests.total / theirs.duration);
+  expect(ratio).toBeGreaterThan(0.8);
+  expect(ratio).toBeLessThan(1.25);
+});
+
+for (const kind of ["v2 modern", "v1 sessions", "v1 legacy SSE", "v1 stdio", "v2 stdio"]) {
+  waiting(`${kind}: a call that times out is cancelled on the server`, async ({ expect }) => {
+    const { target, seen } = await startKnown(kind);
+    // It is also the limit for a process to start.
+    const timeoutMs = kind.endsWith("stdio") ? 6000 : 2000;
+    const load = { clients: 1, count: 1, timeout: `${timeoutMs}ms` };
+    const result = await run({ target, tool: "slow", args: { endMs: 30_000 }, load });
+    expect(failureCounts(result)).toEqual({ timeout: 1 });
+    expect(result.latencyMs.min).toBeGreaterThanOrEqual(timeoutMs);
+    await expect.poll(() => seen().cancelled, { timeout: 10_000 }).toBe(1);
+  });
+}
