@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Failure } from "./failure.ts";
-import { longestRun, spellingsOf } from "./spellings.ts";
+import { runsOf, spellingsOf } from "./spellings.ts";
 import { printable, shorten } from "./text.ts";
 
 export const MASK = "***";
@@ -8,7 +8,7 @@ export const MASK = "***";
 export const CREDENTIAL_NAME = /auth|token|key|secret|pass|pwd|cookie|session|credential|sig/i;
 const EXCERPT_LENGTH = 300;
 /** Enough to hold an excerpt and the whole of any secret that starts inside it. */
-const SCANNED_LENGTH = 64 * 1024;
+const SCANNED_LENGTH = 8 * 1024;
 /** From this length, part of a secret is itself hidden, and so is one in another letter case. */
 const TELLING_LENGTH = 12;
 /** A released value stays hidden until at least this much has been released after it. */
@@ -33,7 +33,7 @@ export const isPlain = (value: string): boolean =>
 /** Values that must reach no output, and the one way to quote text that might echo them. */
 export class Secrets {
   /** Counted, since two clients can hold the same value. */
-  readonly #held = new Map<string, { holders: number; run: string }>();
+  readonly #held = new Map<string, { holders: number; runs: string[] }>();
   #released = { older: [] as string[], newer: [] as string[], chars: 0 };
 
   /**
@@ -44,7 +44,7 @@ export class Secrets {
     if (value.length < 4 || (isPlain(value) && !CREDENTIAL_NAME.test(name))) return () => {};
     const entry = this.#held.get(value) ?? {
       holders: 0,
-      run: longestRun(value.length < TELLING_LENGTH ? value : value.toLowerCase()),
+      runs: runsOf(value.length < TELLING_LENGTH ? value : value.toLowerCase()),
     };
     this.#held.set(value, entry);
     entry.holders++;
@@ -53,14 +53,14 @@ export class Secrets {
 
   /** Masks each secret, whether it is whole or cut short, and plain, escaped or in base64. */
   scrub(text: string): string {
-    const secret = this.#patternFor(
-      [text, ...(text.match(BASE64) ?? []).map(decodings)].join("\n"),
-    );
-    const masked = secret
-      ? text
-          .replace(secret, MASK)
-          .replace(BASE64, (word) => (decodings(word).search(secret) < 0 ? word : MASK))
-      : text;
+    const decoded = (text.match(BASE64) ?? []).map(decodings).join("\n");
+    const patterns = this.#patternsFor(`${text}\n${decoded}`);
+    const encoded = patterns.filter((secret) => decoded.search(secret) >= 0);
+    const masked = patterns
+      .reduce((rest, secret) => rest.replace(secret, MASK), text)
+      .replace(BASE64, (word) =>
+        encoded.some((secret) => decodings(word).search(secret) >= 0) ? MASK : word,
+      );
     return masked.replace(CREDENTIAL_FIELD, `$1${MASK}`);
   }
 
@@ -88,23 +88,26 @@ export class Secrets {
   }
 
   /** Of many thousand secrets, only the few that a text may hold are compiled. */
-  #patternFor(text: string): RegExp | undefined {
+  #patternsFor(text: string): RegExp[] {
     const lower = text.toLowerCase();
     const found: string[] = [];
-    for (const [value, { run }] of this.#held)
-      if ((value.length < TELLING_LENGTH ? text : lower).includes(run)) found.push(value);
+    for (const [value, { runs }] of this.#held) {
+      const searched = value.length < TELLING_LENGTH ? text : lower;
+      if (runs.every((run) => searched.includes(run))) found.push(value);
+    }
     const words = [...new Set(text.match(/[\w-]+/g))].filter(isTokenLike);
     const all = words.length > 0 ? [...this.#held.keys()].join("\n").toLowerCase() : "";
     const pieces = words.filter((word) => all.includes(word.toLowerCase()));
-    const longestFirst = [...found, ...pieces].sort((a, b) => b.length - a.length);
-    return longestFirst.length > 0
-      ? new RegExp(longestFirst.map(spellingsOf).join("|"), "gi")
-      : undefined;
+    return [...found, ...pieces]
+      .sort((a, b) => b.length - a.length)
+      .map((value) => new RegExp(spellingsOf(value), "gi"));
   }
 }
 
 /** Base64 may begin anywhere in a word, so it is read from each of four places. */
 function decodings(word: string): string {
   const digits = percentDecode(word).replace(/[^\w+/-]/g, "");
-  return [0, 1, 2, 3].map((start) => Buffer.from(digits.slice(start), "base64")).join("\n");
+  const readings = [0, 1, 2, 3].map((start) => Buffer.from(digits.slice(start), "base64"));
+  // Most of a wrong reading, or of a picture, is not text, and is not worth searching.
+  return readings.flatMap((bytes) => `${bytes}`.match(/[^\ufffd]{4,}/g) ?? []).join("\n");
 }

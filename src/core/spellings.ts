@@ -9,9 +9,12 @@ const ENTITIES: Record<string, string> = {
   "'": "apos",
 };
 
-/** No escaping changes letters and digits, so a text without this run of them cannot hold the value. */
-export const longestRun = (value: string): string =>
-  value.split(/[^A-Za-z0-9]/).reduce((a, b) => (b.length > a.length ? b : a));
+/** Longest first. No escaping changes letters and digits, so a text that lacks one cannot hold the value. */
+export const runsOf = (value: string): string[] =>
+  value
+    .slice(0, MATCHED_LENGTH)
+    .split(/[^A-Za-z0-9]+/)
+    .sort((a, b) => b.length - a.length);
 
 /** A caseless pattern for a value as it is, or inside JSON, a URL or a page, even two deep. */
 export function spellingsOf(value: string): string {
