@@ -20,7 +20,8 @@ export const check: Check = async (subject) => {
   await lab.until(300);
   const used = await untilRouted(() => ping(visitor));
   const last = exchangeOf(visitor, used);
-  if (last?.end === undefined && used.failure) return couldNotProbe(subject, used.failure);
+  if (used.failure && (last?.end === undefined || last.end.failure))
+    return couldNotProbe(subject, used.failure);
   if (last === undefined) return UNREACHED;
   const { holdMs } = lab.plan;
   await lab.until(holdMs, () => last.disconnectedMs);

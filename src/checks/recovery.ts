@@ -52,10 +52,13 @@ export const check: Check = async (subject) => {
 async function unknownSession(subject: Subject, way: Way): Promise<Judgement | undefined> {
   if (!way.hasSession) return undefined;
   const { lab } = subject;
-  const { value: visitor, failure } = await subject.visit(way);
+  const { value: visitor, failure } = await subject.visit(way, { timeoutMs: PING_MS });
   if (failure !== undefined) return couldNotProbe(subject, failure);
-  const request = exchangeOf(visitor, await untilRouted(() => ping(visitor)))?.request;
+  const known = await untilRouted(() => ping(visitor));
+  const request = exchangeOf(visitor, known)?.request;
   await visitor.detector.close();
+  // Silence for an unknown session means nothing where a known one gets none either.
+  if (known.failure?.kind === "timeout") return couldNotProbe(subject, known.failure);
   if (request === undefined) return undefined;
 
   // Where the server would not end the session, or may not have noticed yet, a changed id stands in.

@@ -13,6 +13,8 @@ import { Request, type RequestSpec } from "./request.ts";
 const MAX_REMEMBERED_IDS = 1000;
 /** Each pending call may await one answer. Past this many more, each of which costs a connection, it is a flood. */
 const SPARE_ANSWERS = 64;
+/** An answer repeats the id, and is kept until the server takes it. */
+const MAX_ID_CHARS = 1024;
 const CLOSED: Failure = { kind: "session-lost", reason: "the session was closed" };
 
 /** One conversation over one transport: it numbers calls, and matches and judges what returns. */
@@ -209,8 +211,8 @@ export class Session implements Inbox, CallHolder {
     if (isModern(this.protocol)) {
       // Until discovery is over, it may be an older server that is asking.
       if (this.#nextId > this.#firstId + 1) notify("unanswered-request", "2026-07-28 allows none");
-    } else if (typeof id !== "string" && typeof id !== "number") {
-      notify("unanswered-request", "the id is no string or number");
+    } else if (typeof id === "string" ? id.length > MAX_ID_CHARS : typeof id !== "number") {
+      notify("unanswered-request", "the id is no number or short string");
     } else if (count >= this.#pending.count + SPARE_ANSWERS || chars > maxMessageBytes) {
       notify("unanswered-request", "they came faster than the server took the answers");
     } else void this.note({ id, ...answerTo(request, this.endpoint) });
