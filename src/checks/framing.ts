@@ -35,8 +35,11 @@ export const check: Check = async (subject) => {
     if (failure !== undefined) return couldNotProbe(subject, failure);
     const uses = [tools.echo, tools.quick, tools.slow].filter((use) => use !== undefined);
     const calls: Call[] = [];
-    for (const _ of range(PINGS)) calls.push(await untilRouted(() => ping(visitor)));
-    for (const use of uses) calls.push((await callTool(subject, visitor, use)).call);
+    for (const use of [...range(PINGS).map(() => undefined), ...uses]) {
+      const call = use ? (await callTool(subject, visitor, use)).call : await untilRouted(() => ping(visitor));
+      calls.push(call);
+      if (call.failure?.kind === "timeout") break;
+    }
     await lab.until(LINGER_MS);
     return faultIn(lab, visitor) ?? judgeCalls(subject, visitor, calls);
   });

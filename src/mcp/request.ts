@@ -28,7 +28,9 @@ export class Request {
     const hasOwnMeta = "_meta" in params;
     this.#head = like ? like.#head : `"method":${JSON.stringify(method)},"params":{`;
     this.#meta =
-      like && !hasOwnMeta ? like.#meta : metaText(protocol, params._meta, tracksProgress);
+      like && !hasOwnMeta && like.spec.params?._meta === undefined
+        ? like.#meta
+        : metaText(protocol, params._meta, tracksProgress);
     const members = JSON.stringify(hasOwnMeta ? { ...params, _meta: undefined } : params).slice(
       1,
       -1,

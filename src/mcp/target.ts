@@ -1,3 +1,4 @@
+import { maskCommand } from "../core/arguments.ts";
 import { CREDENTIAL_NAME, Secrets } from "../core/secrets.ts";
 import { secretsInUrl } from "../core/urls.ts";
 import type { Auth, HttpTarget } from "../http/target.ts";
@@ -88,13 +89,15 @@ const stdioSecrets = ({ command, env = {} }: StdioTarget): [string, string][] =>
   ...variablesOf(env),
 ];
 
-/** Each argument, named by its flag. */
-const argumentsOf = (command: string[]): [string, string][] =>
-  command.slice(1).map((arg, index) => {
-    const [, flag = command[index] ?? "", value = arg] =
+/** Each argument that a result would mask, named by its flag. */
+function argumentsOf(command: string[]): [string, string][] {
+  const shown = maskCommand(command);
+  return command.flatMap((arg, at): [string, string][] => {
+    const [, flag = command[at - 1] ?? "", value = arg] =
       /^(--?[a-z-]+)(?:=|$)(.*)/s.exec(arg) ?? [];
-    return [flag, value];
+    return arg === shown[at] ? [] : [[flag, value]];
   });
+}
 
 /** A child inherits our environment, so it can echo any of it. */
 const variablesOf = (env: NodeJS.ProcessEnv): [string, string][] =>

@@ -11,6 +11,7 @@ import { waiting } from "../support/concurrent.js";
 import { findingOf, scratch, supportFile } from "../support/context.js";
 import { startFixture } from "../support/fixture.js";
 import { cli, execute, LAUNCHER } from "../support/programs.js";
+import { eventStore } from "../support/sdk-handlers.js";
 
 vi.setConfig({ maxConcurrency: 6 });
 
@@ -140,6 +141,29 @@ waiting("a mistake in the flags exits 2", async () => {
     code: 2,
     stderr: expect.stringContaining("buffering"),
   });
+});
+
+waiting("arguments that JSON cannot hold are refused", () =>
+  expect(
+    check({ target: "http://127.0.0.1:9", tool: "a", args: { when: new Date() } }),
+  ).rejects.toThrow(/when is an instance of Date/),
+);
+
+waiting("a check that waits on nothing but its own timers still ends", async () => {
+  const transportOptions = { eventStore: eventStore(), retryInterval: 50 };
+  const { url } = await startFixture("sessions", { transportOptions });
+  const { code, stderr } = await cli(
+    "check",
+    url,
+    "--slow-tool",
+    "slow",
+    "--slow-args",
+    '{"gapMs":300}',
+    "--only",
+    "resume",
+  );
+  expect(stderr).not.toContain("hold");
+  expect(code).toBe(0);
 });
 
 waiting("stdio: the built-in server passes", async () => {

@@ -1,12 +1,18 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { suspectsFor } from "../../src/checks/advice/fixes.ts";
 import { acrossWays, fail, gravest, notTested, pass, warn } from "../../src/checks/check.ts";
 import { corsProblems, metadataProblems, urlProblem } from "../../src/checks/judges/access.ts";
 import { countSplits, shapeOf } from "../../src/checks/judges/arrivals.ts";
 import { besideDirect, causeOf } from "../../src/checks/judges/buffering.ts";
-import { cutOf, keepAliveMsOf, settleFates } from "../../src/checks/judges/cuts.ts";
+import {
+  cutOf,
+  keepAliveMsOf,
+  settleFates,
+  wereCutTogether,
+} from "../../src/checks/judges/cuts.ts";
 import { framingFault } from "../../src/checks/judges/framing.ts";
-import { judgeConnection, judgeSessions } from "../../src/checks/judges/idle.ts";
+import { judgeConnection, judgeSessions, judgeSurvival } from "../../src/checks/judges/idle.ts";
 import { replayFaults } from "../../src/checks/judges/replay.ts";
 import { misroutingOf } from "../../src/checks/judges/routing.ts";
 import { toolDifferences } from "../../src/checks/judges/tools.ts";
@@ -92,6 +98,42 @@ test.for([
   ["forgotten in traffic", [...twice(quiet("silent", 70e3)), busy("silent", 70e3, 50e3)], { limit: "total", cutAfterMs: 20e3 }],
   ["one of two", [quiet("cut", 9000), quiet("delivers", 70e3)], { isRepeated: false }],
 ])("cuts: %s", ([, holds, cut]) => expect(cutOf(holds)).toMatchObject(cut));
+
+// biome-ignore format: a table
+test.for([
+  ["a limit", [[0, 5000], [500, 5010]], false],
+  ["a restart", [[0, 5000], [500, 4510]], true],
+  ["one stream", [[0, 5000]], false],
+])("cut together by %s", ([, cuts, isTogether]) =>
+  expect(wereCutTogether(cuts.map(([startMs, ageMs]) => ({ startMs, ageMs, fate: "cut" })))).toBe(isTogether));
+
+test.for([
+  [{ holdMs: 70_000, keepAliveMs: 15_000 }, "pass"],
+  [{ holdMs: 70_000 }, "warn"],
+  [{ holdMs: 10_000 }, "pass"],
+  [{ holdMs: 10_000, isProven: false }, "warn"],
+])("a stream that survived: %j", ([seen, status]) =>
+  expect(judgeSurvival({ isProven: true, ...seen }).status).toBe(status),
+);
+
+test("whole events are never split, and well framed, however they are paced and their lines end", () => {
+  const read = fc.tuple(fc.nat(500), fc.constantFrom('data: {"jsonrpc":"2.0"}', ": beat", "id: 1"));
+  const property = fc.property(
+    fc.array(read),
+    fc.constantFrom("\n", "\r\n", "\r"),
+    (paced, end) => {
+      let atMs = 0;
+      const reads = paced.map(([gapMs, line]) => {
+        atMs += gapMs;
+        return { atMs, text: line + end + end };
+      });
+      const text = reads.map((one) => one.text).join("");
+      expect(countSplits(reads)).toBe(0);
+      expect(framingFault({ mediaType: "text/event-stream", text, isFinal: true })).toBeUndefined();
+    },
+  );
+  fc.assert(property, { seed: 1 });
+});
 
 test("a witness's loss alone is no cut", () =>
   expect(

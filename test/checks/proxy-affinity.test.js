@@ -1,8 +1,7 @@
 import "../support/concurrent.js";
-import { describe } from "vitest";
-import { expectFinding, finding } from "../support/checking.js";
+import { expectFinding, finding, inStyles } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
-import { STYLES, startFixture } from "../support/fixture.js";
+import { startFixture } from "../support/fixture.js";
 import { applyFix, STICK_TABLE, startProxy } from "../support/proxies.js";
 
 const NGINX = ["proxy_http_version 1.1;"];
@@ -28,20 +27,22 @@ const ROWS = [
 const startPair = (style) =>
   Promise.all(["a", "b"].map((name) => startFixture(style, { streamHeaders: { "x-pod": name } })));
 
-describe.concurrent.for(STYLES)("%s", (style) => {
-  for (const [product, name, lines, sessions, legacy, target] of ROWS) {
-    const pattern = { sessions, legacy }[style];
-    waiting(`${product} with ${name}: ${pattern ?? "works"}`, async (context) => {
-      const servers = await startPair(style);
-      const through = async (config) =>
-        finding("instances", await startProxy(context, product, config, servers), { target });
-      const found = await through(lines);
-      if (pattern === undefined) return expectFinding(found, "pass");
-      expectFinding(found, "fail", { pattern: context.expect.stringMatching(pattern) });
-      expectFinding(await through(applyFix(product, lines, found.fix)), "pass");
-    });
-  }
-});
+for (const [style, product, name, lines, sessions, legacy, target] of inStyles(ROWS, [
+  "sessions",
+  "legacy",
+  "modern",
+])) {
+  const pattern = { sessions, legacy }[style];
+  waiting(`${style}: ${product} with ${name}: ${pattern ?? "works"}`, async (context) => {
+    const servers = await startPair(style);
+    const through = async (config) =>
+      finding("instances", await startProxy(context, product, config, servers), { target });
+    const found = await through(lines);
+    if (pattern === undefined) return expectFinding(found, "pass");
+    expectFinding(found, "fail", { pattern: context.expect.stringMatching(pattern) });
+    expectFinding(await through(applyFix(product, lines, found.fix)), "pass");
+  });
+}
 
 for (const [product, lines, status, instancesSeen] of [
   ["nginx", [...NGINX, "ip_hash;"], "not-tested", 1],

@@ -1,17 +1,20 @@
 import "../support/concurrent.js";
-import { describe, expect } from "vitest";
+import { expect, vi } from "vitest";
 import { check } from "../../src/index.ts";
 import {
   expectCutNear,
   expectFinding,
   finding,
   holding,
+  inStyles,
   pinned,
   reproduce,
 } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
-import { STYLES, startFixture, XAB } from "../support/fixture.js";
+import { startFixture, XAB } from "../support/fixture.js";
 import { applyFix, startProxy } from "../support/proxies.js";
+
+vi.setConfig({ maxConcurrency: 30 });
 
 const LIMIT_MS = 5000;
 const HOLD_MS = 7500;
@@ -44,49 +47,50 @@ function expectSurvival([stream, call]) {
   expectFinding(call, "pass");
 }
 
-describe.concurrent.for(STYLES)("%s", (style) => {
-  for (const [product, name, lines, limit, settings] of ROWS) {
-    waiting(`${product} with ${name}: ${limit}`, async (context) => {
-      const server = await startFixture(style, settings);
-      const through = async (config) =>
-        bothHolds(await startProxy(context, product, config, [server]), style);
-      const findings = await through(lines);
-      if (limit === "none") return expectSurvival(findings);
-      for (const found of findings) {
-        expectFinding(found, "fail", { limit });
-        expectCutNear(found, LIMIT_MS);
-      }
-      expectSurvival(await through(applyFix(product, lines, findings[0].fix)));
-    });
-  }
-});
+for (const [style, product, name, lines, limit, settings] of inStyles(ROWS)) {
+  waiting(`${style}: ${product} with ${name}: ${limit}`, async (context) => {
+    const server = await startFixture(style, settings);
+    const through = async (config) =>
+      bothHolds(await startProxy(context, product, config, [server]), style);
+    const findings = await through(lines);
+    if (limit === "none") return expectSurvival(findings);
+    for (const found of findings) {
+      expectFinding(found, "fail", { limit });
+      expectCutNear(found, LIMIT_MS);
+    }
+    expectSurvival(await through(applyFix(product, lines, findings[0].fix)));
+  });
+}
 
 // A legacy stream never opens through a proxy that holds it, which is for `buffering` to say.
-describe.concurrent.for(["modern", "sessions"])("%s", (style) => {
+for (const [style] of inStyles([[]], ["modern", "sessions"])) {
   const longCall = (proxy) =>
     finding("long-call", proxy, { ...holding(HOLD_MS), target: pinned(style) });
 
-  waiting("nginx cuts a call that it holds, unless comments reach it", async (context) => {
-    const [quiet, talkative] = await Promise.all(
-      [{}, comments].map(async (settings) =>
-        longCall(
-          await startProxy(context, "nginx", HOLDING, [await startFixture(style, settings)]),
+  waiting(
+    `${style}: nginx cuts a call that it holds, unless comments reach it`,
+    async (context) => {
+      const [quiet, talkative] = await Promise.all(
+        [{}, comments].map(async (settings) =>
+          longCall(
+            await startProxy(context, "nginx", HOLDING, [await startFixture(style, settings)]),
+          ),
         ),
-      ),
-    );
-    expectFinding(quiet, "fail", { limit: "idle" });
-    expectCutNear(quiet, LIMIT_MS);
-    expectFinding(talkative, "pass");
-  });
+      );
+      expectFinding(quiet, "fail", { limit: "idle" });
+      expectCutNear(quiet, LIMIT_MS);
+      expectFinding(talkative, "pass");
+    },
+  );
 
-  waiting("comments do not help behind a hop that holds them", async (context) => {
+  waiting(`${style}: comments do not help behind a hop that holds them`, async (context) => {
     const server = await startFixture(style, comments);
     const inner = await startProxy(context, "nginx", [HOLDING[0]], [server]);
     const found = await longCall(await startProxy(context, "nginx", READ_TIMEOUT, [inner]));
     expectFinding(found, "fail");
     expectCutNear(found, LIMIT_MS);
   });
-});
+}
 
 for (const [product, lines] of [
   ["nginx", READ_TIMEOUT],

@@ -3,7 +3,7 @@ import "../support/concurrent.js";
 import { expect, onTestFinished } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check } from "../../src/index.ts";
-import { expectFinding, finding, reproduce, SLOW } from "../support/checking.js";
+import { expectFinding, finding, pinned, reproduce, SLOW } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
 import { event, progress, response, startScriptedLegacy } from "../support/scripted.js";
@@ -103,6 +103,27 @@ waiting("isolation: progress that goes to the latest caller", async () => {
   });
   const found = await finding("isolation", target, { slowTool: "work" });
   expectFinding(found, "fail", { crossedReplies: 0 }, /progress events? reached the wrong client/);
+});
+
+waiting("isolation: replies that go to every client, with no tool named", async () => {
+  const streams = [];
+  const onStream = (out) => {
+    const write = out.write.bind(out);
+    streams.push(write);
+    out.write = (text) =>
+      text.includes('"result"') ? streams.map((each) => each(text)) : write(text);
+  };
+  const found = await finding("isolation", await startFixture("legacy", { onStream }));
+  expectFinding(found, "fail", {}, /reply to another's request/);
+});
+
+waiting("isolation: calls that fail in company show nothing", async () => {
+  let calls = 0;
+  const middleware = ({ headers }, out, next) =>
+    headers["mcp-name"] && calls++ > 0 ? out.writeHead(500).end() : next();
+  const server = await startFixture("modern", { middleware });
+  const found = await finding("isolation", server, { echoTool: "echo", target: pinned("modern") });
+  expectFinding(found, "not-tested", {}, /500/);
 });
 
 waiting("notifications: two instances need a shared bus", async () => {

@@ -1,11 +1,11 @@
 // No healthy set-up may fail. CHECK_REPEATS=20 is the full trial, in which another process keeps a core busy.
 import "../support/concurrent.js";
 import { spawn } from "node:child_process";
-import { beforeAll, describe, expect, vi } from "vitest";
+import { beforeAll, expect, vi } from "vitest";
 import { range } from "../../src/core/numbers.ts";
 import { inLanes } from "../../src/core/waiting.ts";
 import { check } from "../../src/index.ts";
-import { holding, pinned } from "../support/checking.js";
+import { holding, inStyles, pinned } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
 import { STICK_TABLE, startProxy } from "../support/proxies.js";
@@ -25,17 +25,18 @@ beforeAll(() => {
   return () => hog.kill();
 });
 
-describe.concurrent.for(STYLES)("buffering on %s", (style) => {
-  for (const [product, name, lines, verdict, settings = {}] of BUFFERING_ROWS) {
-    if (!/streams|delayed/.test(settings[style] ?? verdict)) continue;
-    waiting(`${product} with ${name}`, async (context) => {
-      const findings = await Promise.all(
-        range(REPEATS).map(await startRow(context, style, product, lines, settings)),
-      );
-      expect(findings.filter(({ status }) => !/pass|warn/.test(status))).toEqual([]);
-    });
-  }
-});
+// One round of these is in proxy-buffering.test.js.
+for (const [style, product, name, lines, verdict, settings = {}] of REPEATS > 1
+  ? inStyles(BUFFERING_ROWS)
+  : []) {
+  if (!/streams|delayed/.test(settings[style] ?? verdict)) continue;
+  waiting(`buffering on ${style}: ${product} with ${name}`, async (context) => {
+    const findings = await Promise.all(
+      range(REPEATS).map(await startRow(context, style, product, lines, settings)),
+    );
+    expect(findings.filter(({ status }) => !/pass|warn/.test(status))).toEqual([]);
+  });
+}
 
 // Each has two instances that keep their sessions apart, and limits that a stream with keep-alives outlasts.
 // biome-ignore format: one set-up a line
@@ -43,29 +44,27 @@ const DEPLOYMENTS = [
   ["nginx", ["proxy_buffering off;", "proxy_read_timeout 4s;", "ip_hash;"]],
   ["HAProxy", ["timeout server 4s", "balance source"]],
   ["HAProxy", ["timeout client 4s", "timeout tunnel 4s", "cookie SRV insert indirect nocache"], { cookies: true }],
-  ["HAProxy", STICK_TABLE, {}, ["sessions"]],
   ["Caddy", ["read_timeout 4s", "response_header_timeout 4s", "timeouts { idle 4s }", "lb_policy ip_hash"]],
+  ["HAProxy", STICK_TABLE, {}, ["sessions"]],
 ];
 
-describe.concurrent.for(STYLES)("a full check on %s", (style) => {
-  for (const [product, lines, client, styles = STYLES] of DEPLOYMENTS) {
-    if (!styles.includes(style)) continue;
-    waiting(`through ${product} with ${lines.at(-1)}`, async (context) => {
-      const found = [];
-      await inLanes(LANES, range(REPEATS), async () => {
-        const settings = { keepAliveMs: 500, bus: newBus() };
-        const servers = await Promise.all(
-          [settings, settings].map((one) => startFixture(style, one)),
-        );
-        const { url } = await startProxy(context, product, lines, servers);
-        const target = { url, ...client, ...pinned(style) };
-        const result = await check({ target, ...holding(5000), echoTool: "echo" });
-        found.push(...result.findings);
-      });
-      expect(found.filter(({ status }) => status === "fail")).toEqual([]);
-      const passed = (id) => found.filter((one) => one.id === id && one.status === "pass");
-      for (const id of ["idle-stream", "long-call", "instances"])
-        expect(passed(id).length, id).toBeGreaterThanOrEqual(0.9 * REPEATS);
+for (const [style, product, lines, client, styles = STYLES] of inStyles(DEPLOYMENTS)) {
+  if (!styles.includes(style)) continue;
+  waiting(`a full check on ${style} through ${product} with ${lines.at(-1)}`, async (context) => {
+    const found = [];
+    await inLanes(LANES, range(REPEATS), async () => {
+      const settings = { keepAliveMs: 500, bus: newBus() };
+      const servers = await Promise.all(
+        [settings, settings].map((one) => startFixture(style, one)),
+      );
+      const { url } = await startProxy(context, product, lines, servers);
+      const target = { url, ...client, ...pinned(style) };
+      const result = await check({ target, ...holding(5000), echoTool: "echo" });
+      found.push(...result.findings);
     });
-  }
-});
+    expect(found.filter(({ status }) => status === "fail")).toEqual([]);
+    const passed = (id) => found.filter((one) => one.id === id && one.status === "pass");
+    for (const id of ["idle-stream", "long-call", "instances"])
+      expect(passed(id).length, id).toBeGreaterThanOrEqual(0.9 * REPEATS);
+  });
+}

@@ -16,7 +16,7 @@ import { STYLES, startFixture } from "../support/fixture.js";
 import { event, openStream, progress, response, startScripted } from "../support/scripted.js";
 import { startSilentRelay } from "../support/silent-relay.js";
 
-vi.setConfig({ maxConcurrency: 16 });
+vi.setConfig({ maxConcurrency: 30 });
 
 async function relayed({ origin }, faults) {
   const relay = await startRelay([origin], faults);

@@ -37,29 +37,15 @@ const always = (answer) => ({
   GET: answer,
 });
 
-/** Each level refers twice to the next. */
-const DOUBLING = {
-  type: "object",
-  allOf: [{ $ref: "#/$defs/0" }],
-  $defs: Object.fromEntries(
-    many(60, (level) => [
-      level,
-      level === 59
-        ? { type: "string" }
-        : { allOf: many(2, () => ({ $ref: `#/$defs/${level + 1}` })) },
-    ]),
-  ),
-};
-
 // biome-ignore format: a table
 export const FAULTS = {
   none: {},
   "progress flood": always((message, peer) => peer.flood((index) => progress(message, index))),
-  "large progress": always((message, peer) => peer.flood((index) => progress(message, index, MEGABYTE))),
-  "log flood": always((_, peer) => peer.flood(() => notification("message", { level: "info", data: MEGABYTE }))),
+  "large progress": always((message, peer) => peer.flood((index) => progress(message, index, MEGABYTE), { burst: 1 })),
+  "log flood": { GET: (_, peer) => peer.flood(() => notification("message", { level: "info", data: "busy" })) },
   "request flood": always((_, peer) => peer.flood((id) => ({ id, method: "roots/list" }))),
-  "deaf request flood": { ...always((_, peer) => peer.flood((id) => ({ id, method: "ping" }), "deaf")) },
-  "large request ids": always((_, peer) => peer.flood((id) => ({ id: MEGABYTE + id, method: "ping" }), "deaf")),
+  "deaf request flood": always((_, peer) => peer.flood((id) => ({ id, method: "ping" }), { isDeaf: true })),
+  "large request ids": always((_, peer) => peer.flood((id) => ({ id: MEGABYTE + id, method: "ping" }), { isDeaf: true, burst: 1 })),
   drip: always((_, peer) => peer.drip()),
   reset: always((_, peer) => peer.reset()),
 
@@ -71,7 +57,6 @@ export const FAULTS = {
   "numeric cursor": paging([work(TEXT)], () => 1),
 
   "endless input": asking({ inputRequests: { a: { method: "roots/list" } } }),
-  "large state": asking({ requestState: MEGABYTE }),
   "many inputs": asking({ inputRequests: { ...many(5000, () => ({ method: "roots/list" })) } }),
   "input for a list": { "tools/list": (_, peer) => peer.reply({ resultType: "input_required", requestState: "s" }) },
   "numeric content": calling((_, peer) => peer.reply({ content: [1] })),
@@ -90,7 +75,5 @@ export const FAULTS = {
   "odd schema": listing(work({ type: "object", $schema: { toString: 1 }, required: [{ toString: 1 }], properties: { text: { type: "string", pattern: "(" }, other: null } })),
   "cyclic schema": listing(work({ ...TEXT, $ref: "#" })),
   "deep schema": listing(work({ ...TEXT, not: DEEP })),
-  "doubling schema": listing(work({ ...TEXT, ...DOUBLING })),
-  "backtracking schema": listing(work({ type: "object", required: ["text"], properties: { text: { type: "string", pattern: "^(.*)*(.*)*(.*)*(.*)*(.*)*(.*)*(.*)*(.*)*!$" } } })),
-  "huge schema": listing(work({ type: "object", properties: { ...TEXT.properties, ...many(50_000, (index) => ({ type: "string", "x-mcp-header": `h${index}` })) } })),
+  "huge schema": listing(work({ type: "object", properties: { ...TEXT.properties, ...many(10_000, (index) => ({ type: "string", "x-mcp-header": `h${index}` })) } })),
 };

@@ -1,11 +1,13 @@
 // Serves the faults of protocol-faults.js, in a process of its own so that a flood is a real one.
-//   http          prints a port, and serves /STYLE/FAULT there until its stdin ends
-//   ERA FAULT     speaks on stdio
+//   http                  prints a port, and serves /STYLE/FAULT there until its stdin ends
+//   ERA FAULT [PID_LOG]   speaks on stdio
+
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { setImmediate as turn } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { DEEP, FAULTS, TEXT, work } from "./protocol-faults.js";
 
 const DEEP_TEXT = `${'{"not":'.repeat(100_000)}{}${"}".repeat(100_000)}`;
@@ -42,16 +44,14 @@ function serve(message, fault, isModern, { out, frame, end, stopReading }) {
       const timer = setInterval(() => out.write(" "), 50);
       out.once("close", () => clearInterval(timer));
     },
-    async flood(make, isDeaf) {
+    async flood(make, { isDeaf, burst = 100 } = {}) {
       if (isDeaf) stopReading();
       if (out.isFlooded) return;
       out.isFlooded = true;
       for (let index = 0; !out.destroyed; index++) {
-        if (!send(make(index)))
-          await once(out, "drain").then(
-            () => turn(),
-            () => {},
-          );
+        if (!send(make(index))) await once(out, "drain").catch(() => {});
+        // Far faster than any sound server, and yet no burden on the other tests.
+        if (index % burst === 0) await sleep(20);
       }
     },
   };
@@ -95,12 +95,13 @@ async function onRequest(request, out) {
   serve(message, fault, style === "modern", { ...channel, end: () => out.end() });
 }
 
-const [mode, fault] = process.argv.slice(2);
+const [mode, fault, pidLog] = process.argv.slice(2);
 if (mode === "http") {
   const server = createServer((request, out) => onRequest(request, out).catch(() => out.destroy()));
   server.listen(0, "127.0.0.1", () => console.log(server.address().port));
   process.stdin.resume().on("end", () => process.exit());
 } else {
+  if (pidLog) appendFileSync(pidLog, `${process.pid}\n`);
   process.stdout.on("error", () => process.exit());
   const lines = createInterface(process.stdin).on("close", () => process.exit());
   const channel = {

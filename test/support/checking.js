@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { check } from "../../src/index.ts";
 import { findingOf } from "./context.js";
+import { STYLES } from "./fixture.js";
 import { installed } from "./installed.js";
 import { execute } from "./programs.js";
 import { linesUnder } from "./proxies.js";
@@ -8,6 +9,8 @@ import { linesUnder } from "./proxies.js";
 /** Runs one check on anything with a `url`. */
 export async function finding(id, { url }, { target, ...options } = {}) {
   const result = await check({ target: { url, ...target }, only: [id], ...options });
+  // Where there was no contact, the reason is in a finding that was not asked for.
+  expect(result.findings.filter((one) => one.id !== id)).toEqual([]);
   return findingOf(result, id);
 }
 
@@ -31,6 +34,14 @@ export function reproduce(context, { fix }, env) {
 
 /** The 2026-07-28 fixture also serves the older era, which would double the work. */
 export const pinned = (style) => (style === "modern" ? { protocol: "2026-07-28" } : {});
+
+/** CI tries each set-up on every style. Elsewhere the rows of a table take the styles in turn. */
+const stylesFor = (row, styles = STYLES) =>
+  process.env.CI || process.env.CHECK_REPEATS ? styles : [styles[row % styles.length]];
+
+/** Each row of a table with its styles, as `[style, ...row]`. */
+export const inStyles = (rows, styles) =>
+  rows.flatMap((row, index) => stylesFor(index, styles).map((style) => [style, ...row]));
 
 export const SLOW = { slowTool: "slow" };
 

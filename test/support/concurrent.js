@@ -14,7 +14,7 @@ const running = new AsyncLocalStorage();
 vi.setConfig({ maxConcurrency: 12 });
 
 /** Tests that all began at once would stall the event loop that they share with their servers. */
-const STAGGER_MS = 150;
+const STAGGER_MS = 100;
 let lastStart = Promise.resolve();
 
 /** A test that mostly waits, and so runs beside the others in its file. */

@@ -1,4 +1,5 @@
 // Real proxies on loopback. A configuration is a flat list of directives, which a printed fix can edit.
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -84,9 +85,9 @@ const PRODUCTS = {
 };
 
 // Below the range that the kernel hands to clients, one of which could take the port before the proxy does.
-let lastPort = 10_000 + (process.pid % 40) * 500;
 async function reservedPort() {
-  const port = ++lastPort;
+  // At random, since two test files that counted from one place would race for every port.
+  const port = randomInt(10_000, 32_000);
   const server = createServer().listen(port, "127.0.0.1");
   const isFree = await once(server, "listening").catch(() => false);
   if (!isFree) return reservedPort();
