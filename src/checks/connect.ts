@@ -1,5 +1,4 @@
 import { delimiter } from "node:path";
-import { valueAt } from "../core/json.ts";
 import { isModern } from "../mcp/protocol.ts";
 import { diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
 import {
@@ -58,7 +57,7 @@ function offer(subject: Subject, way: Way): Judgement | undefined {
       "Send what the specification requires. The official clients refuse a result without it.",
     );
   }
-  if (listFailure === undefined || valueAt(capabilities, ["tools"]) === undefined) return undefined;
+  if (listFailure === undefined || capabilities?.tools === undefined) return undefined;
   if (wasTurnedAway(listFailure)) return couldNotProbe(subject, listFailure);
   return fail(
     `Over ${label}, the server offers tools but cannot list them: ${subject.describe(listFailure)}.`,

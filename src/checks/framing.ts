@@ -36,7 +36,9 @@ export const check: Check = async (subject) => {
     const uses = [tools.echo, tools.quick, tools.slow].filter((use) => use !== undefined);
     const calls: Call[] = [];
     for (const use of [...range(PINGS).map(() => undefined), ...uses]) {
-      const call = use ? (await callTool(subject, visitor, use)).call : await untilRouted(() => ping(visitor));
+      const call = use
+        ? (await callTool(subject, visitor, use)).call
+        : await untilRouted(() => ping(visitor));
       calls.push(call);
       if (call.failure?.kind === "timeout") break;
     }

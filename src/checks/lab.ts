@@ -13,6 +13,8 @@ import { hooksFor, type Watched } from "./watching.ts";
 /** Of all that passes in one check. Past it, only the times of bytes are kept. */
 const MAX_RECORDED_CHARS = 64 * 2 ** 20;
 const IDS_EACH = 100_000;
+const BEAT_MS = 50;
+const STALL_MS = 300;
 const BRIEF_MS = 4000;
 
 /** How one probe differs from the user's own client. */
@@ -42,6 +44,9 @@ export class Lab {
   readonly #endpoints: Endpoint[] = [];
   readonly #allowance = { chars: MAX_RECORDED_CHARS };
   readonly #ended = new AbortController();
+  readonly #pulse = setInterval(() => this.#beat(), BEAT_MS).unref();
+  #lastBeatMs = performance.now();
+  #lastStallMs = 0;
   #idRanges = 0;
 
   constructor(plan: CheckPlan) {
@@ -57,6 +62,18 @@ export class Lab {
   /** Ids that no other probe uses, so that a server which crosses replies misleads no check but `isolation`. */
   freshIds(): number {
     return IDS_EACH * this.#idRanges++;
+  }
+
+  /** Whether this process stood still since then, for long enough to bunch events or to hide that they were. */
+  stalledSince(sinceMs: number): boolean {
+    this.#beat();
+    return this.#lastStallMs > sinceMs;
+  }
+
+  #beat(): void {
+    const nowMs = performance.now();
+    if (nowMs - this.#lastBeatMs > BEAT_MS + STALL_MS) this.#lastStallMs = nowMs;
+    this.#lastBeatMs = nowMs;
   }
 
   async probe(variation: Variation = {}): Promise<Probe> {
@@ -107,6 +124,7 @@ export class Lab {
 
   async close(): Promise<void> {
     this.#ended.abort();
+    clearInterval(this.#pulse);
     await Promise.all(this.probes.map(({ detector }) => detector.close()));
     for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
   }

@@ -1,6 +1,5 @@
 import { BUILT_IN } from "../core/built-in.ts";
 import type { Failure } from "../core/failure.ts";
-import { valueAt } from "../core/json.ts";
 import type { Contact } from "../mcp/detect.ts";
 import type { Outcome } from "../mcp/handshake.ts";
 import type { CheckId } from "./all.ts";
@@ -34,7 +33,7 @@ export class Subject {
     this.ways = approach.ways;
     this.after = after;
     this.isHttp = "url" in lab.plan.target;
-    this.isBuiltIn = valueAt(way?.serverInfo, ["name"]) === BUILT_IN.name;
+    this.isBuiltIn = way?.serverInfo.name === BUILT_IN.name;
     this.tools = toolsToCall(lab, way, this.isBuiltIn);
   }
 

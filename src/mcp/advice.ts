@@ -55,7 +55,7 @@ export function adviceFor(failure: Failure, target: Target): string {
   if ("command" in target && failure.kind !== "protocol" && failure.kind !== "rpc-error") {
     return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
   }
-  const { kind, status = 0 } = failure;
+  const { kind, reason, status = 0 } = failure;
   if (status === 401 && "url" in target && target.auth)
     return "The server refuses the token. Check its audience and scope, and who issued it.";
   if (status === 401) {
@@ -71,12 +71,19 @@ export function adviceFor(failure: Failure, target: Target): string {
     return "Requests reach an instance that lacks their session. `mcp-soak check` shows how.";
   }
   if (status >= 500) return "The server, or the backend of its proxy, is down. See its log.";
+  if (/redirects in a loop/.test(reason))
+    return "Mend the redirect, most often one that adds or drops a final slash.";
   if (status >= 300 && status < 400) {
     return "Credentials never follow a redirect elsewhere. If you trust that address, use it as the URL.";
   }
   if (kind === "timeout") return "If the server is only slow to start, raise --timeout.";
   if (kind === "too-large") return "Raise --max-message.";
-  if (kind === "stream-cut") return "If that port speaks TLS, use https:// in the URL.";
+  const mayWantTls = status === 0 && "url" in target && target.url.startsWith("http:");
+  if (kind === "stream-cut" || /not valid/.test(reason)) {
+    return mayWantTls && !/UTF-8/.test(reason)
+      ? "If that port speaks TLS, use https:// in the URL. Otherwise see the server's log."
+      : "The reply was damaged, by the server or on the way. `mcp-soak check` may show how.";
+  }
   if (target.protocol ?? target.transport) {
     return "Check the address, or leave out --protocol and --transport to have them detected.";
   }

@@ -16,6 +16,7 @@ import {
 } from "./protocol.ts";
 import type { Session } from "./session.ts";
 
+const MAX_NAME_CHARS = 1000;
 const UNSUPPORTED_REVISION = -32022;
 /** A wrong header or a missing capability: only a 2026-07-28 server has these codes. */
 const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
@@ -23,9 +24,12 @@ const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
 /** What a server says of itself when a client arrives. */
 export interface Greeting {
   version: string;
-  serverInfo: unknown;
-  capabilities: unknown;
+  serverInfo: { name: string | undefined; version: string | undefined };
+  capabilities: Capabilities | undefined;
 }
+
+const KINDS = ["tools", "prompts", "resources"] as const;
+export type Capabilities = Partial<Record<(typeof KINDS)[number], { listChanged: boolean }>>;
 
 export type Outcome<T> =
   | { value: T; failure?: undefined }
@@ -135,7 +139,7 @@ async function initialize(session: Session, attempt: Attempt): Promise<Outcome<G
   return greeted;
 }
 
-/** A part that is left out does not stop load, and is for `check` to report. */
+/** Keeps only what is read, as the rest may be of any size. A part that is left out is for `check` to report. */
 function greeting(
   version: string,
   serverInfo: unknown,
@@ -143,17 +147,31 @@ function greeting(
 ): Outcome<Greeting> {
   const [odd] =
     Object.entries({ capabilities, serverInfo }).find(([, part]) => !isObject(part ?? {})) ?? [];
-  return odd === undefined
-    ? { value: { version, serverInfo, capabilities } }
-    : {
-        failure: malformed(`the handshake's ${odd} is not an object`, undefined, "MALFORMED"),
-        isServed: true,
-      };
+  if (odd !== undefined)
+    return {
+      failure: malformed(`the handshake's ${odd} is not an object`, undefined, "MALFORMED"),
+      isServed: true,
+    };
+  const textAt = (key: string) => {
+    const text = valueAt(serverInfo, [key]);
+    return typeof text !== "string" ? undefined : text.length > MAX_NAME_CHARS ? "…" : text;
+  };
+  const offered = KINDS.filter((kind) => valueAt(capabilities, [kind])).map((kind) => [
+    kind,
+    { listChanged: valueAt(capabilities, [kind, "listChanged"]) === true },
+  ]);
+  return {
+    value: {
+      version,
+      serverInfo: { name: textAt("name"), version: textAt("version") },
+      capabilities: capabilities ? Object.fromEntries(offered) : undefined,
+    },
+  };
 }
 
-export function serverName({ serverInfo }: Greeting, secrets: Secrets): string | undefined {
-  const words = ["name", "version"]
-    .map((key) => valueAt(serverInfo, [key]))
-    .filter((word) => typeof word === "string");
-  return words.length > 0 ? secrets.excerpt(words.join(" "), 80) : undefined;
+export function serverName(
+  { serverInfo: { name, version } }: Greeting,
+  secrets: Secrets,
+): string | undefined {
+  return secrets.excerpt([name, version].join(" "), 80) || undefined;
 }

@@ -1,18 +1,16 @@
-import { valueAt } from "../core/json.ts";
 import type { Call } from "./call.ts";
 import type { Contact } from "./detect.ts";
+import type { Capabilities } from "./handshake.ts";
 import { isModern } from "./protocol.ts";
 import type { RequestSpec } from "./request.ts";
 
 /** Asks for every change that the server advertises: one that grants nothing ends the stream at once. */
-export function subscription(capabilities: unknown): RequestSpec {
-  const offered = ["tools", "prompts", "resources"].filter((kind) =>
-    valueAt(capabilities, [kind, "listChanged"]),
-  );
+export function subscription(capabilities: Capabilities = {}): RequestSpec {
+  const offered = Object.entries(capabilities).filter(([, { listChanged }]) => listChanged);
   return {
     method: "subscriptions/listen",
     params: {
-      notifications: Object.fromEntries(offered.map((kind) => [`${kind}ListChanged`, true])),
+      notifications: Object.fromEntries(offered.map(([kind]) => [`${kind}ListChanged`, true])),
     },
   };
 }

@@ -2,7 +2,7 @@ import { backOffMs } from "../core/waiting.ts";
 import type { StreamEnd } from "../transport/transport.ts";
 import { Call } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
-import { countedHandshake, type HandshakeObserver } from "./handshake.ts";
+import { type Capabilities, countedHandshake, type HandshakeObserver } from "./handshake.ts";
 import { subscription } from "./listen.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request } from "./request.ts";
@@ -63,7 +63,7 @@ export class QuietClient {
     this.#link.close();
   }
 
-  #subscribe(session: Session, capabilities: unknown): void {
+  #subscribe(session: Session, capabilities: Capabilities | undefined): void {
     const request = new Request(this.#protocol, subscription(capabilities));
     const onSettled = ({
       failure,

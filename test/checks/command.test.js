@@ -6,7 +6,7 @@ import { CHECK_IDS } from "../../src/checks/all.ts";
 import { startServerProcess } from "../../src/demo/process.ts";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check, run } from "../../src/index.ts";
-import { expectFinding, finding, reproduce } from "../support/checking.js";
+import { expectFinding, finding, pinned, reproduce } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { findingOf, scratch, supportFile } from "../support/context.js";
 import { startFixture } from "../support/fixture.js";
@@ -168,7 +168,10 @@ waiting("a check that waits on nothing but its own timers still ends", async () 
 
 waiting("stdio: the built-in server passes", async () => {
   const result = await check({
-    target: { command: [process.execPath, LAUNCHER, "serve", "--stdio"] },
+    target: {
+      command: [process.execPath, LAUNCHER, "serve", "--stdio"],
+      ...(!process.env.CI && pinned("modern")),
+    },
     hold: "1s",
   });
   const tested = [

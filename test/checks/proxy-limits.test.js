@@ -1,7 +1,7 @@
 import "../support/concurrent.js";
 import { expect, vi } from "vitest";
-import { check } from "../../src/index.ts";
 import {
+  bothHolds,
   expectCutNear,
   expectFinding,
   finding,
@@ -37,11 +37,6 @@ const ROWS = [
   ["Caddy", "a write limit and comments", ["timeouts { write 5s }"], "total", comments],
 ];
 
-async function bothHolds({ url }, style) {
-  const only = ["idle-stream", "long-call"];
-  return (await check({ target: { url, ...pinned(style) }, only, ...holding(HOLD_MS) })).findings;
-}
-
 function expectSurvival([stream, call]) {
   expectFinding(stream, "pass", { survivedMs: HOLD_MS }, /longer untested/);
   expectFinding(call, "pass");
@@ -51,7 +46,7 @@ for (const [style, product, name, lines, limit, settings] of inStyles(ROWS)) {
   waiting(`${style}: ${product} with ${name}: ${limit}`, async (context) => {
     const server = await startFixture(style, settings);
     const through = async (config) =>
-      bothHolds(await startProxy(context, product, config, [server]), style);
+      bothHolds(await startProxy(context, product, config, [server]), style, HOLD_MS);
     const findings = await through(lines);
     if (limit === "none") return expectSurvival(findings);
     for (const found of findings) {

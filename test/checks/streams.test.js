@@ -2,7 +2,9 @@
 import "../support/concurrent.js";
 import { expect, onTestFinished, vi } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
+import { check } from "../../src/index.ts";
 import {
+  bothHolds,
   expectCutNear,
   expectFinding,
   finding,
@@ -11,12 +13,12 @@ import {
   reproduce,
   SLOW,
 } from "../support/checking.js";
-import { waiting } from "../support/concurrent.js";
+import { alone, waiting } from "../support/concurrent.js";
 import { STYLES, startFixture } from "../support/fixture.js";
 import { event, openStream, progress, response, startScripted } from "../support/scripted.js";
 import { startSilentRelay } from "../support/silent-relay.js";
 
-vi.setConfig({ maxConcurrency: 30 });
+vi.setConfig({ maxConcurrency: 16 });
 
 async function relayed({ origin }, faults) {
   const relay = await startRelay([origin], faults);
@@ -25,39 +27,25 @@ async function relayed({ origin }, faults) {
 }
 
 for (const style of STYLES) {
-  for (const id of ["idle-stream", "long-call"]) {
-    waiting(
-      `${id} on ${style}: a relay that forgets a quiet stream without closing it`,
-      async () => {
-        const relay = await startSilentRelay(await startFixture(style), { idleMs: 2000 });
-        expectFinding(
-          await finding(id, relay, holding(3000)),
-          "fail",
-          { limit: "idle" },
-          /no longer delivered/,
-        );
-      },
-    );
+  waiting(`holds on ${style}: a relay that forgets a quiet stream without closing it`, async () => {
+    const relay = await startSilentRelay(await startFixture(style), { idleMs: 2500 });
+    for (const found of await bothHolds(relay, style, 3500))
+      expectFinding(found, "fail", { limit: "idle" }, /no longer delivered/);
+  });
 
-    waiting(`${id} on ${style}: an idle cut is timed`, async () => {
-      const relay = await relayed(await startFixture(style), { idleMs: 4000 });
-      const found = await finding(id, relay, holding(6000));
+  waiting(`holds on ${style}: an idle cut is timed`, async () => {
+    const relay = await relayed(await startFixture(style), { idleMs: 4000 });
+    for (const found of await bothHolds(relay, style, 6000)) {
       expectFinding(found, "fail", { limit: "idle" });
       expectCutNear(found, 4000);
-    });
+    }
+  });
 
-    waiting(`${id} on ${style}: keep-alives hold it open`, async () => {
-      const relay = await relayed(await startFixture(style, { keepAliveMs: 400 }), {
-        idleMs: 2000,
-      });
-      expectFinding(
-        await finding(id, relay, holding(3000)),
-        "pass",
-        {},
-        /survived [\d.]+ s; longer untested/,
-      );
-    });
-  }
+  waiting(`holds on ${style}: keep-alives hold it open`, async () => {
+    const relay = await relayed(await startFixture(style, { keepAliveMs: 400 }), { idleMs: 2000 });
+    for (const found of await bothHolds(relay, style, 3000))
+      expectFinding(found, "pass", {}, /survived [\d.]+ s; longer untested/);
+  });
 
   waiting(`buffering on ${style}: a relay that buffers, and the server without it`, async () => {
     const server = await startFixture(style);
@@ -82,14 +70,14 @@ const keepingSessions = (request, out, next) => (request.method === "DELETE" ? o
 
 // biome-ignore format: a table
 for (const [name, style, settings, idleMs, status, summary] of [
-  ["a session's end proves delivery", "sessions", {}, Infinity, "pass", /survived 2 s/],
-  ["a session's end shows a silent cut", "sessions", {}, 1200, "fail", /no longer delivered/],
+  ["a session's end proves delivery", "sessions", {}, Infinity, "pass", /survived 3 s/],
+  ["a session's end shows a silent cut", "sessions", {}, 2200, "fail", /no longer delivered/],
   ["a stream that outlasts its session shows nothing", "sessions", { middleware: keepingSessions }, Infinity, "warn", /nothing showed/],
   ["2026-07-28 shows nothing", "modern", {}, Infinity, "warn", /nothing showed/],
 ]) {
   waiting(`idle-stream with no keep-alive and no tool: ${name}`, async () => {
     const relay = await startSilentRelay(await startFixture(style, settings), { idleMs });
-    expectFinding(await finding("idle-stream", relay, { hold: "2s", target: pinned(style) }), status, {}, summary);
+    expectFinding(await finding("idle-stream", relay, { hold: "3s", target: pinned(style) }), status, {}, summary);
   });
 }
 
@@ -102,7 +90,7 @@ async function restarting(isAgain) {
   };
   // Counted from when the check has its clients, which a busy machine may delay.
   void vi
-    .waitUntil(() => sessions.size > 2, 30_000)
+    .waitUntil(() => sessions.size > 15, 30_000)
     .then(() => {
       const timer = (isAgain ? setInterval : setTimeout)(restart, 2000);
       server.once("close", () => clearTimeout(timer));
@@ -110,12 +98,12 @@ async function restarting(isAgain) {
   return { url };
 }
 
-for (const id of ["idle-stream", "long-call", "idle-session"]) {
-  waiting(`${id}: a restart is not taken for a limit`, async () => {
-    const found = await finding(id, await restarting(), holding(4000));
+waiting("a restart is not taken for a limit", async () => {
+  const only = ["idle-stream", "long-call", "idle-session"];
+  const { findings } = await check({ target: await restarting(), only, ...holding(5000) });
+  for (const found of findings)
     expectFinding(found, "warn", { fault: "restart" }, /held again.*survived/);
-  });
-}
+});
 
 waiting("idle-session: a sweep that ends every session is a limit", async () =>
   expectFinding(await finding("idle-session", await restarting(true), holding(4000)), "fail"),
@@ -244,3 +232,13 @@ for (const style of STYLES) {
     expectFinding(await finding("idle-session", await startFixture(style), { hold: "1s" }), "pass"),
   );
 }
+
+// Alone, as its stall would spoil the others.
+alone("buffering: a call that we were too busy to time is made again", async () => {
+  let calls = 0;
+  const server = await bursting(() => {
+    if (calls++ === 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+    return calls === 1;
+  });
+  expectFinding(await finding("buffering", server, { slowTool: "work" }), "pass");
+});

@@ -9,9 +9,16 @@ import { linesUnder } from "./proxies.js";
 /** Runs one check on anything with a `url`. */
 export async function finding(id, { url }, { target, ...options } = {}) {
   const result = await check({ target: { url, ...target }, only: [id], ...options });
+  const found = findingOf(result, id);
   // Where there was no contact, the reason is in a finding that was not asked for.
-  expect(result.findings.filter((one) => one.id !== id)).toEqual([]);
-  return findingOf(result, id);
+  if (found.status === "not-tested") expect(result.findings).toEqual([found]);
+  return found;
+}
+
+/** The findings of `idle-stream` and `long-call`, which share one hold. */
+export async function bothHolds({ url }, style, holdMs) {
+  const only = ["idle-stream", "long-call"];
+  return (await check({ target: { url, ...pinned(style) }, only, ...holding(holdMs) })).findings;
 }
 
 /** `status` may list alternatives, as in `pass|warn`. A miss shows the finding's own words. */

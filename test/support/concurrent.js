@@ -25,3 +25,6 @@ export function waiting(name, body) {
     await running.run(context, body, context);
   });
 }
+
+/** A test that runs with nothing beside it. */
+export const alone = (name, body) => test(name, (context) => running.run(context, body, context));

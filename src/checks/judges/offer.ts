@@ -1,4 +1,4 @@
-import { isObject, valueAt } from "../../core/json.ts";
+import { valueAt } from "../../core/json.ts";
 import type { Greeting } from "../../mcp/handshake.ts";
 import type { Tool } from "../../mcp/lists.ts";
 import { MODERN_VERSION } from "../../mcp/protocol.ts";
@@ -10,12 +10,10 @@ export function omissions({
   serverInfo,
   tools = [],
 }: Greeting & { tools?: Tool[] | undefined }): string[] {
-  const isNamed = ["name", "version"].every(
-    (key) => typeof valueAt(serverInfo, [key]) === "string",
-  );
+  const isNamed = serverInfo.name !== undefined && serverInfo.version !== undefined;
   const unschemed = tools.find((tool) => valueAt(tool, ["inputSchema", "type"]) !== "object");
   return [
-    !isObject(capabilities) && "the handshake has no capabilities",
+    !capabilities && "the handshake has no capabilities",
     !isNamed && version !== MODERN_VERSION && "serverInfo lacks a name or a version",
     unschemed && `the tool "${unschemed.name}" has no inputSchema of type "object"`,
   ].filter((one) => typeof one === "string");

@@ -1,4 +1,6 @@
+import type { Failure } from "../../core/failure.ts";
 import { valueAt } from "../../core/json.ts";
+import { range } from "../../core/numbers.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
 import { countSplits, type Timing } from "../judges/arrivals.ts";
 import type { Variation } from "../lab.ts";
@@ -10,7 +12,10 @@ import { callTool, stampIn } from "./tool-call.ts";
 
 export type TimedCall = ToolCall & { visitor: Visitor; timing: Timing };
 
-/** One call from a new client. A stream that is cut by chance gets a second try. */
+const TRIES = 4;
+const STALLED: Failure = { kind: "not-sent", reason: "this machine was too busy to time it" };
+
+/** One call from a new client. It is made again where a chance cut, or a stall of our own, spoilt it. */
 export async function timeCall(
   subject: Subject,
   way: Way,
@@ -19,11 +24,16 @@ export async function timeCall(
 ): Promise<Outcome<TimedCall>> {
   const { value: visitor, failure } = await subject.visit(way, variation);
   if (failure !== undefined) return { failure };
-  const first = await callTool(subject, visitor, use);
-  const made =
-    first.call.failure?.kind === "stream-cut" ? await callTool(subject, visitor, use) : first;
-  if (made.call.failure !== undefined) return { failure: made.call.failure };
-  return { value: { ...made, visitor, timing: timingOf(made, way) } };
+  let cuts = 0;
+  for (const _ of range(TRIES)) {
+    const made = await callTool(subject, visitor, use);
+    const { failure, releasedMs } = made.call;
+    if (failure?.kind === "stream-cut" && cuts++ === 0) continue;
+    if (failure !== undefined) return { failure };
+    if (!subject.lab.stalledSince(releasedMs))
+      return { value: { ...made, visitor, timing: timingOf(made, way) } };
+  }
+  return { failure: STALLED };
 }
 
 function timingOf({ call, progress, recording }: ToolCall, way: Way): Timing {
