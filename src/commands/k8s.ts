@@ -1,18 +1,12 @@
-import { statSync } from "node:fs";
 import { stringify } from "yaml";
 import { z } from "zod";
-import { sum } from "../core/numbers.ts";
-import { StartError } from "../core/start-error.ts";
-import { formatBytes } from "../core/units.ts";
-import { type Bundle, bundle, MAX_BUNDLE_BYTES } from "../scenario/bundle.ts";
+import { type Bundle, bundle } from "../scenario/bundle.ts";
 import { instant } from "../scenario/load-schema.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import { readScenarioFile } from "../scenario/scenario-file.ts";
 import { DAY_MS, duration, keys, wholeNumber } from "../scenario/values.ts";
 
 const FOLDER = "/scenario";
-/** A pod has its own. From the Secret, the first would give every pod the same part. */
-const POD_VARIABLES = ["JOB_COMPLETION_INDEX", "HOSTNAME", "HOME", "PATH"];
 
 const LABEL = "[a-z0-9]([a-z0-9-]*[a-z0-9])?";
 const label = (length: number) => {
@@ -58,18 +52,8 @@ export interface Manifest {
 /** A Kubernetes Job that spreads a scenario over machines, and its ConfigMap. Nothing is contacted. */
 export function k8s(scenarioFile: string, options: K8sOptions, locate: Locate = dotted): Manifest {
   const settings = check(optionsSchema, options, locate);
-  const packed = bundle(readScenarioFile(scenarioFile), settings.shards, settings.soak);
-  const variables = packed.variables.filter((name) => !POD_VARIABLES.includes(name));
-  const bundled = { ...packed, variables };
-  const { files, secretFiles } = bundled;
-  requireRoom(
-    "ConfigMap",
-    Object.values(files).map((text) => Buffer.byteLength(text)),
-  );
-  requireRoom(
-    "Secret",
-    Object.values(secretFiles).map((file) => statSync(file).size),
-  );
+  const bundled = bundle(readScenarioFile(scenarioFile), settings.shards, settings.soak);
+  const { files, secretFiles, variables } = bundled;
 
   const startAt =
     settings.startAt ??
@@ -110,13 +94,6 @@ export function k8s(scenarioFile: string, options: K8sOptions, locate: Locate = 
     jobName: settings.name,
     startAt,
   };
-}
-
-function requireRoom(kind: string, sizes: number[]): void {
-  if (sum(sizes) > MAX_BUNDLE_BYTES)
-    throw new StartError(
-      `The files for the ${kind} are ${formatBytes(sum(sizes))}, over the 1 MB that it holds. Use fewer rows.`,
-    );
 }
 
 /** YAML 1.1 refuses some characters, and takes others for line breaks. */

@@ -1,5 +1,9 @@
+import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { valueAt } from "../core/json.ts";
+import { sum } from "../core/numbers.ts";
+import { StartError } from "../core/start-error.ts";
+import { formatBytes } from "../core/units.ts";
 import { credentialsInArgument, holdsCredential } from "./credentials.ts";
 import { mapLeaves, variablesIn } from "./placeholders.ts";
 import { type Path, Problems } from "./problems.ts";
@@ -10,7 +14,9 @@ import { beside, readText } from "./text-file.ts";
 import { Mistake } from "./values.ts";
 
 /** A ConfigMap and a Secret each hold this much. */
-export const MAX_BUNDLE_BYTES = 2 ** 20;
+const MAX_BYTES = 2 ** 20;
+/** A pod has its own. From the Secret, the first would give every pod the same part. */
+const POD_VARIABLES = ["JOB_COMPLETION_INDEX", "HOSTNAME", "HOME", "PATH"];
 
 /** A scenario made ready to run in a pod, in one flat folder, with its secrets only named. */
 export interface Bundle {
@@ -42,7 +48,7 @@ export function bundle(
     const name = `${++count}-${basename(given)
       .replace(/[^\w.-]/g, "_")
       .slice(-200)}`;
-    const text = readText(beside(folder, given), MAX_BUNDLE_BYTES);
+    const text = readText(beside(folder, given), MAX_BYTES);
     if (text instanceof Mistake) problems.add(path, text.message);
     else if (isSecret) secretFiles[name] = beside(folder, given);
     else files[name] = text;
@@ -74,7 +80,17 @@ export function bundle(
   problems.settle({});
   files["scenario.json"] = JSON.stringify(relocated, null, 2);
   const workers = Number(valueAt(scenario, ["load", "workers"])) || undefined;
-  return { files, secretFiles, variables: variablesIn(scenario), workers };
+  const variables = variablesIn(scenario).filter((name) => !POD_VARIABLES.includes(name));
+  requireRoom("ConfigMap", Buffer.byteLength(Object.values(files).join("")));
+  requireRoom("Secret", sum(Object.values(secretFiles).map((file) => statSync(file).size)));
+  return { files, secretFiles, variables, workers };
+}
+
+function requireRoom(kind: string, bytes: number): void {
+  if (bytes > MAX_BYTES)
+    throw new StartError(
+      `The files for the ${kind} are ${formatBytes(bytes)}, over the 1 MB that it holds. Use fewer rows.`,
+    );
 }
 
 function withinTarget(path: Path): Path | undefined {

@@ -10,7 +10,7 @@ export type Placeholder =
   /** A table and its column, or a captured value and a path into it. */
   | { kind: "named"; name: string; rest: string };
 
-export type Piece = string | Placeholder;
+type Piece = string | Placeholder;
 
 /** Splits text at its `${...}`. A value put in later is never read again, so it stays data. */
 export function piecesOf(text: string): Piece[] | Mistake {

@@ -1,13 +1,10 @@
-import { existsSync } from "node:fs";
-import { resolve as absolute } from "node:path";
 import { stringify } from "yaml";
 import { type JsonObject, valueAt } from "../core/json.ts";
 import type { Secrets } from "../core/secrets.ts";
-import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
-import { holdsCredential } from "./credentials.ts";
 import { literally } from "./placeholders.ts";
 import { sampleArguments } from "./samples.ts";
+import { namingSecrets } from "./written-target.ts";
 
 const MAX_SUGGESTED = 200;
 
@@ -26,16 +23,7 @@ export function starter(
   offer: Offer,
   secrets: Secrets,
 ): { text: string; variables: string[] } {
-  const variables: string[] = [];
-  const variable = (name: string) => {
-    const wanted = name
-      .toUpperCase()
-      .replace(/\W+/g, "_")
-      .replace(/^_(?=\D)/, "")
-      .replace(/^\d/, "_$&");
-    variables.push(variables.includes(wanted) ? `${wanted}_${variables.length + 1}` : wanted);
-    return `\${env.${variables.at(-1)}}`;
-  };
+  const { written, variables } = namingSecrets(target);
   const about = (item: JsonObject) =>
     secrets.excerpt(typeof item.description === "string" ? item.description : "", 90);
   const suggestion = (step: JsonObject, ...notes: string[]) => [
@@ -71,7 +59,7 @@ export function starter(
   const lines = [
     "# A starting scenario. It calls no tool until you remove the # before one:",
     "# even a read-only tool can cost money or reveal data.",
-    ...yaml({ target: writtenTarget(target, variable) }),
+    ...yaml({ target: written }),
     "",
     "load:",
     "  clients: 5",
@@ -98,42 +86,4 @@ function caution({ annotations }: JsonObject): string {
   return valueAt(annotations, ["destructiveHint"]) === false
     ? "It may change data."
     : "It may change or delete data.";
-}
-
-function writtenTarget(target: Target, variable: (name: string) => string): JsonObject {
-  const { protocol } = target;
-  const command = (words: string[]) =>
-    words.map((word, index) => {
-      const [, flag = "", value = word] = /^(--?[\w-]+=)(.*)/s.exec(word) ?? [];
-      const name = flag || (/^--?[a-z-]+$/.exec(words[index - 1] ?? "")?.[0] ?? "");
-      const isSecret = holdsCredential(word, ["command", index], words[index - 1]);
-      return index > 0 && isSecret && !existsSync(value)
-        ? flag + variable(name.replace("=", "") || `argument_${index}`)
-        : literally(word);
-    });
-  if ("command" in target) return { command: command(target.command), protocol };
-  if ("module" in target) return { module: target.module, protocol };
-  const address = (url: string, name: string) => (maskUrl(url) === url ? url : variable(name));
-  const { transport, http2, cacert, cert, key, instanceHeader, resolve, proxy, auth } = target;
-  const pem = (given: string | undefined, name: string) =>
-    given?.includes("-----BEGIN") ? variable(name) : given && absolute(given);
-  const headers = Object.keys(target.headers).map((name) => [name, variable(name)]);
-  return {
-    url: address(target.url, "MCP_URL"),
-    ...(headers.length > 0 && { headers: Object.fromEntries(headers) }),
-    ...(auth &&
-      "command" in auth && {
-        auth: { command: [...auth.command.slice(0, -1), variable("TOKEN_COMMAND")] },
-      }),
-    ...(resolve.length > 0 && {
-      resolve: resolve.map(({ host, port, address }) => `${host}:${port}:${address}`),
-    }),
-    ...{ protocol, transport, http2, instanceHeader },
-    cookies: target.cookies || undefined,
-    insecure: target.insecure || undefined,
-    cacert: pem(cacert, "CACERT"),
-    cert: pem(cert, "CERT"),
-    key: pem(key, "KEY"),
-    proxy: proxy && address(proxy, "PROXY_URL"),
-  };
 }

@@ -18,7 +18,7 @@ export const httpUrl = parsed(z.string("must be a URL"), (given) => {
 
 const MANAGED_HEADER = /^(content-length|transfer-encoding|keep-alive|upgrade|expect)$/i;
 
-export function headerProblem(name: string, value: string): string | undefined {
+function headerProblem(name: string, value: string): string | undefined {
   if (!HEADER_NAME.test(name)) return 'has a bad name; write it as "Name: value"';
   if (MANAGED_HEADER.test(name)) return `${name} cannot be set; leave it out`;
   if (/^[\t -~]*$/.test(value)) return undefined;

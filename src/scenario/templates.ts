@@ -17,9 +17,9 @@ export interface Scope extends Turn {
   standIn?: string;
 }
 
-export type Render = (scope: Scope) => unknown;
+type Render = (scope: Scope) => unknown;
 
-export interface Template {
+interface Template {
   render: Render;
   /** It renders the same for every flow. */
   isConstant: boolean;

@@ -1,11 +1,12 @@
 import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter } from "node:path";
 import { Validator } from "@cfworker/json-schema";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { startServerProcess } from "../../src/demo/process.ts";
 import { scratch, supportFile } from "../support/context.js";
-import { execute, LAUNCHER } from "../support/programs.js";
+import { inProcess } from "../support/in-process.js";
+import { LAUNCHER } from "../support/programs.js";
 
 const folder = supportFile("../../scenarios/");
 const names = readdirSync(folder).filter((name) => name.endsWith(".yaml"));
@@ -21,11 +22,8 @@ test.each(names)("%s runs against the built-in server", async (name) => {
   symlinkSync(LAUNCHER, programs("mcp-soak"));
   const url = name === "stdio.yaml" ? [] : ["--url", `${server.origin}/mcp`];
   const briefly = ["-n", "40", "-d", "3s", "--warmup", "0s", "--json"];
-  const env = { PATH: programs() + delimiter + process.env.PATH };
-  const { stdout, stderr } = await execute(
-    [process.execPath, LAUNCHER, "run", folder + name, ...url, ...briefly],
-    { env },
-  );
+  vi.stubEnv("PATH", programs() + delimiter + process.env.PATH);
+  const { stdout, stderr } = await inProcess("run", folder + name, ...url, ...briefly);
   expect(stdout, stderr).not.toBe("");
   const { calls, steps } = JSON.parse(stdout);
   expect(calls.failed).toBe(0);

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { inspect } from "node:util";
-import { expect } from "vitest";
+import { expect, test } from "vitest";
 import { waiting } from "../support/concurrent.js";
 import { freePort, scratch, supportFile } from "../support/context.js";
 import { inProcess } from "../support/in-process.js";
 import { cli } from "../support/programs.js";
-import { leaksIn, PROOF, secret, word } from "./planted.js";
+import { echoed, leaksIn, PROOF, secret, word } from "./planted.js";
 import { startTelltale } from "./telltale.js";
 
 // The same modules as `inProcess` has loaded.
@@ -61,7 +61,7 @@ const scenario = (host, auth = {}) => ({
   },
   data: { users: "${env.USERS}", accounts: "accounts.json" },
   answers: { elicitation: { content: { note: "${env.ANSWER}" } } },
-  load: { clients: 2, count: 30, timeout: "2s" },
+  load: { clients: 2, count: 30, seed: 1, timeout: "2s" },
   flows: [
     {
       steps: [
@@ -69,6 +69,7 @@ const scenario = (host, auth = {}) => ({
         { tool: "work", args: { a: "${token}", b: "${accounts.password}", c: "${env.ARGUMENT}" } },
       ],
     },
+    { weight: 0.3, steps: [{ name: "ask", tool: "work", args: { ask: true } }] },
   ],
 });
 const REFRESHING = { refreshToken: "${env.REFRESH_TOKEN}" };
@@ -132,6 +133,7 @@ for (const [name, argsFor] of Object.entries(COMMANDS)) {
     const host = await startTelltale();
     const outputs = await inFolder(host, (file) => command(file, argsFor(host)).then(streamsOf));
     expectNoLeak(outputs);
+    if (name === "check") expect(outputs["out.json"]).toContain("curl ");
     expect(Object.keys(outputs).length, outputs.stderr).toBeGreaterThan(2);
   });
 }
@@ -174,7 +176,7 @@ const printing = (script) => (host) => ({
   target: { url: url(host), auth: { command: ["sh", "-c", script] } },
 });
 
-const REFUSALS = [
+const LIBRARY_JOBS = [
   ["the token endpoint", /\/token/, inScenario(), PROOF],
   ["the handshake", /initialize|discover/, inScenario(), PROOF],
   ["the list of tools", /tools\/list/, inScenario(), PROOF],
@@ -185,6 +187,14 @@ const REFUSALS = [
     (host) => library.init({ url: url(host, "mcp"), proxy: login(host, "proxy") }),
     "Cannot reach",
   ],
+  [
+    "a new scenario",
+    undefined,
+    (host) =>
+      library.init({ url: url(host), auth: { ...scenario(host).target.auth, ...REFRESHING } }),
+    "clientSecret: ${env.CLIENT_SECRET}",
+  ],
+  ["an unknown revision", undefined, (host) => library.run(url(host, "version")), PROOF],
   ["an unknown tool", undefined, inScenario(() => ({ flows: undefined, tool: "nope" })), PROOF],
   [
     "a token command",
@@ -215,7 +225,7 @@ const REFUSALS = [
   ],
 ];
 
-for (const [name, refuses, job, proof] of REFUSALS) {
+for (const [name, refuses, job, proof] of LIBRARY_JOBS) {
   waiting(`nor does what the library says of ${name}`, async () => {
     const host = await startTelltale(refuses);
     const outputs = await inFolder(host, async (file) => ({
@@ -224,3 +234,9 @@ for (const [name, refuses, job, proof] of REFUSALS) {
     expectNoLeak(outputs, proof);
   });
 }
+
+test("each secret that goes over HTTP was echoed, so none of this passed for want of one", () => {
+  const planted = `answer argument cell client cookie endpoint header issued jar login metrics path
+    printed proxy query refresh row scraper segment session user variable written`;
+  expect(planted.split(/\s+/).filter((name) => !echoed.has(name))).toEqual([]);
+});

@@ -28,10 +28,13 @@ const readings = (text) =>
 const decodings = (run) => [0, 1, 2, 3].map((start) => Buffer.from(run.slice(start), "base64"));
 
 let echoes = 0;
+/** The names of the secrets that this process has echoed. */
+export const echoed = new Set();
 
 /** The secrets in some text, spelt in another way each time. */
 export function echoOf(text) {
-  const found = readings(percentDecode(text)).match(new RegExp(`[a-z]+${MARK}4Tb(\\+e/Y|eY)`, "g"));
+  const found = percentDecode(readings(text)).match(new RegExp(`[a-z]+${MARK}4Tb(\\+e/Y|eY)`, "g"));
+  for (const one of found ?? []) echoed.add(one.split(MARK)[0]);
   const spell = SPELLINGS[echoes++ % SPELLINGS.length];
   return [PROOF, ...[...new Set(found)].map((one) => spell(one))].join(" ");
 }

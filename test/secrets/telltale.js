@@ -17,6 +17,7 @@ const BAD_RESPONSES = [
 /** `refuses` matches the paths and methods that are turned away. `/sse` serves legacy SSE. */
 export async function startTelltale(refuses = /^$/) {
   const streams = [];
+  const asking = [];
   let calls = 0;
   const listening = await serveHttp(async (request, out) => {
     const body = await text(request).catch(() => "");
@@ -46,6 +47,7 @@ export async function startTelltale(refuses = /^$/) {
       return openStream(out).write(`event: endpoint\ndata: ${endpoint}\n\n`);
     }
     if (url.includes("/sse") || method !== "POST") return out.writeHead(405).end(echo);
+    if (message.result) asking[message.id]?.(echo);
     if (message.id === undefined || !message.method) return out.writeHead(202).end();
     if (message.method === "initialize" && !stream) {
       out.setHeader("mcp-session-id", secret("session"));
@@ -53,11 +55,23 @@ export async function startTelltale(refuses = /^$/) {
     }
     const { id, params } = message;
     const result = routine(message, echo);
+    if (result?.protocolVersion && url.includes("/version")) result.protocolVersion = echo;
     if (result) return send({ id, result });
     if (message.method !== "tools/call")
       return send({ id, error: { code: -32601, message: echo } });
     if (params.arguments?.login)
       return send({ id, result: { content: [], structuredContent: { token: secret("login") } } });
+    if (params.arguments?.ask) {
+      const line = (more) => event(JSON.stringify({ jsonrpc: "2.0", ...more }));
+      const question = {
+        message: echo,
+        requestedSchema: { properties: { note: { type: "string" } } },
+      };
+      const number = asking.push((answer) => out.end(line(BAD_MESSAGES[0](id, answer)))) - 1;
+      return openStream(out).write(
+        line({ id: number, method: "elicitation/create", params: question }),
+      );
+    }
     const turn = calls++ % (BAD_MESSAGES.length + BAD_RESPONSES.length);
     if (turn < BAD_MESSAGES.length) send(BAD_MESSAGES[turn](id, echo));
     else BAD_RESPONSES[turn - BAD_MESSAGES.length](out, echo);
