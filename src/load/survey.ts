@@ -1,13 +1,13 @@
 import type { Finding } from "../core/finding.ts";
 import type { Secrets } from "../core/secrets.ts";
 import { serverName } from "../mcp/handshake.ts";
-import { listTools } from "../mcp/lists.ts";
+import { listAll, listTools } from "../mcp/lists.ts";
 import { isModern, NEWEST_HANDSHAKE } from "../mcp/protocol.ts";
 import { secretsOf } from "../mcp/target.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { addressOf } from "../result/masking.ts";
 import type { TargetInfo } from "../result/schema.ts";
-import { callsOf, lengthMs, type Plan, targetsOf } from "../scenario/plan.ts";
+import { type CallStep, callsOf, lengthMs, type Plan, targetsOf } from "../scenario/plan.ts";
 import { refuse } from "../scenario/problems.ts";
 import { credentialWarnings } from "./credential-warnings.ts";
 import { type Meeting, withContact } from "./meeting.ts";
@@ -56,12 +56,8 @@ export async function survey(
   const found = [];
   for (const target of targetsOf(plan)) {
     const flows = plan.flows.filter((flow) => (flow.target ?? plan.target) === target);
-    const names = flows
-      .flatMap(callsOf)
-      .flatMap(({ method, params }) => (method === "tools/call" ? [params.name] : []));
-    found.push(
-      await withContact(target, options, signal, (meeting) => explore(meeting, names.length > 0)),
-    );
+    const calls = flows.flatMap(callsOf);
+    found.push(await withContact(target, options, signal, (meeting) => explore(meeting, calls)));
   }
   const servers = found.map(({ server }) => server);
   const quote = (text: string) => secrets.excerpt(text, MAX_PROBLEM_LENGTH);
@@ -87,9 +83,15 @@ export async function survey(
 
 async function explore(
   { target, contact, detector, contactMs, refusal }: Meeting,
-  needsTools: boolean,
+  calls: CallStep[],
 ) {
   const { protocol, session } = contact;
+  // Each page counts as a call, so a list that never ends would pass as one failure in a thousand.
+  for (const method of new Set(calls.filter(({ paged }) => paged).map(({ method }) => method))) {
+    const { failure } = await listAll(session, method);
+    if (failure?.code === "ENDLESS_LIST") throw refusal(`Cannot finish ${method} on`, failure);
+  }
+  const needsTools = calls.some(({ method }) => method === "tools/call");
   const listed = needsTools ? await listTools(session) : { value: [] };
   if (listed.failure !== undefined) throw refusal("Cannot list the tools of", listed.failure);
   const mayHaveOther = isModern(protocol) && target.protocol === undefined;

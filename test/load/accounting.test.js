@@ -8,6 +8,7 @@ import {
   openStream,
   progress,
   response,
+  routine,
   sendJson,
   startScripted,
   startScriptedLegacy,
@@ -107,4 +108,13 @@ test("calls that are lost with a shared stream, or never sent, are counted too",
     expect(result.calls.ok).toBeLessThanOrEqual(answered);
     expect(100 - picks.length).toBeLessThanOrEqual(load.count);
   });
+});
+
+test("a list that never ends is refused, and not counted as a thousand successes", async () => {
+  const endless = (message) => ({ ...routine(message), prompts: [], nextCursor: "more" });
+  const { target } = await startScripted(undefined, endless);
+  const flows = [{ name: "browse", steps: [{ list: "prompts" }] }];
+  await expect(run({ target, flows, load: { count: 1 } })).rejects.toThrow(
+    /Cannot finish prompts\/list .* does not end within 1000 pages/,
+  );
 });
