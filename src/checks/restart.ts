@@ -1,4 +1,4 @@
-import { gravest, type Judgement, warn } from "./check.ts";
+import { type Judgement, warn } from "./check.ts";
 import type { Subject } from "./subject.ts";
 
 const RETRY_MS = 500;
@@ -19,11 +19,14 @@ export async function unlessRestarted(
   await comeBack(subject);
   const { judgement: second } = await hold(1);
   if (second.status === "fail") return second;
-  const restart = warn("", { fault: "restart" }, "Check again while the server is left alone.");
-  return {
-    ...(gravest([restart, second]) ?? second),
-    summary: `All that was held was lost at one moment, as when the server restarts, so it was held again. ${second.summary}`,
-  };
+  const summary = `All that was held was lost at one moment, as when the server restarts, so it was held again. ${second.summary}`;
+  return second.status === "not-tested"
+    ? { ...second, summary }
+    : warn(
+        summary,
+        { ...second.evidence, fault: "restart" },
+        second.fix ?? "Check again while the server is left alone.",
+      );
 }
 
 async function comeBack(subject: Subject): Promise<void> {

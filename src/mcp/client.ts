@@ -6,7 +6,7 @@ import type { Protocol } from "./protocol.ts";
 import type { Request } from "./request.ts";
 import { Session } from "./session.ts";
 
-export interface ClientObserver extends HandshakeObserver {
+interface ClientObserver extends HandshakeObserver {
   onSessionLost(atMs: number): void;
   /** The client has no session and wants one (+1), or that is over (-1). */
   onLockout(change: 1 | -1, atMs: number): void;

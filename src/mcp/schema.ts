@@ -22,7 +22,7 @@ export interface Breach {
 }
 
 /** Undefined where the schema cannot be applied to the value, or not in time. */
-export type SchemaChecker = (value: unknown) => Breach[] | undefined;
+type SchemaChecker = (value: unknown) => Breach[] | undefined;
 
 const checkers = new WeakMap<object, SchemaChecker>();
 

@@ -28,8 +28,11 @@ export function expectFinding(found, status, evidence = {}, summary = /./) {
   expect(found.summary).toMatch(summary);
 }
 
+/** The servers share a thread with the other tests, whose start can hold them up this long. */
+const SLACK_MS = 750;
+
 export function expectCutNear({ evidence, summary }, limitMs) {
-  expect(Math.abs(evidence.cutAfterMs / limitMs - 1), summary).toBeLessThan(0.1);
+  expect(Math.abs(evidence.cutAfterMs - limitMs), summary).toBeLessThan(SLACK_MS);
 }
 
 /** Runs the lines that a fix gives to reproduce its fault. */

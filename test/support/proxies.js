@@ -48,6 +48,7 @@ const PRODUCTS = {
     config: (lines, { port, backends, file, tls }) => `
       global
         maxconn 400
+        noreuseport
         nbthread 1
       defaults
         mode http

@@ -37,12 +37,12 @@ export function metadataProblems(metadata: unknown, target: URL): string[] {
   ].filter((problem) => typeof problem === "string");
 }
 
-export interface CorsExchange {
+interface CorsExchange {
   status: number | undefined;
   headers: Map<string, string>;
 }
 
-export interface CorsNeeds {
+interface CorsNeeds {
   origin: string;
   methods: string[];
   requestHeaders: string[];

@@ -1,6 +1,6 @@
 import { endsWithEvent, isHeld, type Shape, shapeOf, type Timing } from "./arrivals.ts";
 
-export type Cause = "compression" | "proxy" | "server" | "unknown";
+type Cause = "compression" | "proxy" | "server" | "unknown";
 
 /** One probe: its shape, and the timing behind it if it was a call. */
 export interface Trial {
@@ -11,7 +11,7 @@ export interface Trial {
 }
 
 /** The same probe made in different ways. */
-export interface Experiment {
+interface Experiment {
   /** As the official client sends it, offering gzip. */
   usual: Trial;
   identity?: Trial | undefined;

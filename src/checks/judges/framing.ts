@@ -2,7 +2,7 @@ import { isObject, parseJson } from "../../core/json.ts";
 import { fail, type Judgement } from "../check.ts";
 
 /** One 2xx response, as far as it came. */
-export interface Body {
+interface Body {
   mediaType: string;
   text: string;
   /** It ended cleanly, or was uncompressed and then went quiet. */

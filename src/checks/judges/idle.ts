@@ -5,7 +5,7 @@ import { fail, type Judgement, notTested, pass, warn } from "../check.ts";
 const CLIENTS_KEEP_MS = 5000;
 const MARGIN_MS = 500;
 
-export interface IdleConnection {
+interface IdleConnection {
   holdMs: number;
   /** From `Keep-Alive: timeout=`. */
   promisedMs: number | undefined;
@@ -96,7 +96,7 @@ const SEND_KEEP_ALIVES =
   "Send an SSE comment every 15 s or so. Node clients give up after 300 s of silence, and most proxies sooner.";
 
 /** Quiet streams that nothing cut. */
-export interface Survival {
+interface Survival {
   holdMs: number;
   /** Something arrived on them after the hold. */
   isProven: boolean;

@@ -4,7 +4,7 @@ import { counted } from "../../core/units.ts";
 /** For each session, whether each of its requests found it. */
 export type Routing = boolean[][];
 
-export interface Misrouting {
+interface Misrouting {
   pattern: "per-request" | "per-session" | "needs-cookies";
   words: string;
 }

@@ -10,7 +10,7 @@ import type { Way } from "../ways.ts";
 import type { ToolCall } from "./tool-call.ts";
 import { callTool, stampIn } from "./tool-call.ts";
 
-export type TimedCall = ToolCall & { visitor: Visitor; timing: Timing };
+type TimedCall = ToolCall & { visitor: Visitor; timing: Timing };
 
 const TRIES = 4;
 const STALLED: Failure = { kind: "not-sent", reason: "this machine was too busy to time it" };
