@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import type { Command } from "commander";
+import type { Starter } from "../commands/init.ts";
 import { StartError } from "../core/start-error.ts";
 import { shorten } from "../core/text.ts";
 import { interruption } from "./exit.ts";
 import { type Flags, withExample, withMeanings, withTargetFlags } from "./flags.ts";
+import { print } from "./print.ts";
 
 export function addInit(program: Command, stdioCommand: string[] | undefined): void {
   const command = withExample(program.command("init"), "mcp-soak init https://mcp.example.com/mcp")
@@ -31,22 +33,31 @@ export function addInit(program: Command, stdioCommand: string[] | undefined): v
       throw new StartError(`Cannot write ${file}: ${message}`);
     });
 
-    const lists = Object.entries(offered).filter(([, items]) => items.length > 0);
-    const width = Math.min(
-      32,
-      Math.max(
-        0,
-        ...lists.flatMap(([, items]) => items.slice(0, 1000).map(({ name }) => name.length)),
-      ),
+    const lines = [
+      server ?? "The server",
+      ...listing(offered),
+      `\nWrote ${file}. Choose its tools, then: mcp-soak run ${file}`,
+      ...(variables.length > 0
+        ? [`It holds no secret, so first set ${variables.join(", ")}.`]
+        : []),
+    ];
+    await print(`${lines.join("\n")}\n`);
+  });
+}
+
+const MAX_LABEL_CHARS = 40;
+
+function listing(offered: Starter["offered"]): string[] {
+  return Object.entries(offered).flatMap(([kind, items]) => {
+    const rows = items.map(({ name, required, description }) => ({
+      label: required.length > 0 ? `${name} {${required.join(", ")}}` : name,
+      description,
+    }));
+    const longest = rows.reduce((most, { label }) => Math.max(most, label.length), 0);
+    const width = Math.min(MAX_LABEL_CHARS, longest);
+    const lines = rows.map(({ label, description }) =>
+      shorten(`  ${label.padEnd(width)}  ${description}`.trimEnd(), 80),
     );
-    console.log(server ?? "The server");
-    for (const [kind, items] of lists) {
-      console.log(`\n${kind} (${items.length})`);
-      for (const { name, description } of items)
-        console.log(shorten(`  ${name.padEnd(width)}  ${description}`.trimEnd(), 80));
-    }
-    console.log(`\nWrote ${file}. Choose its tools, then: mcp-soak run ${file}`);
-    if (variables.length > 0)
-      console.log(`It holds no secret, so first set ${variables.join(", ")}.`);
+    return rows.length > 0 ? [`\n${kind} (${rows.length})`, ...lines] : [];
   });
 }

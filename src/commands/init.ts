@@ -12,8 +12,8 @@ import type { Controls } from "./progress.ts";
 
 export interface Starter {
   server: string | undefined;
-  /** What the server lists, by kind. */
-  offered: Record<string, { name: string; description: string }[]>;
+  /** What the server lists, by kind. `required` names the arguments that a tool needs. */
+  offered: Record<string, { name: string; description: string; required: string[] }[]>;
   /** The text of a scenario file. */
   scenario: string;
   /** The environment variables that it reads in place of secrets. */
@@ -49,9 +49,10 @@ export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<
     const words = (value: unknown) => secrets.excerpt(typeof value === "string" ? value : "");
     const offered = Object.entries(offer).map(([kind, items]) => [
       kind,
-      items.map(({ name, description }) => ({
+      items.map(({ name, description, inputSchema }) => ({
         name: words(name),
         description: words(description),
+        required: [valueAt(inputSchema, ["required"]) ?? []].flat().map(words),
       })),
     ]);
     const { text, variables } = starter(target, offer, secrets);

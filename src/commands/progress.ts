@@ -14,7 +14,7 @@ export type Progress =
   | { kind: "working" | "done"; text: string }
   | Tick;
 
-/** Sent each second of the measured interval. */
+/** Sent each second, from the end of the warm-up to that of the last call. The last one covers less. */
 export interface Tick {
   kind: "tick";
   elapsedMs: number;

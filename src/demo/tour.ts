@@ -1,7 +1,7 @@
 import { startServerProcess } from "./process.ts";
 import { type Faults, startRelay } from "./relay.ts";
 
-export interface Stop {
+interface Stop {
   title: string;
   argv: string[];
   /** A fault is planted, and meant to be caught. */

@@ -13,6 +13,7 @@ test("init writes a scenario that runs as it is, calls no tool and holds no secr
   const file = scratch()("start.yaml");
   const { stdout } = await inProcess("init", url, "-H", "X-Api-Key: private-value", "-o", file);
   expect(stdout).toMatch(/tools \(\d\).*order.*prompts \(1\).*resources \(1\).*set X_API_KEY/s);
+  expect(stdout).toMatch(/^ {2}slow \{endMs\}/m);
   const text = readFileSync(file, "utf8");
   expect(text + stdout).not.toContain("private");
 
