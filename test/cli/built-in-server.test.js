@@ -1,13 +1,14 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
 import { run } from "../../src/index.ts";
+import { waiting } from "../support/concurrent.js";
 import { freePort, scratch } from "../support/context.js";
 import { inProcess } from "../support/in-process.js";
 import { execute, LAUNCHER, startProgram } from "../support/programs.js";
 
 const SERVE = [process.execPath, LAUNCHER, "serve"];
 
-test("serve speaks every style, and each tool does what it says", async () => {
+waiting("serve speaks every style, and each tool does what it says", async () => {
   const port = await freePort();
   await startProgram([...SERVE, "--port", port], port);
   const url = `http://127.0.0.1:${port}/mcp`;
@@ -35,11 +36,14 @@ test("serve speaks every style, and each tool does what it says", async () => {
   });
 });
 
-test("demo catches each planted fault, and ends with a report on the two HTTP transports", async () => {
-  const env = { TMPDIR: scratch()() };
-  const { code, stdout } = await execute([process.execPath, LAUNCHER, "demo"], { env });
-  expect(stdout.match(/(?<=^fail +)[\w-]+/gm)).toEqual(["buffering", "idle-stream", "instances"]);
-  expect(stdout).toMatch(/A: .*Streamable HTTP.*B: .*legacy SSE.*95% interval/s);
-  expect(readFileSync(/^Report: (.+)$/m.exec(stdout)[1], "utf8")).toContain("data-chart");
-  expect(code).toBe(0);
-});
+waiting(
+  "demo catches each planted fault, and ends with a report on the two HTTP transports",
+  async () => {
+    const env = { TMPDIR: scratch()() };
+    const { code, stdout } = await execute([process.execPath, LAUNCHER, "demo"], { env });
+    expect(stdout.match(/(?<=^fail +)[\w-]+/gm)).toEqual(["buffering", "idle-stream", "instances"]);
+    expect(stdout).toMatch(/A: .*Streamable HTTP.*B: .*legacy SSE.*95% interval/s);
+    expect(readFileSync(/^Report: (.+)$/m.exec(stdout)[1], "utf8")).toContain("data-chart");
+    expect(code).toBe(0);
+  },
+);
