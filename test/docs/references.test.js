@@ -16,8 +16,14 @@ const anchorsOf = (page) =>
 
 const flagsIn = (text) => new Set(text.match(/(?<![\w-])--[a-z][a-z0-9-]+/g));
 const FLAGS = flagsIn(Object.values(HELP).join("\n"));
-/** Those of npm and kubectl. */
-const FOREIGN_FLAGS = ["--global", "--ignore-errors", "--ignore-scripts", "--tail"];
+/** Those of npm, Node and kubectl. */
+const FOREIGN_FLAGS = [
+  "--global",
+  "--ignore-errors",
+  "--ignore-scripts",
+  "--max-http-header-size",
+  "--tail",
+];
 
 test.each(Object.keys(PAGES))("every link and anchor in %s resolves", (name) => {
   const links = [...proseOf(PAGES[name]).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)];
