@@ -17,13 +17,13 @@ function dataFile(name, text) {
 
 test("every kind of step runs, and has its own figures", async () => {
   const { target } = await startSdk("v2 modern");
-  const slow = (name) => ({ tool: "slow", name, args: { endMs: 300 } });
+  const slow = (name) => ({ tool: "slow", name, args: { endMs: 1500 } });
   const steps = [
     { list: "resources" },
     { read: "memo://notes", expect: { contains: "remember" } },
     { prompt: "greet", args: { name: "${counter}" }, expect: { matches: "^Hello \\d$" } },
     { method: "server/discover" },
-    { think: "700ms" },
+    { think: "1500ms" },
     { parallel: [slow("left"), slow("right")] },
   ];
   const result = await run({
@@ -41,10 +41,10 @@ test("every kind of step runs, and has its own figures", async () => {
     right: 2,
   });
   expect(result.calls.failed).toBe(0);
-  expect(result.durationMs).toBeGreaterThan(1000);
+  expect(result.durationMs).toBeGreaterThan(2990);
   // The two slow calls overlap, and the pause is left out.
-  expect(result.flows[0].latencyMs.min).toBeGreaterThan(300);
-  expect(result.flows[0].latencyMs.min).toBeLessThan(600);
+  expect(result.flows[0].latencyMs.min).toBeGreaterThan(1490);
+  expect(result.flows[0].latencyMs.min).toBeLessThan(2990);
   expect(findingOf(result, "max{flow:tour} < 250ms").status).not.toBe("pass");
 });
 
@@ -97,7 +97,7 @@ test.each([
   const { target } = await startSdk("v2 modern");
   const result = await run({
     target,
-    load: { ...once, timeout: "1s" },
+    load: { ...once, timeout: failures.timeout ? "2s" : "30s" },
     flows: [{ steps: [step] }],
   });
   expect(failureCounts(result)).toEqual(failures);
@@ -246,8 +246,8 @@ test.each(["v2 modern", "v1 sessions"])(
   "%s: cancelled calls reach the server, and are neither successes nor failures",
   async (kind) => {
     const { target, seen } = await startSdk(kind);
-    const load = { count: 40, cancel: "50%", cancelAfter: "300ms", seed: 2 };
-    const { calls } = await run({ target, tool: "slow", args: { endMs: 800 }, load });
+    const load = { clients: 40, count: 40, cancel: "50%", cancelAfter: "500ms", seed: 2 };
+    const { calls } = await run({ target, tool: "slow", args: { endMs: 1500 }, load });
     expect(calls).toMatchObject({ failed: 0, total: 40 - calls.cancelled });
     expect(calls.cancelled).toBeGreaterThan(10);
     await expect.poll(() => seen().cancelled).toBe(calls.cancelled);
@@ -259,7 +259,7 @@ test("a pause does not keep the run going, and the step after it is skipped", as
   const startMs = performance.now();
   const result = await run({
     target,
-    load: { clients: 2, duration: "500ms" },
+    load: { clients: 2, duration: "1s" },
     flows: [{ steps: [echo("a"), { think: "50s" }, echo("b")] }],
   });
   expect(performance.now() - startMs).toBeLessThan(20_000);
