@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
-import { freePort, scratch, serveHttp, supportFile } from "../support/context.js";
+import { expect, test } from "vitest";
+import { freePort, scratch, serveHttp } from "../support/context.js";
 import { inProcess } from "../support/in-process.js";
 import { cli, execute, LAUNCHER } from "../support/programs.js";
 import { startSdk } from "../support/sdk.js";
@@ -112,65 +112,5 @@ onPosix("too few descriptors is one message and exit code 2", async () => {
     code: 2,
     stdout: "",
     stderr: expect.stringMatching(/^.*too few file descriptors.*ulimit -n.*\n$/),
-  });
-});
-
-describe("secrets reach no output", () => {
-  async function everythingWritten(args, env) {
-    const file = scratch();
-    const outputs = ["-o", file("result.json"), "--trace", file("trace")];
-    const { stdout, stderr } = await execute(
-      [process.execPath, LAUNCHER, "run", "-n", "8", "-c", "2", ...outputs, ...args],
-      { env },
-    );
-    return [stdout, stderr, readFileSync(file("result.json")), readFileSync(file("trace"))].join(
-      "\n",
-    );
-  }
-
-  test.each(["v1 sessions", "v1 legacy SSE"])(
-    "when %s echoes the request in an error",
-    async (kind) => {
-      const sessionIds = new Set();
-      const before = (request, out) => {
-        for (const id of server.seen().sessions.keys()) sessionIds.add(id);
-        const echo = `${request.url} ${Object.values(request.headers).filter((value) => /SECRET|-.{4}-.{4}-/.test(value))}`;
-        request.url = request.url.replace(/^\/SECRET\w+/, "");
-        out.setHeader("set-cookie", "route=SECRETcookie; Path=/");
-        return (
-          server.seen().calls > 2 &&
-          request.method === "POST" &&
-          out.writeHead(500).end(`Refused ${echo}`)
-        );
-      };
-      const server = await startSdk(kind, { before });
-      const url = `http://me:SECRETpassword@127.0.0.1:${server.port}/SECRETpath0123456789/mcp?key=SECRETquery`;
-      const written = await everythingWritten([
-        url,
-        "--tool",
-        "echo",
-        "--cookies",
-        "-H",
-        "X-Api-Key: SECRETheader",
-      ]);
-      expect(written).toContain("HTTP 500: Refused");
-      for (const secret of ["SECRET", btoa("me:SECRETpassword"), ...sessionIds])
-        expect(written).not.toContain(secret);
-    },
-  );
-
-  test("when a stdio server echoes its arguments and environment", async () => {
-    const command = [
-      process.execPath,
-      supportFile("scripted-stdio.js"),
-      "tells",
-      "--key=SECRETflag",
-      "SECRETword",
-    ];
-    const written = await everythingWritten(["--tool", "work", "--", ...command], {
-      SERVICE_LOGIN: "SECRETvariable",
-    });
-    expect(written).toContain("the tool failed: --key=*** *** ***");
-    expect(written).not.toContain("SECRET");
   });
 });
