@@ -20,15 +20,15 @@ export class HttpAgent implements Sender {
   constructor(route: Route) {
     this.route = route;
     this.cookies = route.newCookies?.();
-    this.pool = route.target.http2 ? new Http2Pool(route) : new Http1Pool(route);
+    this.pool = route.target.http2 ? new Http2Pool(this) : new Http1Pool(this);
     this.pool.keepsIdle = !route.freshConnections;
   }
 
   send(request: HttpRequest, handler: HttpHandler): Exchange {
     const { tap } = this.route;
-    if (tap === undefined) return this.pool.send(this, request, handler, 0);
+    if (tap === undefined) return this.pool.send(request, handler);
     const recording = new Recording(request, handler);
-    const exchange = this.pool.send(this, request, recording, 0);
+    const exchange = this.pool.send(request, recording);
     recording.exchange = exchange;
     exchange.onDisconnect(() => {
       recording.disconnectedMs ??= performance.now();

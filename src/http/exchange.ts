@@ -23,7 +23,7 @@ export interface Sender {
 /** One client's connections, in one version of HTTP. */
 export interface Pool {
   keepsIdle: boolean;
-  send(sender: Sender, request: HttpRequest, handler: HttpHandler, redirects: number): HttpExchange;
+  send(request: HttpRequest, handler: HttpHandler): HttpExchange;
   closeIdle(): void;
   close(): void;
 }
@@ -35,17 +35,15 @@ export abstract class HttpExchange implements Exchange, Expiring {
   later: Expiring | undefined;
   protected readonly request: HttpRequest;
   readonly #sender: Sender;
-  readonly #redirects: number;
   #handler: HttpHandler | undefined;
   #decoder: Transform | undefined;
   #redirected: Exchange | undefined;
   #stage: "waiting" | "sent" | "answered" = "waiting";
 
-  constructor(sender: Sender, request: HttpRequest, handler: HttpHandler, redirects: number) {
+  constructor(sender: Sender, request: HttpRequest, handler: HttpHandler) {
     this.#sender = sender;
     this.request = request;
     this.#handler = handler;
-    this.#redirects = redirects;
   }
 
   /** It holds, or waits for, a connection or a stream. */
@@ -79,7 +77,7 @@ export abstract class HttpExchange implements Exchange, Expiring {
 
   protected sent(): void {
     this.#stage = "sent";
-    if (this.#redirects === 0) this.#handler?.onSent(performance.now());
+    if (this.request.redirects === undefined) this.#handler?.onSent(performance.now());
   }
 
   /** `resume` restarts the reading after `gotData` has returned false. */
@@ -145,14 +143,13 @@ export abstract class HttpExchange implements Exchange, Expiring {
     const from = url.origin + this.request.path;
     const to = URL.canParse(location, from) ? new URL(location, from) : undefined;
     const detail = to && maskUrl(to);
+    const redirects = (this.request.redirects ?? 0) + 1;
     this.drain();
-    if (to?.origin === url.origin && this.#redirects < MAX_REDIRECTS) {
+    if (to?.origin === url.origin && redirects <= MAX_REDIRECTS) {
       notify("redirect", `${maskUrl(from)} to ${detail}`);
       this.#redirected = sender.pool.send(
-        sender,
-        { ...this.request, path: pathOf(to) },
+        { ...this.request, path: pathOf(to), redirects },
         handler,
-        this.#redirects + 1,
       );
       return;
     }

@@ -8,6 +8,8 @@ export interface HttpRequest {
   body?: string | undefined;
   /** Takes a connection of its own, which leaves the warm ones to calls. */
   longLived?: boolean;
+  /** How many led to it. */
+  redirects?: number;
 }
 
 export interface ResponseHeaders {

@@ -5,7 +5,6 @@ import { connectorFor, Dialer, NO_TIMEOUTS } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
 import type { HttpHandler, HttpRequest } from "./handler.ts";
 import { RawHeaders } from "./headers.ts";
-import type { Route } from "./route.ts";
 import { lastRead, readDirectly } from "./socket.ts";
 
 const FOREVER_MS = 2 ** 31 - 1;
@@ -35,31 +34,26 @@ const originOf = ({ origin }: URL): URL =>
 /** One client's HTTP/1.1 connections: as many as it has exchanges at once. */
 export class Http1Pool implements Pool {
   keepsIdle = true;
-  readonly #route: Route;
+  readonly #sender: Sender;
   readonly #connector: buildConnector.connector;
   readonly #connections = new Set<Connection>();
   readonly #idle: Connection[] = [];
   #draining: Http1Exchange[] = [];
 
-  constructor(route: Route) {
-    this.#route = route;
-    this.#connector = connectorFor(route);
+  constructor(sender: Sender) {
+    this.#sender = sender;
+    this.#connector = connectorFor(sender.route);
   }
 
-  send(
-    sender: Sender,
-    request: HttpRequest,
-    handler: HttpHandler,
-    redirects: number,
-  ): HttpExchange {
+  send(request: HttpRequest, handler: HttpHandler): HttpExchange {
     const connection = (request.longLived ? undefined : this.#idle.pop()) ?? this.#connect();
-    const exchange = new Http1Exchange(sender, request, handler, redirects, this, connection);
+    const exchange = new Http1Exchange(this.#sender, request, handler, this, connection);
     const { method, path, body = null } = request;
     connection.client.dispatch(
       {
         method,
-        path: this.#route.pathPrefix + path,
-        headers: sender.headersFor(request),
+        path: this.#sender.route.pathPrefix + path,
+        headers: this.#sender.headersFor(request),
         body,
         blocking: false,
       },
@@ -95,8 +89,8 @@ export class Http1Pool implements Pool {
   }
 
   #connect(): Connection {
-    const { url, proxy, pathPrefix, tap } = this.#route;
-    const dialer = new Dialer(this.#route, this.#connector, prepare);
+    const { url, proxy, pathPrefix, tap } = this.#sender.route;
+    const dialer = new Dialer(this.#sender.route, this.#connector, prepare);
     const client = new Client(originOf((pathPrefix !== "" && proxy) || url), {
       ...NO_TIMEOUTS,
       ...(tap && NEVER_IDLE),
@@ -117,11 +111,10 @@ class Http1Exchange extends HttpExchange implements Dispatcher.DispatchHandler {
     sender: Sender,
     request: HttpRequest,
     handler: HttpHandler,
-    redirects: number,
     pool: Http1Pool,
     connection: Connection,
   ) {
-    super(sender, request, handler, redirects);
+    super(sender, request, handler);
     this.#pool = pool;
     this.#connection = connection;
   }

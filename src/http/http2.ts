@@ -8,18 +8,20 @@ import {
 import type { TLSSocket } from "node:tls";
 import type { buildConnector } from "undici";
 import { isHogging } from "../core/hogging.ts";
+import { formatMs } from "../core/units.ts";
 import { CONNECT_MS, connectorFor, Dialer } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
 import type { HttpHandler, HttpRequest } from "./handler.ts";
 import { ParsedHeaders, pairs } from "./headers.ts";
-import type { Route } from "./route.ts";
 
 /** The default of 64 KB would make a large reply wait on round trips. */
 const WINDOW_BYTES = 16 * 2 ** 20;
 const MAX_REFUSALS = 3;
 
 const noGreeting = () =>
-  Object.assign(new Error("no HTTP/2 settings within 10 s"), { code: "ETIMEDOUT" });
+  Object.assign(new Error(`no HTTP/2 greeting within ${formatMs(CONNECT_MS)}`), {
+    code: "ETIMEDOUT",
+  });
 const notOffered = () =>
   Object.assign(new Error("the server does not speak HTTP/2 here"), { code: "NO_HTTP2" });
 
@@ -34,31 +36,25 @@ interface Connection {
 /** One client's HTTP/2 connections: one, and another whenever the server's limit on streams is reached. */
 export class Http2Pool implements Pool {
   keepsIdle = true;
-  readonly #route: Route;
+  readonly #sender: Sender;
   readonly #connector: buildConnector.connector;
   #connections: Connection[] = [];
   readonly #waiting = new Set<Http2Exchange>();
   readonly #converted = new WeakMap<string[], OutgoingHttpHeaders>();
   #opening: Dialer | undefined;
 
-  constructor(route: Route) {
-    this.#route = route;
-    this.#connector = connectorFor(route);
+  constructor(sender: Sender) {
+    this.#sender = sender;
+    this.#connector = connectorFor(sender.route);
   }
 
-  send(
-    sender: Sender,
-    request: HttpRequest,
-    handler: HttpHandler,
-    redirects: number,
-  ): HttpExchange {
+  send(request: HttpRequest, handler: HttpHandler): HttpExchange {
     const exchange = new Http2Exchange(
-      sender,
+      this.#sender,
       request,
       handler,
-      redirects,
       this,
-      this.#convert(sender.headersFor(request)),
+      this.#convert(this.#sender.headersFor(request)),
     );
     this.place(exchange);
     return exchange;
@@ -71,7 +67,7 @@ export class Http2Pool implements Pool {
     );
     if (connection !== undefined) {
       connection.streams++;
-      if (this.#route.freshConnections) connection.maxStreams = 0;
+      if (this.#sender.route.freshConnections) connection.maxStreams = 0;
       exchange.begin(connection);
     } else {
       this.#waiting.add(exchange);
@@ -99,8 +95,8 @@ export class Http2Pool implements Pool {
 
   /** A connection is used only once the server's settings are in, so that its limit is never passed. */
   #open(): void {
-    const { url } = this.#route;
-    const dialer = new Dialer(this.#route, this.#connector);
+    const { url } = this.#sender.route;
+    const dialer = new Dialer(this.#sender.route, this.#connector);
     this.#opening = dialer;
     const settle = (error?: Error) => {
       if (this.#opening !== dialer) return;
@@ -171,11 +167,10 @@ class Http2Exchange extends HttpExchange {
     sender: Sender,
     request: HttpRequest,
     handler: HttpHandler,
-    redirects: number,
     pool: Http2Pool,
     headers: OutgoingHttpHeaders,
   ) {
-    super(sender, request, handler, redirects);
+    super(sender, request, handler);
     this.#pool = pool;
     const { method, path, body } = request;
     this.#headers = { ":method": method, ":path": path, ...headers };
