@@ -233,6 +233,12 @@ class Http2Exchange extends HttpExchange {
       error = cause;
     });
     stream.on("close", () => {
+      if (stream.isPaused() && this.#stream === stream) {
+        // The connection closed while we were behind. What had arrived still counts.
+        const unread = stream.read();
+        if (unread !== null) this.gotData(unread, performance.now());
+        if (!stream.rstCode && error === undefined) this.#finish(stream, undefined);
+      }
       // A refused stream is one that the server never began, as after GOAWAY, so no call is made twice.
       const wasRefused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM && !hasResponse;
       if (!wasRefused || this.#stream !== stream || ++this.#refusals > MAX_REFUSALS) {

@@ -1,12 +1,15 @@
 import "../support/concurrent.js";
+import { randomBytes } from "node:crypto";
 import { createServer as createHttp2Server } from "node:http2";
 import { connect, createServer } from "node:net";
+import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { run } from "../../src/index.ts";
 import { waiting } from "../support/concurrent.js";
 import { failureCounts, listen, serveHttp } from "../support/context.js";
 import { faultyHandler } from "../support/faults.js";
 import { cli } from "../support/programs.js";
+import { response, sendJson } from "../support/scripted.js";
 
 const sound = (kind) => faultyHandler(kind, [], "none");
 const startHttp2 = (handler) => listen(createHttp2Server(handler));
@@ -86,4 +89,20 @@ waiting("a GET stream that is rate limited is asked for again", async () => {
   );
   await call({ url }, { rate: 1, count: 3 });
   expect(gets).toBe(2);
+});
+
+waiting("an HTTP/2 reply that is still being decoded survives its connection", async () => {
+  const handle = sound("JSON");
+  const content = [{ text: randomBytes(1e6).toString("hex") }];
+  const sockets = new Map();
+  const { origin: url, server } = await startHttp2((request, out) => {
+    if (request.headers["mcp-method"] !== "tools/call") return handle(request, out);
+    const socket = sockets.get(request.socket.remotePort);
+    out.stream.on("close", () => setImmediate(() => socket.end()));
+    const body = gzipSync(response(1, { content }), { level: 1 });
+    sendJson(out, body, 200, { "content-encoding": "gzip" });
+    request.resume();
+  });
+  server.prependListener("connection", (socket) => sockets.set(socket.remotePort, socket));
+  expect((await call({ url, http2: true }, { clients: 4, count: 4 })).calls.ok).toBe(4);
 });
