@@ -131,13 +131,10 @@ waiting("with no tool named, none is called and the verdict stays open", async (
   expect({ code, called }).toEqual({ code: 3, called: [] });
 });
 
-waiting("a mistake in the flags exits 2", async () => {
-  const { url } = await startFixture("sessions");
-  expect(await cli("check", url, "--slow-tool", "slwo")).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('"slow"'),
-  });
-  expect(await cli("check", url, "--only", "bufering")).toMatchObject({
+waiting("a mistake in the options is refused", async () => {
+  const { url: target } = await startFixture("sessions");
+  await expect(check({ target, slowTool: "slwo" })).rejects.toThrow('"slow"');
+  expect(await cli("check", target, "--only", "bufering")).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("buffering"),
   });

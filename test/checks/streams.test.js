@@ -81,8 +81,8 @@ for (const [name, style, settings, idleMs, status, summary] of [
   });
 }
 
-/** Cuts every connection and forgets every session once, or again and again. */
-async function restarting(isAgain) {
+/** Cuts every connection and forgets every session, once. */
+async function restarting() {
   const { server, sessions, url } = await startFixture("sessions", { keepAliveMs: 400 });
   const restart = () => {
     server.closeAllConnections();
@@ -92,7 +92,7 @@ async function restarting(isAgain) {
   void vi
     .waitUntil(() => sessions.size > 15, 30_000)
     .then(() => {
-      const timer = (isAgain ? setInterval : setTimeout)(restart, 2000);
+      const timer = setTimeout(restart, 2000);
       server.once("close", () => clearTimeout(timer));
     });
   return { url };
@@ -105,9 +105,15 @@ waiting("a restart is not taken for a limit", async () => {
     expectFinding(found, "warn", { fault: "restart" }, /held again.*survived/);
 });
 
-waiting("idle-session: a sweep that ends every session is a limit", async () =>
-  expectFinding(await finding("idle-session", await restarting(true), holding(4000)), "fail"),
-);
+waiting("idle-session: a limit on a session's age is no restart", async () => {
+  const bornMs = new Map();
+  function middleware({ headers: { "mcp-session-id": id } }, out, next) {
+    if (!bornMs.has(id)) bornMs.set(id, performance.now());
+    return id && performance.now() - bornMs.get(id) > 3000 ? out.writeHead(404).end() : next();
+  }
+  const server = await startFixture("sessions", { middleware });
+  expectFinding(await finding("idle-session", server, { hold: "4s" }), "fail");
+});
 
 waiting("idle-stream: a stream that is refused at once is no idle limit", async () => {
   const middleware = ({ method }, out, next) =>

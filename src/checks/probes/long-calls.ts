@@ -32,15 +32,18 @@ export async function longCall(
   tracksProgress: boolean,
 ): Promise<LongCall> {
   const headers = subject.isBuiltIn ? BARE : {};
+  const visitedMs = performance.now();
   const { value: visitor, failure } = await subject.visit(way, {
     headers,
     timeoutMs: patienceMs(subject.lab.plan.holdMs, tracksProgress),
   });
   if (failure !== undefined) return { failure };
+  // On a slow path, a refusal takes about as long as the handshake did.
+  const atOnceMs = AT_ONCE_MS + 2 * (performance.now() - visitedMs);
   const attempt = () => callTool(subject, visitor, use, { tracksProgress });
   const first = await attempt();
   const failedAtOnce = ({ failure, endMs, releasedMs }: Call) =>
-    failure !== undefined && endMs - releasedMs < AT_ONCE_MS;
+    failure !== undefined && endMs - releasedMs < atOnceMs;
   const isFluke = failedAtOnce(first.call) && first.call.failure?.kind === "stream-cut";
   const { call, recording } = isFluke && !visitor.session.ended ? await attempt() : first;
   if (failedAtOnce(call)) return { failure: call.failure };
