@@ -50,7 +50,6 @@ export const FAULTS = {
   reset: always((_, peer) => peer.reset()),
 
   "same cursor": paging([work(TEXT)], () => ""),
-  "new cursors": paging([], next),
   "large pages": paging([work(TEXT, { description: MEGABYTE })], next),
   "crowded pages": paging(many(20_000, (index) => ({ name: `${index}` })), next),
   "slow pages": paging([], next, 100),

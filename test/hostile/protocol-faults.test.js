@@ -107,9 +107,13 @@ for (const fault of [
   });
 }
 
-waiting("init refuses an endless list", () =>
-  expect(init(targetOf("legacy", "crowded pages"))).rejects.toThrow(/does not end/),
-);
+waiting("init, and a run that lists, refuse an endless list", async () => {
+  const target = targetOf("legacy", "crowded pages");
+  await expect(init(target)).rejects.toThrow(/does not end/);
+  await expect(run({ target, flows: [{ steps: [{ list: "tools" }] }] })).rejects.toThrow(
+    /does not end/,
+  );
+});
 
 waiting("soak, compare and capacity fail on an endless loop of input", async () => {
   const target = targetOf("modern", "endless input");
