@@ -1,4 +1,4 @@
-import { realpath, writeFile } from "node:fs/promises";
+import { realpath, stat, writeFile } from "node:fs/promises";
 import { extname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { StartError } from "../core/start-error.ts";
@@ -17,6 +17,9 @@ export async function openOutput(file: string): Promise<(result: Result) => Prom
   }
   // A link is followed, so it is the folder at its far end that must take the new file.
   await requireWritable(await realpath(file).catch(() => file));
+  // Renaming a draft into place would do away with a pipe or a device.
+  if ((await stat(file).catch(() => undefined))?.isFile() === false)
+    throw new StartError(`Cannot write ${file}: it is not a plain file. Use --json for a pipe.`);
   // Past `ulimit -f`, write-file-atomic would end the process on this signal if nobody else listened.
   if (process.listenerCount("SIGXFSZ") === 0) process.on("SIGXFSZ", () => {});
   return async (result) => {

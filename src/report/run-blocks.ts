@@ -69,12 +69,15 @@ export function describeCalls({ steps }: RunResult): string {
   return `Calling ${names.join(", ")}${more}`;
 }
 
-function caveats({ steps, latencyMs }: RunResult): string[] {
+function caveats({ steps, latencyMs, calls, durationMs }: RunResult): string[] {
+  const endedInside = Math.round((calls.perSecond * durationMs) / 1000);
   const count = latencyMs?.count ?? 0;
   return [
     steps.every(({ name }) => name === "tools/list") &&
       "Only tools/list was sent. Name a tool with --tool.",
     count > 0 && count < 100 && `With ${counted(count, "call")}, p99 is only the slowest one.`,
+    Math.abs(endedInside - calls.ok) > calls.ok / 20 &&
+      `The rate counts the ${formatCount(endedInside)} successes that ended inside the interval, and not the ${formatCount(calls.ok)} that began in it.`,
   ].filter((note) => typeof note === "string");
 }
 

@@ -21,6 +21,7 @@ const UNITS = {
   count: { id: "handle-growth", noun: "handles", format: formatCount },
 };
 const GRAVITY: Growth["kind"][] = ["growing", "late", "released", "levelled", "flat"];
+const SHORT_MS = 600e3;
 const FIX =
   "End sessions that have been idle: most clients leave without DELETE. If a run with --abandon 0% grows too, look at what each call or session leaves behind.";
 const STDIO_FIX =
@@ -91,7 +92,8 @@ function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
   if (kind === "flat" || kind === "levelled") {
     const how = kind === "levelled" ? " and levelled off, as a cache does" : "";
     const summary = `${went}${how}. Growth of ${format(detectablePerHour)} an hour would have shown.`;
-    return { id, status: "pass", summary, evidence };
+    const fix = "A run this short sees only a gross leak. Run for an hour or more.";
+    return { id, status: "pass", summary, evidence, ...(pace.loadEndMs < SHORT_MS && { fix }) };
   }
 
   const rates = [

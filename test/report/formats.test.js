@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parse as parseCsv } from "csv-parse/sync";
 import fc from "fast-check";
@@ -6,13 +7,14 @@ import { expect, test } from "vitest";
 import { readResult, report } from "../../src/commands/report.ts";
 import { sum } from "../../src/core/numbers.ts";
 import { FORMATS } from "../../src/report/formats.ts";
+import { openOutput } from "../../src/report/output-file.ts";
 import { blocksOf } from "../../src/report/result-blocks.ts";
 import { renderTerminal } from "../../src/report/terminal.ts";
 import { commandLine } from "../../src/result/command-line.ts";
 import { scratch, supportFile } from "../support/context.js";
 import { HOSTILE, hostile } from "../support/hostile.js";
 import { cli } from "../support/programs.js";
-import { fixture, fixtureFile } from "../support/results.js";
+import { fixture, fixtureFile, runOf } from "../support/results.js";
 import { sendJson, startScripted } from "../support/scripted.js";
 
 const KINDS = ["run", "check", "compare", "capacity"];
@@ -180,3 +182,18 @@ test("no text makes a line that is too long, loses a word, or commands a CI runn
     { seed: 9 },
   );
 });
+
+test("a rate that is not the calls over the time is explained", () => {
+  const summaryAt = (latencyMs) => summaryOf(runOf(Array(100).fill(latencyMs)));
+  expect(summaryAt(2050)).toMatch(/counts the 80 successes/);
+  expect(summaryAt(5)).not.toMatch(/The rate counts/);
+});
+
+test.skipIf(process.platform === "win32")(
+  "a pipe is refused, and not replaced by a file",
+  async () => {
+    const file = scratch()("pipe.json");
+    execFileSync("mkfifo", [file]);
+    await expect(openOutput(file)).rejects.toThrow(/not a plain file/);
+  },
+);

@@ -4,6 +4,7 @@ import { capacity } from "../../src/commands/capacity.ts";
 import { compare } from "../../src/commands/compare.ts";
 import { run } from "../../src/commands/run.ts";
 import { range } from "../../src/core/numbers.ts";
+import { damageIn } from "../../src/result/damage.ts";
 import { resultSchema } from "../../src/result/result.ts";
 import { againstBaseline } from "../../src/studies/baseline.ts";
 import { compareResult } from "../../src/studies/compare-result.ts";
@@ -47,6 +48,7 @@ test("live sides take turns at the first side's workload, and a slower one is na
   );
   expect(resultSchema.parse(result).verdict).toBe("pass");
   expect(JSON.stringify(result)).not.toContain("b-secret-value");
+  expect(damageIn(result)).toBeUndefined();
 });
 
 test("a flow with a target of its own goes where each side says, and windows are judged", async () => {
