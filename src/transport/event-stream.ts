@@ -28,7 +28,7 @@ export class EventStream {
   #lastByte: number | undefined;
   #atMs = 0;
   #isAtStart = true;
-  #isClosed = false;
+  #state: "open" | "closing" | "closed" = "open";
 
   constructor(listener: EventListener, maxBytes: number) {
     this.#listener = listener;
@@ -41,7 +41,7 @@ export class EventStream {
    */
   feed(chunk: Buffer, atMs: number): void {
     if (atMs !== this.#atMs) this.flush();
-    if (this.#isClosed || chunk.length === 0) return;
+    if (this.#state !== "open" || chunk.length === 0) return;
     if (this.#unread.bytes === 0 && isKeepAlive(chunk)) return;
     const end = endOfEvents(chunk, this.#lastByte);
     if (end > 0) {
@@ -65,16 +65,11 @@ export class EventStream {
     if (hasRest) this.#checkSize();
   }
 
-  /** Drops what has not been parsed. Events that came with the current one are still heard. */
-  clear(): void {
+  /** Drops what has not been parsed. With "closing", events that came with the current one are still heard. */
+  close(state: "closing" | "closed" = "closed"): void {
     this.#unread.clear();
     this.#wholeBytes = 0;
-  }
-
-  /** Nothing is heard after this. */
-  close(): void {
-    this.clear();
-    this.#isClosed = true;
+    this.#state = state;
   }
 
   static #flush(stream: EventStream): void {
@@ -86,7 +81,7 @@ export class EventStream {
     this.#isAtStart = false;
     if (found === undefined) this.#refuse(TOO_MANY_LINES);
     for (const one of found ?? []) {
-      if (this.#isClosed) return;
+      if (this.#state === "closed") return;
       if (typeof one === "number") this.#listener.onRetry(one);
       else if (exceeds(one.data, this.#maxBytes)) this.#refuse(tooLarge(this.#maxBytes));
       else this.#listener.onEvent(one, this.#atMs);
@@ -118,21 +113,21 @@ function endOfEvents(chunk: Buffer, byteBefore: number | undefined): number {
   return chunk[at + 1] === CR && chunk[at + 2] === LF ? at + 3 : at + 2;
 }
 
-let found: (EventSourceMessage | number)[] = [];
+let collected: (EventSourceMessage | number)[] = [];
 /** Between whole events it has no state, so one serves every stream. */
 const parser = createParser({
-  onEvent: (event) => found.push(event),
-  onRetry: (delayMs) => found.push(delayMs),
+  onEvent: (event) => collected.push(event),
+  onRetry: (delayMs) => collected.push(delayMs),
 });
 
 /** The events and retry delays in some whole events, unless they have too many lines. */
-function parse(text: string): typeof found | undefined {
+function parse(text: string): typeof collected | undefined {
   // The parser would hold a final CR back, and takes quadratic time over mixed endings.
   const plain = text.includes("\r") ? text.replaceAll("\r\n", "\n").replaceAll("\r", "\n") : text;
   if (plain.length > MAX_LINES && plain.split("\n", MAX_LINES + 1).length > MAX_LINES)
     return undefined;
   parser.feed(plain);
-  const parsed = found;
-  found = [];
+  const parsed = collected;
+  collected = [];
   return parsed;
 }

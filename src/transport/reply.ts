@@ -52,13 +52,10 @@ export abstract class Reply implements HttpHandler, EventListener {
 
   /** Stops reading. A response that is about to end may keep its connection. */
   protected leave(how: "abort" | "drain"): void {
-    if (how === "abort") {
-      this.#exchange?.abort();
-      this.#events?.close();
-    } else {
-      this.#exchange?.drain();
-      this.#events?.clear();
-    }
+    if (how === "abort") this.#exchange?.abort();
+    else this.#exchange?.drain();
+    // A copy of the response that came with it is worth a warning.
+    this.#events?.close(how === "abort" ? "closed" : "closing");
     this.#exchange = undefined;
     this.#events = undefined;
     this.#body?.clear();

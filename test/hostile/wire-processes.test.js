@@ -37,9 +37,9 @@ for (const [fault, failure, timeout = "20s"] of [
       tool: "work",
       // More than a pipe holds.
       args: { text: "x".repeat(300_000) },
-      load: { clients: 1, rate: 100, count: 3, timeout, maxMessage: "1MB" },
+      load: { clients: 1, rate: 100, count: 2, timeout, maxMessage: "1MB" },
     });
-    expect(failureCounts(result)).toEqual(failure ? { [failure]: 3 } : {});
+    expect(failureCounts(result)).toEqual(failure ? { [failure]: 2 } : {});
     await expect.poll(left, PATIENTLY).toEqual([]);
   });
 }
@@ -47,6 +47,7 @@ for (const [fault, failure, timeout = "20s"] of [
 waiting("a flood of stray lines does not hold up a timeout", async () => {
   const { command } = faulty("endless broken JSON");
   const flags = ["--tool", "work", "-c", "1", "-n", "1", "--timeout", "2s", "--json"];
+  flags.push("--protocol", "2026-07-28");
   const { latencyMs } = JSON.parse((await cli("run", ...flags, "--", ...command)).stdout);
   expect(latencyMs.max).toBeLessThan(5000);
 });

@@ -6,7 +6,7 @@ import { CLIENT, startProtected } from "../support/authorization.js";
 import { certificate } from "../support/certificate.js";
 import { waiting } from "../support/concurrent.js";
 import { findingOf, scratch } from "../support/context.js";
-import { cli } from "../support/programs.js";
+import { inProcess } from "../support/in-process.js";
 import { startSdk } from "../support/sdk.js";
 
 const jwt = (claims) =>
@@ -86,7 +86,7 @@ waiting(
     );
     expect(
       (
-        await cli(
+        await inProcess(
           "run",
           url,
           "-R",
@@ -102,7 +102,7 @@ waiting(
     expect(used.size).toBeGreaterThan(1);
     for (const header of used) expect(header).toMatch(/^Bearer token-\d+$/);
     expect(
-      await cli("run", url, "--token-command", "echo Please log in >&2; exit 3"),
+      await inProcess("run", url, "--token-command", "echo Please log in >&2; exit 3"),
     ).toMatchObject({
       code: 2,
       stderr: expect.stringMatching(/exited with code 3/),
@@ -154,11 +154,13 @@ waiting("a client certificate is presented", async () => {
     tls: { ...server.tls, ca: client.tls.cert, requestCert: true },
   });
   const flags = ["run", url, "-n", "3", "--cacert", server.certFile];
-  expect((await cli(...flags, "--cert", client.certFile, "--key", client.keyFile)).code).toBe(0);
-  expect((await cli(...flags)).code).toBe(2);
-  expect((await cli(...flags, "--cert", client.certFile, "--key", server.keyFile)).stderr).toMatch(
-    /Cannot use the client certificate/,
+  expect((await inProcess(...flags, "--cert", client.certFile, "--key", client.keyFile)).code).toBe(
+    0,
   );
+  expect((await inProcess(...flags)).code).toBe(2);
+  expect(
+    (await inProcess(...flags, "--cert", client.certFile, "--key", server.keyFile)).stderr,
+  ).toMatch(/Cannot use the client certificate/);
 });
 
 waiting(

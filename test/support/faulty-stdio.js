@@ -38,6 +38,8 @@ const FAULTS = {
 
 log(process.pid);
 process.stdout.on("error", () => {});
+// A flood ends with the input, as a server should.
+if (fault.startsWith("endless")) process.stdin.on("end", () => process.exit());
 for await (const line of createInterface(process.stdin)) {
   const message = JSON.parse(line);
   const reply = properReply(message);

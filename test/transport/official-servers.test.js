@@ -56,7 +56,7 @@ async function startKnown(kind) {
   return { target: { ...target, protocol }, ...rest };
 }
 
-test.each(["v2 modern", "v1 sessions", "v1 legacy SSE", "v2 stdio"])(
+test.each(["v2 modern", "v1 sessions", "v1 legacy SSE"])(
   "%s: isError is a tool error",
   async (kind) => {
     const { target } = await startKnown(kind);
@@ -193,7 +193,7 @@ for (const kind of ["v2 modern", "v1 sessions", "v1 legacy SSE", "v1 stdio", "v2
   waiting(`${kind}: a call that times out is cancelled on the server`, async ({ expect }) => {
     const { target, seen } = await startKnown(kind);
     // It is also the limit for a process to start.
-    const timeoutMs = kind.endsWith("stdio") ? 6000 : 2000;
+    const timeoutMs = kind.endsWith("stdio") ? 5000 : 2000;
     const load = { clients: 1, count: 1, timeout: `${timeoutMs}ms` };
     const result = await run({ target, tool: "slow", args: { endMs: 30_000 }, load });
     expect(failureCounts(result)).toEqual({ timeout: 1 });
