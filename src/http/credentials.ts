@@ -16,8 +16,8 @@ export function borrowTokens(from: Borrow): void {
   borrow = from;
 }
 
-export const lendToken: Borrow = (target, stale) =>
-  tokenSourceFor(target, target.auth as Auth).lend(stale);
+export const lendToken = (target: HttpTarget, stale: string, borrowerGone: Promise<unknown>) =>
+  tokenSourceFor(target, target.auth as Auth).lend(stale, borrowerGone);
 
 export function tokenSourceFor(target: HttpTarget, auth: Auth): TokenSource {
   // A client's token is bound to the endpoint that it was asked for.

@@ -77,8 +77,7 @@ export class TokenSource {
       if (--state.holds === 0) this.#users.delete(user);
       if (this.#users.size > 0) return;
       clearTimeout(this.#timer);
-      const unwanted = this.#unwanted;
-      setTimeout(() => this.#users.size === 0 && unwanted.abort(), UNWANTED_MS).unref();
+      this.#abandonSoon(this.#unwanted);
     };
     try {
       if (performance.now() >= this.#renewAtMs) {
@@ -94,8 +93,12 @@ export class TokenSource {
   }
 
   /** A token for another thread, which is done with `stale`. However many ask, it is renewed once. */
-  async lend(stale: string): Promise<Token> {
-    if (this.header === stale || performance.now() >= this.#renewAtMs) await this.#renew();
+  async lend(stale: string, borrowerGone?: Promise<unknown>): Promise<Token> {
+    if (this.header === stale || performance.now() >= this.#renewAtMs) {
+      const [renewing, unwanted] = [this.#renew(), this.#unwanted];
+      void borrowerGone?.then(() => this.#abandonSoon(unwanted));
+      await renewing;
+    }
     return {
       value: this.header.slice("Bearer ".length),
       lifetimeMs: this.#expiresMs && this.#expiresMs - performance.now(),
@@ -137,6 +140,10 @@ export class TokenSource {
         this.#renewing = undefined;
       });
     return this.#renewing;
+  }
+
+  #abandonSoon(renewal: AbortController): void {
+    setTimeout(() => this.#users.size === 0 && renewal.abort(), UNWANTED_MS).unref();
   }
 
   #renewInBackground(): void {

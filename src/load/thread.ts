@@ -74,7 +74,7 @@ export class Thread {
         this.#listener.onTrace(message.line);
         break;
       case "borrow":
-        lendToken(message.target, message.stale).then(
+        lendToken(message.target, message.stale, this.over).then(
           (token) => this.post({ kind: "token", loan: message.loan, token }),
           (error: Error) => this.post({ kind: "token", loan: message.loan, error: error.message }),
         );

@@ -94,3 +94,17 @@ test.each([
   const auth = { command: [process.execPath, "-e", program] };
   await expect(once({ ...target, auth })).rejects.toThrow(reason);
 });
+
+test("a renewal that hangs for a worker thread ends with the job", async () => {
+  const { target } = await startIssuing();
+  let [asked, open] = [0, 0];
+  const { origin: tokenUrl } = await serveHttp((_, out) => {
+    if (asked++ === 0) return out.end('{"access_token":"the-token","expires_in":6}');
+    open++;
+    out.on("close", () => open--);
+  });
+  const load = { clients: 2, rate: 2, duration: "5s", workers: 2 };
+  const result = await run({ target: { ...target, auth: { ...CLIENT, tokenUrl } }, load });
+  expect([result.calls.ok, asked]).toEqual([10, 2]);
+  await expect.poll(() => open, { timeout: 15_000 }).toBe(0);
+});
