@@ -113,6 +113,8 @@ function endOfEvents(chunk: Buffer, byteBefore: number | undefined): number {
   return chunk[at + 1] === CR && chunk[at + 2] === LF ? at + 3 : at + 2;
 }
 
+const [DATA_LINE, ID_LINE] = [/(^|\n)data[:\n]/, /(^|\n)id[:\n]/];
+
 let collected: (EventSourceMessage | number)[] = [];
 /** Between whole events it has no state, so one serves every stream. */
 const parser = createParser({
@@ -126,7 +128,14 @@ function parse(text: string): typeof collected | undefined {
   const plain = text.includes("\r") ? text.replaceAll("\r\n", "\n").replaceAll("\r", "\n") : text;
   if (plain.length > MAX_LINES && plain.split("\n", MAX_LINES + 1).length > MAX_LINES)
     return undefined;
-  parser.feed(plain);
+  for (let start = 0; start < plain.length; ) {
+    const blankAt = plain.indexOf("\n\n", start);
+    const block = plain.slice(start, blankAt < 0 ? undefined : blankAt + 2);
+    start += block.length;
+    // The parser drops the id of a block without data, though a stream resumes from it.
+    const isBareId = !DATA_LINE.test(block) && ID_LINE.test(block);
+    parser.feed(isBareId ? `${block.slice(0, -1)}data\n\n` : block);
+  }
   const parsed = collected;
   collected = [];
   return parsed;

@@ -55,7 +55,9 @@ describe("an event stream", () => {
       const [id, event] = [values("id").at(-1), values("event").at(-1) || undefined];
       return [
         ...retries.map((retry) => ({ retry: Number(retry) })),
-        ...(values("data").length > 0 ? [{ data: values("data").join("\n"), id, event }] : []),
+        ...(values("data").length > 0 || id !== undefined
+          ? [{ data: values("data").join("\n"), id, event }]
+          : []),
       ];
     });
   }
@@ -86,10 +88,15 @@ describe("an event stream", () => {
     ]);
   });
 
-  test.each([": keepalive\n\n", ":\n", ": ping\r\n", "\n", "event: ping\n\n", "id: 1\n\n"])(
+  test.each([": keepalive\n\n", ":\n", ": ping\r\n", "\n", "event: ping\n\n"])(
     "takes any number of %j",
     (keepAlive) => expect(read(Array(1000).fill(keepAlive), { maxBytes: 100 })).toEqual([]),
   );
+
+  test("gives each id that comes alone, as an empty event", () => {
+    const seen = read(Array(1000).fill("id: 1\n\n"), { maxBytes: 100 });
+    expect(seen.map(({ id, data }) => [id, data])).toEqual(Array(1000).fill(["1", ""]));
+  });
 
   test.each(["x", "data:\n", "data: x\n:\n:\n", "field\r\n"])(
     "refuses endless %j once",
