@@ -1,4 +1,4 @@
-import { parseJson } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { CREDENTIAL_NAME } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import { bearerParameters } from "../http/challenge.ts";
@@ -127,8 +127,8 @@ async function metadata(
       path,
       headers: ["accept", "application/json"],
     });
-    if (status !== 200 || (!place && parseJson(text) === undefined)) continue;
-    const problems = metadataProblems(parseJson(text), url);
+    if (status !== 200 || (!place && parseReceived(text) === undefined)) continue;
+    const problems = metadataProblems(parseReceived(text), url);
     return problems.length > 0 ? unsound(problems) : pass("Its OAuth metadata names sound URLs.");
   }
   return place && unsound([`${maskUrl(place)} cannot be read without credentials`]);

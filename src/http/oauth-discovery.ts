@@ -1,4 +1,5 @@
-import { isObject, type JsonObject, parseJson } from "../core/json.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { maskUrl } from "../core/urls.ts";
 import { bearerParameters } from "./challenge.ts";
 import { fetchVia } from "./fetch.ts";
@@ -45,7 +46,7 @@ export async function discover(
     for (const place of new Set(places)) {
       const request = { headers: { accept: "application/json" }, signal };
       const { status, body } = await fetchVia(target, place, request);
-      const json = status === 200 && parseJson(body);
+      const json = status === 200 && parseReceived(body);
       if (isObject(json)) return json;
     }
     return undefined;

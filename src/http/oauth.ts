@@ -1,6 +1,7 @@
 import { createPrivateKey, subtle } from "node:crypto";
 import * as oauth from "oauth4webapi";
-import { isObject, parseJson } from "../core/json.ts";
+import { isObject } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { maskUrl } from "../core/urls.ts";
 import { readPem } from "./certificates.ts";
 import { fetchVia } from "./fetch.ts";
@@ -38,7 +39,7 @@ export function oauthIssuer(target: HttpTarget, auth: OAuth): Issuer {
 
     const request = { headers: Object.fromEntries(headers), body: `${form}`, signal };
     const { status, body } = await fetchVia(target, tokenUrl, request);
-    const json = parseJson(body);
+    const json = parseReceived(body);
     const answer = isObject(json) ? json : {};
     if (status !== 200 || answer.access_token === undefined) {
       const words = [answer.error, answer.error_description].filter(

@@ -1,5 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
+import { nestsTooDeep, TOO_DEEP } from "../core/nesting.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/transport.ts";
 import { answerTo, inputFor } from "./answers.ts";
 import { Call, type CallHolder, type CallListener } from "./call.ts";
@@ -149,6 +150,12 @@ export class Session implements Inbox, CallHolder {
     // Revision 2025-03-26 lets a server send a batch.
     if (Array.isArray(message) && message.length > 0 && message.every(isObject)) {
       for (const part of message) this.receive(part, text, atMs, via);
+      return;
+    }
+    if (message === undefined && nestsTooDeep(text)) {
+      // On a shared stream, it may have been for any call.
+      if (via === undefined) this.lose(TOO_DEEP, atMs);
+      else via.settle(TOO_DEEP, atMs);
       return;
     }
     // A log line in JSON may well have an id too.

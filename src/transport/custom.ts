@@ -2,7 +2,8 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Failure, systemFailure } from "../core/failure.ts";
-import { type JsonObject, parseJson } from "../core/json.ts";
+import type { JsonObject } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { exceeds, tooLarge } from "../core/pieces.ts";
 import { StartError } from "../core/start-error.ts";
 import { within } from "../core/waiting.ts";
@@ -69,7 +70,7 @@ export class Custom implements Transport {
       const atMs = performance.now();
       const text = String(message);
       if (exceeds(text, maxMessageBytes)) inbox.lose(tooLarge(maxMessageBytes), atMs);
-      else inbox.receive(parseJson(text), text, atMs);
+      else inbox.receive(parseReceived(text), text, atMs);
     };
     this.#connect = () => connect({ options, receive, closed: this.#lose });
   }

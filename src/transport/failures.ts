@@ -1,5 +1,6 @@
 import type { Failure, FailureKind } from "../core/failure.ts";
-import { isObject, type JsonObject, parseJson } from "../core/json.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { challengeOf } from "../http/challenge.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
 
@@ -28,7 +29,7 @@ export function refusal(
   body: string,
   hadSession: boolean,
 ) {
-  const parsed = parseJson(body);
+  const parsed = parseReceived(body);
   const rpc = isObject(parsed) && isObject(parsed.error) ? rpcFailure(parsed.error) : undefined;
   const detail = rpc?.detail ?? wordsOf(body);
   return {

@@ -1,6 +1,6 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
-import { parseJson } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { maskUrl, secretsInUrl } from "../core/urls.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import { pathOf } from "../http/route.ts";
@@ -67,7 +67,7 @@ export class LegacySse extends Reply implements Transport {
   }
 
   protected onMessage(text: string, atMs: number): void {
-    if (this.#postPath !== undefined) this.#inbox.receive(parseJson(text), text, atMs);
+    if (this.#postPath !== undefined) this.#inbox.receive(parseReceived(text), text, atMs);
   }
 
   protected onOver(failure: Failure | undefined, atMs: number): void {

@@ -1,5 +1,5 @@
 import type { Failure } from "../core/failure.ts";
-import { parseJson } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { backOffMs } from "../core/waiting.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
 import { Reply } from "./reply.ts";
@@ -54,7 +54,7 @@ export class SessionStream extends Reply {
   }
 
   protected onMessage(text: string, atMs: number): void {
-    this.#transport.inbox.receive(parseJson(text), text, atMs);
+    this.#transport.inbox.receive(parseReceived(text), text, atMs);
   }
 
   protected onOver(failure: Failure | undefined, atMs: number): void {

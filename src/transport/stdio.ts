@@ -3,7 +3,7 @@ import { Child } from "../core/child.ts";
 import { writeDirectly } from "../core/direct-write.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { isHogging } from "../core/hogging.ts";
-import { parseJson } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import { Lines } from "./lines.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
@@ -80,7 +80,7 @@ export class Stdio implements Transport {
     const lines = new Lines((line, atMs) => {
       if (line === "") return;
       // Failing to parse is slow, and one read may hold 30,000 short lines.
-      const message = line.length < SHORTEST_REPLY.length ? undefined : parseJson(line);
+      const message = line.length < SHORTEST_REPLY.length ? undefined : parseReceived(line);
       this.#inbox.receive(message, line, atMs);
     }, this.#context.maxMessageBytes);
     stdout.once("close", () => lines.close());

@@ -1,5 +1,5 @@
 import type { Failure } from "../core/failure.ts";
-import { parseJson } from "../core/json.ts";
+import { parseReceived } from "../core/nesting.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
 import { Post } from "./post.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
@@ -37,7 +37,7 @@ export class StreamableCall extends Post {
   protected override onMessage(text: string, atMs: number): void {
     // Some servers replay other calls' events on a resuming GET, so it counts as a shared stream.
     const via = this.#resumption === undefined ? this.message : undefined;
-    this.#transport.inbox.receive(parseJson(text), text, atMs, via);
+    this.#transport.inbox.receive(parseReceived(text), text, atMs, via);
   }
 
   protected override onOver(failure: Failure | undefined, atMs: number): void {

@@ -10,7 +10,7 @@ const progress = ({ params }, index, message) =>
 
 export const work = (inputSchema, more) => ({ name: "work", inputSchema, ...more });
 export const TEXT = { type: "object", properties: { text: { type: "string" } } };
-export const DEEP = "<100,000 levels>";
+export const DEEP = "<9,990 levels>";
 const MEGABYTE = "x".repeat(2 ** 20);
 
 const listing = (...tools) => ({ "tools/list": (_, peer) => peer.reply({ tools }) });

@@ -10,7 +10,8 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DEEP, FAULTS, TEXT, work } from "./protocol-faults.js";
 
-const DEEP_TEXT = `${'{"not":'.repeat(100_000)}{}${"}".repeat(100_000)}`;
+/** Just within the limit on nesting, and past what recursion survives. */
+const DEEP_TEXT = `${'{"not":'.repeat(9990)}{}${"}".repeat(9990)}`;
 const encode = (message) =>
   JSON.stringify({ jsonrpc: "2.0", ...message }).replaceAll(`"${DEEP}"`, DEEP_TEXT);
 const asEvent = (json) => `data: ${json}\n\n`;

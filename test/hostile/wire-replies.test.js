@@ -13,6 +13,7 @@ import { execute, LAUNCHER } from "../support/programs.js";
 const OUTCOMES = {
   "too-large": [
     "an endless message",
+    "a result nested 100,000 deep",
     "endless data lines",
     "endless data lines among comments",
     "endless lines of no field",

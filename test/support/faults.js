@@ -24,8 +24,8 @@ export async function pour(out, piece, pauseMs = 0) {
   }
 }
 
-const DEEP = "[".repeat(100_000) + "]".repeat(100_000);
-/** JSON in which each `"DEEP"` is nested 100,000 deep. */
+const DEEP = "[".repeat(9990) + "]".repeat(9990);
+/** JSON in which each `"DEEP"` is just within the limit on nesting, and past what recursion survives. */
 export const deepJson = (value) => JSON.stringify(value).replaceAll('"DEEP"', DEEP);
 const json = JSON.stringify;
 const withResult = (reply, more) => ({ ...reply, result: { ...reply.result, ...more } });
@@ -65,6 +65,9 @@ export const MESSAGE_FAULTS = {
             ],
           }),
         ),
+      ],
+      "a result nested 100,000 deep": (reply) => [
+        json(withResult(reply, { a: "@" })).replace('"@"', "[".repeat(1e5) + "]".repeat(1e5)),
       ],
       "a deep error": (reply) => [
         deepJson(errorFor(reply, { code: -32022, message: "DEEP", data: { supported: "DEEP" } })),

@@ -1,4 +1,5 @@
-import { isObject, parseJson } from "../../core/json.ts";
+import { isObject } from "../../core/json.ts";
+import { parseReceived } from "../../core/nesting.ts";
 import { fail, type Judgement } from "../check.ts";
 
 /** One 2xx response, as far as it came. */
@@ -11,7 +12,7 @@ interface Body {
 
 /** What is wrong with how a response frames its messages, if anything. */
 export function framingFault({ mediaType, text, isFinal }: Body): Judgement | undefined {
-  const json = parseJson(text);
+  const json = parseReceived(text);
   const isEvents = /^(data|event): ?(\{|endpoint|message)/m.test(text);
   const proper =
     isObject(json) && json.jsonrpc ? "application/json" : isEvents && "text/event-stream";
@@ -24,7 +25,7 @@ export function framingFault({ mediaType, text, isFinal }: Body): Judgement | un
     );
   }
   const rest = text.split(/\r\n\r\n|\n\n|\r\r/).at(-1) ?? "";
-  const last = parseJson(/^data: ?(.*)$/m.exec(rest)?.[1] ?? "");
+  const last = parseReceived(/^data: ?(.*)$/m.exec(rest)?.[1] ?? "");
   if (isEvents && isFinal && isObject(last)) {
     return fail(
       "The last event of a response was never ended, so clients discard it.",

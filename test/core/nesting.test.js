@@ -1,0 +1,33 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { nestsTooDeep, parseReceived } from "../../src/core/nesting.ts";
+
+const depthOf = (value) =>
+  typeof value === "object" && value !== null
+    ? 1 + Math.max(0, ...Object.values(value).map(depthOf))
+    : 0;
+
+test("the limit is exactly 10,000 levels, whatever the strings hold", () => {
+  const stringUnit = fc.constantFrom("[", "]", "{", "}", '"', "\\", "a");
+  const property = fc.property(
+    fc.jsonValue({ stringUnit }),
+    fc.string({ unit: stringUnit }).map((text) => JSON.stringify(text)),
+    fc.boolean(),
+    fc.constantFrom(10_000, 10_001),
+    (value, text, inObjects, levels) => {
+      const [open, close] = inObjects ? [`{${text}:`, "}"] : [`[${text},[],`, "]"];
+      const around = levels - 1 - depthOf(value);
+      const json = `${open.repeat(around)}[${JSON.stringify(value)}]${close.repeat(around)}`;
+      expect(parseReceived(json) === undefined).toBe(levels > 10_000);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 60 });
+});
+
+test("many brackets are not deep where they close, are quoted, or are in a log line", () => {
+  const many = "[".repeat(20_000);
+  expect(nestsTooDeep(many)).toBe(true);
+  expect(nestsTooDeep(JSON.stringify(Array(20_000).fill([{}])))).toBe(false);
+  expect(nestsTooDeep(JSON.stringify({ text: `"${many}` }))).toBe(false);
+  expect(nestsTooDeep(`working ${many}`)).toBe(false);
+});
