@@ -46,16 +46,17 @@ test("arrivals from several workers stay evenly spaced, and their seconds are re
   );
   const ticks = [];
   await run(
-    { target, tool: "work", load: { rate: 20, duration: "2s", workers: 4 } },
+    { target, tool: "work", load: { rate: 5, duration: "4s", workers: 4 } },
     { onProgress: (event) => event.kind === "tick" && ticks.push(event) },
   );
   const gapsMs = arrivalsMs
     .slice(1)
     .map((ms, index) => ms - arrivalsMs[index])
     .sort((a, b) => a - b);
-  expect(gapsMs[Math.floor(gapsMs.length / 4)]).toBeGreaterThan(30);
+  // Evenly, each gap is 200 ms. Workers that kept their own time would send four at once.
+  expect(gapsMs[Math.floor(gapsMs.length / 3)]).toBeGreaterThan(80);
   expect(ticks.slice(0, 2).map(({ elapsedMs }) => elapsedMs)).toEqual([1000, 2000]);
-  expect(ticks.at(-1).ok).toBe(40);
+  expect(ticks.at(-1).ok).toBe(20);
 });
 
 test("workers share one refresh token, which rotates", async () => {

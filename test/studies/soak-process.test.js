@@ -67,7 +67,9 @@ waiting(
 waiting(
   "a suspended generator does not read its sleep as latency, and SIGTERM gives the partial result",
   async () => {
-    const { url, seen } = await startSdk("v2 modern");
+    const { url, seen, server } = await startSdk("v2 modern");
+    // By default it would close idle connections just as the generator wakes and uses one.
+    server.keepAliveTimeout = 60_000;
     const flags = [
       "--tool",
       "slow",
