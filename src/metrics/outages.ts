@@ -4,8 +4,10 @@ import type { Histogram } from "./histogram.ts";
 const MAX_KEPT = 100;
 const NOTABLE_GAP_MS = 100;
 const LAST_CALLS_MS = 1000;
-/** A call has stalled once it has waited this long, and this many times as long as its step's quick calls take. */
-const STALL = { leastMs: 1000, multiple: 10, quickPercent: 5 };
+/** Calls have stalled once they have waited this long, and this many times as long as is usual. */
+const STALL = { leastMs: 1000, multiple: 3 };
+/** The percentiles that may count as usual, and how seldom luck may put every waiting call above it. */
+const USUAL = { leastPercent: 5, mostPercent: 75, chance: 0.001 };
 
 export const stretchSchema = z.object({
   startMs: z.number(),
@@ -25,8 +27,8 @@ export const overlapOf = (a: Span, b: Span): Span => ({
 /** The time between two successes, and what became of the calls that began in it. */
 interface Gap extends Span {
   failing: Span | undefined;
-  /** When the first call of each step began that outlasted the gap, by that step's latencies. */
-  waitingSinceMs: Map<Histogram, number>;
+  /** The calls of each step that waited long for its end, by that step's latencies. */
+  waiting: Map<Histogram, { sinceMs: number; calls: number }>;
 }
 
 /**
@@ -42,7 +44,7 @@ export class Outages {
   succeeded(atMs: number): void {
     const failing = this.#failing;
     if (failing !== undefined || atMs - this.#sinceMs > NOTABLE_GAP_MS) {
-      this.#gaps.push({ startMs: this.#sinceMs, endMs: atMs, failing, waitingSinceMs: new Map() });
+      this.#gaps.push({ startMs: this.#sinceMs, endMs: atMs, failing, waiting: new Map() });
       if (this.#gaps.length > 4 * MAX_KEPT) this.#prune();
     }
     this.#sinceMs = atMs;
@@ -52,8 +54,10 @@ export class Outages {
   /** For the call that has just succeeded, with the latencies of its step. */
   waited(beganMs: number, latencies: Histogram): void {
     if (this.#sinceMs - beganMs < STALL.leastMs) return;
-    const waits = this.#gapAt(beganMs)?.waitingSinceMs;
-    waits?.set(latencies, Math.min(beganMs, waits.get(latencies) ?? beganMs));
+    const gap = this.#gapAt(beganMs);
+    if (gap === undefined || gap.endMs - beganMs < STALL.leastMs) return;
+    const { sinceMs = beganMs, calls = 0 } = gap.waiting.get(latencies) ?? {};
+    gap.waiting.set(latencies, { sinceMs: Math.min(sinceMs, beganMs), calls: calls + 1 });
   }
 
   failed(beganMs: number, atMs: number): void {
@@ -89,15 +93,23 @@ export class Outages {
   }
 }
 
-function outageIn({ endMs, failing, waitingSinceMs }: Gap): Stretch[] {
+function outageIn({ endMs, failing, waiting }: Gap): Stretch[] {
   let span = failing;
-  for (const [latencies, sinceMs] of waitingSinceMs) {
-    const waitedMs = endMs - sinceMs;
-    if (waitedMs < STALL.leastMs || latencies.count === 0) continue;
-    if (waitedMs >= STALL.multiple * latencies.percentileMs(STALL.quickPercent))
+  for (const [latencies, { sinceMs, calls }] of waiting) {
+    if (latencies.count > 0 && endMs - sinceMs >= STALL.multiple * usualMs(latencies, calls))
       span = spanning(span, sinceMs, endMs);
   }
   return span ? [{ ...span, isStall: failing === undefined }] : [];
+}
+
+/**
+ * How long the quickest of so many calls usually takes. One call may just be a slow one, while among
+ * a hundred some would be quick. The waiting calls themselves are no guide.
+ */
+function usualMs(latencies: Histogram, calls: number): number {
+  const percent = Math.min(USUAL.mostPercent, 100 * (1 - USUAL.chance ** (1 / calls)));
+  const othersShare = 1 - calls / latencies.count;
+  return latencies.percentileMs(Math.max(USUAL.leastPercent, percent * othersShare));
 }
 
 const spanning = (known: Span | undefined, startMs: number, endMs: number): Span => ({

@@ -1,4 +1,5 @@
 import type { Finding } from "../core/finding.ts";
+import { median } from "../core/numbers.ts";
 import { formatMs, formatShare } from "../core/units.ts";
 import { sketchPercentileMs } from "../metrics/sketch.ts";
 import { mergeWindows, type Timeline, type Window } from "../metrics/timeline.ts";
@@ -17,6 +18,8 @@ const WATCHED = [
   { percent: 50, leastShare: 0.25, leastMs: 2 },
   { percent: 95, leastShare: 1, leastMs: 20 },
 ];
+/** How far luck is taken to move the rank of a percentile. */
+const STANDARD_ERRORS = 3;
 const LEAST_ERROR_RISE = 0.005;
 /** This many failures in a stretch can be luck. */
 const FEW_FAILURES = 3;
@@ -31,6 +34,19 @@ interface Stretches {
   opening: Window | undefined;
   /** The last moments of the load, with the calls that ended after it. */
   ending: Window;
+  /** How long the ending is, in blocks. */
+  endingLength: number;
+}
+
+/** How one figure is read from a stretch. */
+interface Gauge {
+  levelOf(window: Window): number;
+  /** Its level, less whatever may not be the target's doing. */
+  floorOf(window: Window): number;
+  /** What the ending could read if the load had stopped at this block, leaving only its slow calls. */
+  stragglersOf(block: Window): number;
+  /** The least rise that counts from a level, which was read from these stretches. */
+  leastRise(level: number, stretches: Window[]): number;
 }
 
 const callsIn = ({ ok, failed }: Window) => ok + failed;
@@ -38,45 +54,64 @@ const joined = (windows: Window[]) => windows.reduce(mergeWindows, mergeWindows(
 
 function stretchesOf({ widthMs, windows }: Timeline, loadEndMs: number): Stretches | undefined {
   const at = (ms: number) => Math.floor(ms / widthMs);
-  const blocks = inBlocks(windows.slice(0, at(loadEndMs)))?.map(joined);
+  const blocks = inBlocks(windows.slice(0, at(loadEndMs)));
   if (blocks === undefined) return undefined;
   const first = Math.ceil(OPENING.fromMs / widthMs);
   const openingMs = Math.min(OPENING.toMs, WARM_UP_SHARE * loadEndMs) - OPENING.fromMs;
   const opening = joined(windows.slice(first, first + Math.ceil(Math.max(0, openingMs) / widthMs)));
-  let ending = joined(windows.slice(at(loadEndMs) - 1));
-  for (let index = at(loadEndMs) - 2; index >= 0 && callsIn(ending) < ENDING_CALLS; index--)
-    ending = mergeWindows(ending, windows[index]);
-  return { blocks, opening: callsIn(opening) < OPENING.leastCalls ? undefined : opening, ending };
+  let endingAt = at(loadEndMs) - 1;
+  let ending = joined(windows.slice(endingAt));
+  while (endingAt > 0 && callsIn(ending) < ENDING_CALLS)
+    ending = mergeWindows(ending, windows[--endingAt]);
+  return {
+    blocks: blocks.map(joined),
+    opening: callsIn(opening) < OPENING.leastCalls ? undefined : opening,
+    ending,
+    endingLength: (windows.length - endingAt) / median(blocks.map(({ length }) => length)),
+  };
 }
 
-/**
- * The trend of the blocks, and what they are too coarse to see at either end. `floorOf` is a
- * stretch's level less whatever may not be the target's doing.
- */
-function driftOf(
-  { blocks, opening, ending }: Stretches,
-  levelOf: (window: Window) => number,
-  floorOf: (window: Window) => number,
-  leastRise: (from: number) => number,
-): Trend {
+/** The trend of the blocks, and what they are too coarse to see at either end. */
+function driftOf({ blocks, opening, ending }: Stretches, gauge: Gauge): Trend {
+  const { levelOf, floorOf, stragglersOf, leastRise } = gauge;
   const levels = blocks.map(levelOf);
-  const trend = trendOf(levels, leastRise);
+  const early = blocks.slice(0, 3);
+  const trend = trendOf(levels, (level) => leastRise(level, early));
   const { from, detectable } = trend;
   if (trend.isRising) return trend;
-  const gross = (level: number) => GROSS_MULTIPLE * leastRise(level);
 
-  const first = opening ? levelOf(opening) : from;
-  const bar = Math.max(gross(first), trendOf(levels, () => leastRise(first)).detectable);
-  if (Math.min(...levels.slice(-3)) - first > bar)
-    return { ...trend, from: first, detectable: bar, isRising: true, isInDoubt: false };
+  if (opening) {
+    const first = levelOf(opening);
+    const least = leastRise(first, [opening]);
+    const bar = Math.max(GROSS_MULTIPLE * least, trendOf(levels, () => least).detectable);
+    if (Math.min(...levels.slice(-3)) - first > bar)
+      return { ...trend, from: first, detectable: bar, isRising: true, isInDoubt: false };
+  }
 
   // A spike comes down again. This either fills the last block, or towers over all before it.
   const [last = 0, ...earlier] = levels.toReversed();
   const end = floorOf(ending);
+  const gross = GROSS_MULTIPLE * leastRise(from, early);
   const isStillUp =
-    Math.min(end, last) - from > Math.min(detectable, gross(from)) ||
-    end - Math.max(...earlier) > gross(from);
+    Math.min(end, last) - from > Math.min(detectable, gross) ||
+    end - Math.max(...earlier, median(blocks.map(stragglersOf))) > gross;
   return isStillUp ? { ...trend, to: levelOf(ending), isInDoubt: true } : trend;
+}
+
+function latencyGauge({ percent, leastShare, leastMs }: (typeof WATCHED)[number]): Gauge {
+  const levelOf = ({ latency }: Window) => sketchPercentileMs(latency, percent);
+  // Where calls are either quick or slow, a few more slow ones take a percentile from one to the other.
+  const luckMs = (window: Window) => {
+    const slack = STANDARD_ERRORS * Math.sqrt((percent * (100 - percent)) / callsIn(window));
+    return sketchPercentileMs(window.latency, Math.min(100, percent + slack)) - levelOf(window);
+  };
+  return {
+    levelOf,
+    floorOf: (window) => levelOf(window) - 2 * window.ownDelayMs,
+    stragglersOf: ({ latency }) => latency.maxMs,
+    leastRise: (fromMs, stretches) =>
+      Math.max(leastMs, leastShare * fromMs, median(stretches.map(luckMs))),
+  };
 }
 
 export function latencyDrift(timeline: Timeline, loadEndMs: number): Finding {
@@ -84,12 +119,7 @@ export function latencyDrift(timeline: Timeline, loadEndMs: number): Finding {
   const stretches = stretchesOf(timeline, loadEndMs);
   if (!stretches?.blocks.every(({ latency }) => latency.counts.length > 0))
     return untested(id, TOO_SHORT);
-  const trends = WATCHED.map(({ percent, leastShare, leastMs }) => {
-    const levelOf = ({ latency }: Window) => sketchPercentileMs(latency, percent);
-    const floorOf = (window: Window) => levelOf(window) - 2 * window.ownDelayMs;
-    const leastRise = (fromMs: number) => Math.max(leastMs, leastShare * fromMs);
-    return { percent, ...driftOf(stretches, levelOf, floorOf, leastRise) };
-  });
+  const trends = WATCHED.map((one) => ({ ...one, ...driftOf(stretches, latencyGauge(one)) }));
   const gravity = ({ isRising, isInDoubt }: Trend) => (isRising ? 2 : Number(isInDoubt));
   const { percent, from, to, detectable, isRising, isInDoubt } = trends.reduce((a, b) =>
     gravity(b) > gravity(a) ? b : a,
@@ -111,13 +141,16 @@ export function errorDrift(timeline: Timeline, loadEndMs: number): Finding {
   const id = "error-drift";
   const stretches = stretchesOf(timeline, loadEndMs);
   if (!stretches?.blocks.every(callsIn)) return untested(id, TOO_SHORT);
-  const fewestCalls = Math.min(...stretches.blocks.map(callsIn));
-  const { from, to, detectable, isRising, isInDoubt } = driftOf(
-    stretches,
-    (window) => window.failed / callsIn(window),
-    (window) => (window.failed - FEW_FAILURES) / callsIn(window),
-    (share) => Math.max(LEAST_ERROR_RISE, Math.min(share, 0.1), FEW_FAILURES / fewestCalls),
-  );
+  const { blocks, ending, endingLength } = stretches;
+  const fewestCalls = Math.min(...blocks.map(callsIn));
+  const { from, to, detectable, isRising, isInDoubt } = driftOf(stretches, {
+    levelOf: (window) => window.failed / callsIn(window),
+    floorOf: (window) => (window.failed - FEW_FAILURES) / callsIn(window),
+    // Timeouts keep their pace after the load, and twice as many can be luck.
+    stragglersOf: ({ failed }) => (2 * failed * endingLength) / callsIn(ending),
+    leastRise: (share) =>
+      Math.max(LEAST_ERROR_RISE, Math.min(share, 0.1), FEW_FAILURES / fewestCalls),
+  });
   const evidence = { from, to, detectable };
   const went = `Errors went from ${formatShare(from)} to ${formatShare(to)}`;
   if (isInDoubt) return roseLate(id, went, evidence);
