@@ -35,7 +35,7 @@ export function levelAt(ramps: Ramp[], elapsedMs: number): number {
 }
 
 /** When the area under the rate reaches `flows`, in milliseconds; Infinity if it never does. */
-export function timeOfFlow(ramps: Ramp[], flows: number): number {
+function timeOfFlow(ramps: Ramp[], flows: number): number {
   let left = flows;
   let startMs = 0;
   for (const { durationMs, from, to } of ramps) {
