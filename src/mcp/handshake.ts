@@ -118,25 +118,25 @@ function revisionsIn({ failure, result }: Call): string[] {
 async function initialize(session: Session, attempt: Attempt): Promise<Outcome<Greeting>> {
   const protocolVersion = session.protocol.version;
   const params = { protocolVersion, capabilities: CAPABILITIES, clientInfo: CLIENT_INFO };
-  const { failure, result = {} } = await attempt(() =>
-    session.ask({ method: "initialize", params }),
+  // The call is let go before the next wait, as its result may be of any size.
+  const greeted = await attempt(() => session.ask({ method: "initialize", params })).then((call) =>
+    readInitialize(call, session),
   );
-  if (failure !== undefined)
-    return { failure, isServed: session.protocol.transport === "legacy-sse" };
-  const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
-  if (version === undefined) {
-    const named = typeof result.protocolVersion === "string" ? result.protocolVersion : "none";
-    return {
-      failure: malformed("initialize chose an unknown revision", named, "NO_REVISION"),
-      isServed: true,
-    };
-  }
-  const greeted = greeting(version, result.serverInfo, result);
   if (greeted.failure !== undefined) return greeted;
-  session.transport.adopt?.(version);
-  const confirmed = await attempt(() => session.note({ method: "notifications/initialized" }));
-  if (confirmed.failure !== undefined) return { failure: confirmed.failure, isServed: true };
-  return greeted;
+  session.transport.adopt?.(greeted.value.version);
+  const { failure } = await attempt(() => session.note({ method: "notifications/initialized" }));
+  return failure === undefined ? greeted : { failure, isServed: true };
+}
+
+function readInitialize({ failure, result = {} }: Call, { protocol }: Session): Outcome<Greeting> {
+  if (failure !== undefined) return { failure, isServed: protocol.transport === "legacy-sse" };
+  const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
+  if (version !== undefined) return greeting(version, result.serverInfo, result);
+  const named = typeof result.protocolVersion === "string" ? result.protocolVersion : "none";
+  return {
+    failure: malformed("initialize chose an unknown revision", named, "NO_REVISION"),
+    isServed: true,
+  };
 }
 
 /** Keeps only what is read, as the rest may be of any size. A part that is left out is for `check` to report. */

@@ -26,9 +26,12 @@ export function listen({ session, protocol, capabilities }: Contact): Promise<Ca
   return session.ask(subscription(capabilities));
 }
 
-/** A request that does nothing, in either era. */
-export const ping = ({ session, protocol }: Pick<Contact, "session" | "protocol">): Promise<Call> =>
-  session.ask({ method: isModern(protocol) ? "server/discover" : "ping" });
+/** A request that does nothing, in either era. Its result is emptied, as checks keep many. */
+export async function ping({ session, protocol }: Pick<Contact, "session" | "protocol">) {
+  const call = await session.ask({ method: isModern(protocol) ? "server/discover" : "ping" });
+  call.result &&= {};
+  return call;
+}
 
 /** Any response proves the path, even an error from a server that has no `ping`. Progress is none. */
 export const wasAnswered = ({ result, failure }: Call): boolean =>
