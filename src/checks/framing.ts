@@ -2,6 +2,7 @@ import { range } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
 import type { Call } from "../mcp/call.ts";
 import { untilRouted } from "../mcp/detect.ts";
+import { NOT_UTF8 } from "../mcp/judge.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
 import { reproduction } from "./advice/curl.ts";
 import {
@@ -54,6 +55,13 @@ function judgeCalls(subject: Subject, { notices }: Probe, calls: Call[]): Judgem
       `A response cannot be read: ${subject.describe(garbled.failure)}.`,
       { fault: "not-json-rpc" },
       "Answer each request with a JSON-RPC 2.0 response that has its id.",
+    );
+  }
+  if (calls.some(({ failure }) => failure === NOT_UTF8)) {
+    return fail(
+      "A response is not valid UTF-8, so clients show other text than was sent.",
+      { fault: "encoding" },
+      "Encode every message as UTF-8, and never cut text in mid-character.",
     );
   }
   const unanswered = calls.flatMap((call) => (wasAnswered(call) ? [] : (call.failure ?? [])));

@@ -22,6 +22,8 @@ const NAME_A_TOOL =
 const FIX =
   "Give each session, or each stateless request, its own server and transport object. Request ids are unique only within one client.";
 
+const NO_ECHO: Failure = { kind: "tool-error", reason: "a reply did not hold its argument" };
+
 /** What went astray when clients called at once. */
 interface Tally {
   calls: number;
@@ -32,6 +34,11 @@ interface Tally {
 
 const replyOf = ({ result = {} }: Call): string =>
   nestsDeeperThan(MAX_REPLY_DEPTH, result) ? "" : JSON.stringify(result);
+
+const saying = ({ name, args }: ToolUse, mark: string): ToolUse => ({
+  name,
+  args: Object.fromEntries(Object.keys(args).map((key) => [key, mark])),
+});
 
 export const check: Check = (subject) =>
   inEveryWay(subject, async (way) => {
@@ -49,11 +56,12 @@ export const check: Check = (subject) =>
     const { value: alone, failure } = await subject.visit(way);
     if (failure !== undefined) return couldNotProbe(subject, failure);
     const startMs = performance.now();
+    const firstMark = randomUUID();
     for (const use of [echo, slow].filter((one) => one !== undefined)) {
-      const { call } = await callTool(subject, alone, use);
+      const { call } = await callTool(subject, alone, use === echo ? saying(use, firstMark) : use);
       if (call.failure && call.failure.kind !== "stream-cut")
         return couldNotProbe(subject, call.failure);
-      if (use === echo && call.result && !replyOf(call).includes("mcp-soak")) {
+      if (use === echo && call.result && !replyOf(call).includes(firstMark)) {
         return notTested(
           `"${use.name}" does not return its argument.`,
           "Name a tool that does with --echo-tool.",
@@ -73,8 +81,7 @@ export const check: Check = (subject) =>
     const { tally, failures, progressEvents } = await callTogether(
       subject,
       visits.flatMap(({ value }) => value ?? []),
-      echo,
-      slow,
+      firstMark,
     );
     const faults = [
       tally.crossedReplies > 0 &&
@@ -118,9 +125,10 @@ async function overhears(subject: Subject, way: Way): Promise<boolean> {
 async function callTogether(
   subject: Subject,
   visitors: Visitor[],
-  echo?: ToolUse,
-  slow?: ToolUse,
+  firstMark: string,
 ): Promise<{ tally: Tally; failures: Failure[]; progressEvents: number }> {
+  const { echo, slow } = subject.tools;
+  const speakers = new Map<string, Visitor | undefined>([[firstMark, undefined]]);
   const tally = { calls: 0, crossedReplies: 0, crossedProgress: 0, lostReplies: 0 };
   const failures: Failure[] = [];
   let progressEvents = 0;
@@ -135,21 +143,22 @@ async function callTogether(
   const round = async (use: ToolUse, marks: string[] = []) => {
     const made = visitors.map(async (visitor, index) => {
       const mark = marks[index];
-      const args = mark
-        ? Object.fromEntries(Object.keys(use.args).map((key) => [key, mark]))
-        : use.args;
-      const { call, progress } = await callTool(
-        subject,
-        visitor,
-        { ...use, args },
-        { onSent: (_, token) => void owners.set(token, visitor) },
-      );
+      if (mark) speakers.set(mark, visitor);
+      const { call, progress } = await callTool(subject, visitor, mark ? saying(use, mark) : use, {
+        onSent: (_, token) => void owners.set(token, visitor),
+      });
       const reply = replyOf(call);
       tally.calls++;
       progressEvents += progress.length;
-      if (marks.some((other) => other !== mark && reply.includes(other))) tally.crossedReplies++;
+      const isOwn = mark === undefined || reply.includes(mark);
+      // Without its own mark, it may be an earlier reply that a cache kept.
+      const isCrossed = (isOwn ? marks : [...speakers.keys()]).some(
+        (other) => speakers.get(other) !== visitor && reply.includes(other),
+      );
+      if (isCrossed) tally.crossedReplies++;
       else if (call.failure?.kind === "timeout") tally.lostReplies++;
       else if (call.failure) failures.push(call.failure);
+      else if (!isOwn) failures.push(NO_ECHO);
     });
     await Promise.all(made);
   };

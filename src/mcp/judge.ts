@@ -21,10 +21,12 @@ export const malformed = (reason: string, text?: string, code?: string): Failure
   code,
 });
 
+export const NOT_UTF8 = malformed("the reply is not valid UTF-8");
+
 /** What is wrong with a response that has the right id, if anything. */
 export function judge(method: string, { result, error }: JsonObject, text: string) {
   if (isObject(error)) return rpcFailure(error);
-  if (!text.isWellFormed()) return malformed("the reply is not valid UTF-8");
+  if (!text.isWellFormed()) return NOT_UTF8;
   if (error !== undefined && error !== null) return malformed("the error is not an object", text);
   if (!isObject(result)) return malformed("the response has no result", text);
   if (result.isError) return toolFailure(result);
