@@ -77,7 +77,8 @@ export function adviceFor(failure: Failure, target: Target): string {
     return "Credentials never follow a redirect elsewhere. If you trust that address, use it as the URL.";
   }
   if (kind === "timeout") return "If the server is only slow to start, raise --timeout.";
-  if (kind === "too-large") return "Raise --max-message.";
+  if (kind === "too-large")
+    return /--max-message/.test(reason) ? "Raise --max-message." : "That limit is fixed.";
   const mayWantTls = status === 0 && "url" in target && target.url.startsWith("http:");
   if (kind === "stream-cut" || /not valid/.test(reason)) {
     return mayWantTls && !/UTF-8/.test(reason)
