@@ -2,6 +2,7 @@ import { parseReceived } from "../core/nesting.ts";
 import { CREDENTIAL_NAME } from "../core/secrets.ts";
 import { maskUrl } from "../core/urls.ts";
 import { bearerParameters } from "../http/challenge.ts";
+import { metadataPlaces } from "../http/oauth-discovery.ts";
 import { pathOf } from "../http/route.ts";
 import type { HttpTarget } from "../http/target.ts";
 import { untilRouted } from "../mcp/detect.ts";
@@ -25,7 +26,6 @@ import type { Subject } from "./subject.ts";
 import { exchangeOf } from "./watching.ts";
 import type { Way } from "./ways.ts";
 
-const WELL_KNOWN = "/.well-known/oauth-protected-resource";
 const EVERY_REQUEST =
   "Check the credentials on every request to the MCP endpoint. A session id is no credential.";
 
@@ -119,16 +119,15 @@ async function metadata(
       ? unsound([`resource_metadata names another port (${maskUrl(place)})`])
       : undefined;
   }
-  for (const path of place
-    ? [pathOf(place)]
-    : [WELL_KNOWN + url.pathname.replace(/\/$/, ""), WELL_KNOWN]) {
+  for (const address of place ? [place] : metadataPlaces(url)) {
     const { status, text } = await lab.fetch(await lab.probe({ target }), {
       method: "GET",
-      path,
+      path: pathOf(new URL(address)),
       headers: ["accept", "application/json"],
     });
-    if (status !== 200 || (!place && parseReceived(text) === undefined)) continue;
-    const problems = metadataProblems(parseReceived(text), url);
+    const document = parseReceived(text);
+    if (status !== 200 || (!place && document === undefined)) continue;
+    const problems = metadataProblems(document, url);
     return problems.length > 0 ? unsound(problems) : pass("Its OAuth metadata names sound URLs.");
   }
   return place && unsound([`${maskUrl(place)} cannot be read without credentials`]);

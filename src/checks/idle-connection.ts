@@ -6,9 +6,9 @@ import { exchangeOf } from "./watching.ts";
 
 const REUSE_MS = 3000;
 
-/** A connection knows nothing of eras, so one way is enough. */
 export const holds = true;
 
+/** A connection knows nothing of eras, so one way is enough. */
 export const check: Check = async (subject) => {
   const { lab, ways } = subject;
   if (!subject.isHttp) return HTTP_ONLY;

@@ -12,7 +12,7 @@ import type { HttpTarget } from "./target.ts";
 const FETCH_MS = 30_000;
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 
-export interface Fetched {
+interface Fetched {
   status: number;
   challenge: string | undefined;
   date: string | undefined;

@@ -22,7 +22,7 @@ const wellKnown = ({ origin, pathname }: URL, name: string): string =>
   `${origin}/.well-known/${name}${withoutSlash(pathname)}`;
 
 /** Where a server that names no place for its OAuth metadata may keep it, in the order to try. */
-const metadataPlaces = (url: URL): string[] =>
+export const metadataPlaces = (url: URL): string[] =>
   [url, new URL(url.origin)].map((base) => wellKnown(base, "oauth-protected-resource"));
 
 /** From the server's 401 to its resource metadata, and from there to the authorization server's. */
