@@ -1,5 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Failure } from "./failure.ts";
+import { range } from "./numbers.ts";
 import { runsOf, spellingsOf } from "./spellings.ts";
 import { printable, shorten } from "./text.ts";
 
@@ -13,6 +14,9 @@ const SCANNED_LENGTH = 8 * 1024;
 const TELLING_LENGTH = 12;
 /** A released value stays hidden until at least this much has been released after it. */
 const LINGERING_CHARS = 64 * 1024;
+
+/** Among more than a few secrets, a text is searched only for those of which it holds this much. */
+const [FEW_SECRETS, CLUE_LENGTH] = [200, 6];
 
 /** A run of either base64 alphabet, as JSON or a URL may escape it. */
 const BASE64 = /[\w+/%\\-]{8,}/g;
@@ -90,8 +94,11 @@ export class Secrets {
   /** Of many thousand secrets, only the few that a text may hold are compiled. */
   #patternsFor(text: string): RegExp[] {
     const lower = text.toLowerCase();
+    const clues = this.#held.size > FEW_SECRETS ? cluesIn(lower) : undefined;
     const found: string[] = [];
     for (const [value, { runs }] of this.#held) {
+      const clue = runs[0]?.slice(0, CLUE_LENGTH).toLowerCase();
+      if (clues && clue?.length === CLUE_LENGTH && !clues.has(clue)) continue;
       const searched = value.length < TELLING_LENGTH ? text : lower;
       if (runs.every((run) => searched.includes(run))) found.push(value);
     }
@@ -103,6 +110,9 @@ export class Secrets {
       .map((value) => new RegExp(spellingsOf(value), "gi"));
   }
 }
+
+const cluesIn = (text: string): Set<string> =>
+  new Set(range(text.length).map((at) => text.slice(at, at + CLUE_LENGTH)));
 
 /** Base64 may begin anywhere in a word, so it is read from each of four places. */
 function decodings(word: string): string {

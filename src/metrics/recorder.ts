@@ -139,9 +139,9 @@ export class Recorder {
     this.#notices[kind] = entry;
     // Only the first few are read, or a notice that repeats would be scrubbed on every call.
     if (++entry.count > 10 * MAX_EXAMPLES || example === undefined) return;
+    if (entry.examples.length === MAX_EXAMPLES) return;
     const text = this.#secrets.excerpt(example);
-    if (entry.examples.length < MAX_EXAMPLES && !entry.examples.includes(text))
-      entry.examples.push(text);
+    if (!entry.examples.includes(text)) entry.examples.push(text);
   };
 
   finish(nowMs: number): void {
