@@ -1,4 +1,5 @@
 import type { Finding } from "../core/finding.ts";
+import { isObject, parseJson } from "../core/json.ts";
 import { NOTICE_KINDS, type NoticeKind } from "../core/notice.ts";
 import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
@@ -117,12 +118,15 @@ function lostSessions({ calls, snapshot }: Measured): Finding | undefined {
 
 /**
  * On legacy SSE, only the stream says whose reply it is, and every client uses the same ids. More
- * strays than calls given up on cannot all be late answers.
+ * strays than calls given up on cannot all be late answers. One with no id answers a notification.
  */
 function mayBeCrossed({ calls, snapshot }: Measured, { transport }: TargetInfo): boolean {
-  const { notices, clients } = snapshot;
+  const { count = 0, examples = [] } = snapshot.notices["unknown-id"] ?? {};
+  const haveNoId = examples
+    .map(parseJson)
+    .every((one) => isObject(one) && (one.id ?? null) === null);
   const givenUp = calls.cancelled + (calls.failures.timeout?.count ?? 0);
-  return transport === "legacy-sse" && clients > 1 && (notices["unknown-id"]?.count ?? 0) > givenUp;
+  return transport === "legacy-sse" && snapshot.clients > 1 && count > givenUp && !haveNoId;
 }
 
 const CROSSED = {

@@ -7,6 +7,8 @@ import { untested } from "./trend.ts";
 const MAX_CLUSTERS = 4;
 /** The longest that a dropped client waits before it opens another stream. */
 const REOPENING_MS = 3000;
+/** Spreads that differ by less say nothing of a cause, since the drops are read in batches. */
+const BLUR_MS = 50;
 /** Fewer drops than this share of the streams, with no pattern, are the network's ordinary luck. */
 const SCATTERED_SHARE = 0.01;
 
@@ -15,6 +17,8 @@ interface Cluster {
   by: keyof Drop;
   valueMs: number;
   count: number;
+  /** Streams that opened together were dropped once, late in the run, as a timeout or a restart would. */
+  isUnsure?: true;
 }
 
 /** Timers are late in proportion to their length, while a restart takes the same moment at any time. */
@@ -56,7 +60,9 @@ export function clustersOf(drops: Drop[], leastCount: number, endMs: number): Cl
     const isMoment = isTied ? hadTime || moment.spreadMs <= timeout.spreadMs : lead > 0;
     const best = isMoment ? moment : timeout;
     if (best.members.length < Math.max(leastCount, left.length / 20)) break;
-    clusters.push({ by: best.by, valueMs: best.valueMs, count: best.members.length });
+    const isUnsure = isTied && !hadTime && Math.abs(moment.spreadMs - timeout.spreadMs) < BLUR_MS;
+    const { by, valueMs } = isUnsure ? timeout : best;
+    clusters.push({ by, valueMs, count: best.members.length, ...(isUnsure && { isUnsure }) });
     const taken = new Set(best.members);
     left = left.filter((drop) => !taken.has(drop));
   }
@@ -112,13 +118,13 @@ export function droppedStreams(
       evidence,
     };
   }
-  const words = clusters.map(({ by, valueMs, count }) => {
+  const words = clusters.map(({ by, valueMs, count, isUnsure }) => {
     const what = {
       atMs: `together at ${formatMs(Math.max(0, valueMs))}, as in a restart`,
       ageMs: `at an age of ${formatMs(valueMs)}, a timeout`,
       silenceMs: `after ${formatMs(valueMs)} of silence, an idle timeout`,
     };
-    return `${formatCount(count)} ${what[by]}`;
+    return `${formatCount(count)} ${what[by]}${isUnsure ? " or else a restart, which a longer run would tell apart" : ""}`;
   });
   const isScattered = clusters.length === 0 && dropped <= SCATTERED_SHARE * peakOpen && !shortfall;
   const fix = clusters.some(({ by }) => by !== "atMs")

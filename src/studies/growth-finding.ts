@@ -92,8 +92,9 @@ function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
   if (kind === "flat" || kind === "levelled") {
     const how = kind === "levelled" ? " and levelled off, as a cache does" : "";
     const summary = `${went}${how}. Growth of ${format(detectablePerHour)} an hour would have shown.`;
-    const fix = "A run this short sees only a gross leak. Run for an hour or more.";
-    return { id, status: "pass", summary, evidence, ...(pace.loadEndMs < SHORT_MS && { fix }) };
+    if (pace.loadEndMs >= SHORT_MS) return { id, status: "pass", summary, evidence };
+    const fix = "A run this short rules out only a gross leak. Run for an hour or more.";
+    return { id, status: "warn", summary, evidence, fix };
   }
 
   const rates = [

@@ -27,12 +27,12 @@ const memory = (...resources) =>
   growthFinding("bytes", resources, { loadEndMs: END_MS, callsPerHour: 1000 });
 
 test.each([
-  ["stop early", (at) => at < 100, "not-tested"],
-  ["have a long gap", (at) => at < 100 || at > 150, "not-tested"],
-  ["miss a few", (at) => at % 20 > 3, "pass"],
-])("readings that %s", (_name, isRead, status) => {
+  ["stop early", (at) => at < 100, "not-tested", "not-tested"],
+  ["have a long gap", (at) => at < 100 || at > 150, "not-tested", "not-tested"],
+  ["miss a few", (at) => at % 20 > 3, "warn", "pass"],
+])("readings that %s", (_name, isRead, ofMemory, status) => {
   const flat = resource(() => 100, { isRead });
-  expect(memory(flat).status).toBe(status);
+  expect(memory(flat).status).toBe(ofMemory);
   expect(restartsFinding([flat], END_MS).status).toBe(status);
   expect(memory(resource((at) => 100 + 5 * at, { isRead })).status).toBe("fail");
 });
@@ -40,7 +40,7 @@ test.each([
 test("each process may settle, and stdio gets advice of its own", () => {
   const stdio = (perSecond, count) =>
     memory(resource((at) => 390 + perSecond * at, { source: STDIO_SERVERS, count }));
-  expect([stdio(0.4, 1).status, stdio(0.4, 5).status]).toEqual(["fail", "pass"]);
+  expect([stdio(0.4, 1).status, stdio(0.4, 5).status]).toEqual(["fail", "warn"]);
   expect(stdio(3, 5).status).toBe("fail");
   expect(stdio(3, 5).fix).not.toMatch(/DELETE|abandon/);
 });

@@ -33,7 +33,7 @@ waiting("a leaking process fails, and its mended twin passes", async () => {
   expect(perThousandSessions / 1000 / 2 ** 20).toSatisfy((each) => each > 2 && each < 4.5);
   expect(report(leak)).toMatch(/an hour.*per 1,000 calls.*did not come back/);
   expect(JSON.stringify(leak)).not.toContain("metrics-secret");
-  expect(statuses(sound, ...ids), report(sound)).toEqual(["pass", "pass", "pass"]);
+  expect(statuses(sound, ...ids), report(sound)).toEqual(["warn", "warn", "pass"]);
   expect(report(sound)).toMatch(/Growth of .* an hour would have shown/);
 });
 

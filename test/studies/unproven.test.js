@@ -1,0 +1,44 @@
+// Findings that must claim no more than the run showed.
+import { expect, test } from "vitest";
+import { range } from "../../src/core/numbers.ts";
+import { runResult } from "../../src/result/run-result.ts";
+import { droppedStreams } from "../../src/studies/drops.ts";
+import { growthFinding } from "../../src/studies/growth-finding.ts";
+import { findingOf } from "../support/context.js";
+import { fixture } from "../support/results.js";
+
+test.each([
+  [20, "warn"],
+  [3600, "pass"],
+])("flat memory over %i s gives %s", (seconds, status) => {
+  const points = range(seconds).map((at) => [at * 1000, 1e8]);
+  const gauges = [{ name: "memory", unit: "bytes", processes: [points] }];
+  const pace = { loadEndMs: seconds * 1000, callsPerHour: 1000 };
+  expect(growthFinding("bytes", [{ source: "process 7", gauges }], pace).status).toBe(status);
+});
+
+test.each([
+  ["together", 3, /age of 60 s, a timeout or else a restart/],
+  ["in turn", 100, /as in a restart\.$/],
+])("one late wave of drops, of streams that opened %s", (_name, apartMs, words) => {
+  const drops = range(10).map((nth) => {
+    const ageMs = 60_000 - nth * apartMs;
+    return { atMs: 60_000, ageMs, silenceMs: ageMs };
+  });
+  const streams = { wanted: 10, peakOpen: 10, dropped: 10, drops, open: [] };
+  expect(droppedStreams(streams, 70_000).summary).toMatch(words);
+});
+
+test.each([
+  ['{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"No such method"}}', "warn"],
+  ['{"jsonrpc":"2.0","id":3,"result":{}}', "fail"],
+  ['{"result":{"content":[{"type":"text","text":"cut sh…', "fail"],
+])("on legacy SSE, strays such as %s give %s", (example, status) => {
+  const { snapshot, plan, target } = fixture("run");
+  const notices = { "unknown-id": { count: 100, examples: [example] } };
+  const result = runResult({ ...snapshot, clients: 10, notices }, plan, {
+    ...target,
+    transport: "legacy-sse",
+  });
+  expect(findingOf(result, "unknown-id").status).toBe(status);
+});
