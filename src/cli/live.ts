@@ -42,7 +42,7 @@ export class Live {
       case "finding": {
         const { status, id, summary } = progress.finding;
         if (status === "not-tested") break;
-        this.#keep(`${status} ${id}: ${summary}`);
+        this.#keep(fitted(`${status} ${id}: ${summary}`));
         if (process.stderr.isTTY) this.#redraw(this.#status);
         break;
       }
@@ -86,8 +86,12 @@ export class Live {
   #redraw(status: string): void {
     this.#status = status;
     this.clear();
-    const { isTTY, columns } = process.stderr;
-    const line = printable(status);
-    process.stderr.write(isTTY ? shorten(line, (columns || 80) - 1) : `${line}\n`);
+    process.stderr.write(fitted(status) + (process.stderr.isTTY ? "" : "\n"));
   }
+}
+
+/** One line of the terminal. A log gets all of it. */
+function fitted(text: string): string {
+  const { isTTY, columns } = process.stderr;
+  return isTTY ? shorten(printable(text), (columns || 80) - 1) : printable(text);
 }

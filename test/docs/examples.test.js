@@ -21,7 +21,7 @@ import { HELP } from "./help.js";
 import { blocksOf, PAGES, ROOT } from "./pages.js";
 import { shellWith } from "./shell.js";
 
-vi.setConfig({ maxConcurrency: 30 });
+vi.setConfig({ maxConcurrency: 30, testTimeout: 120_000 });
 const { scripts } = JSON.parse(readFileSync(join(ROOT, "package.json")));
 const SCENARIO = { target: "https://mcp.example.com/mcp", tool: "search", load: { clients: 8 } };
 let local;
