@@ -124,7 +124,7 @@ const pourBomb = (out) => {
 };
 
 /** For a response whose head has not been written, in either version of HTTP. */
-export const RESPONSE_FAULTS = {
+const RESPONSE_FAULTS = {
   "a gzip bomb": (_, out) => pourBomb(gzipped(out, "application/json")),
   "a gzip bomb of events": (_, out) => pourBomb(gzipped(out, "text/event-stream")),
   "a gzip bomb as an error": (_, out) =>
@@ -180,7 +180,7 @@ export const SOCKET_FAULTS = {
     socket.end(`${OK}content-length: ${json(reply).length}\r\n\r\n${json(reply)}`.repeat(2)),
 };
 
-export const EVENT_FRAME = ["data: ", "\n\n"];
+const EVENT_FRAME = ["data: ", "\n\n"];
 
 /** Answers a request of any kind with the named fault. */
 export async function misanswer(fault, reply, out, { type = "text/event-stream", token } = {}) {
