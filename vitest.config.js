@@ -5,8 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.js"],
     testTimeout: 90_000,
     hookTimeout: 90_000,
-    // Most tests wait on a timer, so even two cores can take more than two files.
-    maxWorkers: 5,
+    // Most tests wait on a timer, so two cores can take three files. More would upset their timing.
+    maxWorkers: 3,
     chaiConfig: { truncateThreshold: 600 },
   },
 });

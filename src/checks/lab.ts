@@ -13,6 +13,7 @@ import { hooksFor, type Watched } from "./watching.ts";
 /** Of all that passes in one check. Past it, only the times of bytes are kept. */
 const MAX_RECORDED_CHARS = 64 * 2 ** 20;
 const IDS_EACH = 100_000;
+const MAX_WAITS = 3;
 const BEAT_MS = 50;
 const STALL_MS = 300;
 const BRIEF_MS = 4000;
@@ -109,10 +110,13 @@ export class Lab {
     const exchange = this.isClosed
       ? undefined
       : detector.link.agent?.send(recording.request, recording);
-    await this.until(
-      Math.min(this.plan.timeoutMs, BRIEF_MS),
-      () => recording.end || !recording.isWhole,
-    );
+    // Silence through a stall of our own says nothing of the target, so that wait is made again.
+    for (let waits = 0; waits < MAX_WAITS; waits++) {
+      const sinceMs = performance.now();
+      const limitMs = Math.min(this.plan.timeoutMs, BRIEF_MS);
+      await this.until(limitMs, () => recording.end || !recording.isWhole);
+      if (recording.end || recording.status !== undefined || !this.stalledSince(sinceMs)) break;
+    }
     exchange?.abort();
     return recording;
   }

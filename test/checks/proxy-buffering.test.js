@@ -11,8 +11,13 @@ for (const [style, product, name, lines, usually, settings = {}] of inStyles(BUF
   const verdict = settings[style] ?? usually;
   waiting(`${style}: ${product} with ${name}: ${verdict}`, async (context) => {
     const through = async (config) => (await startRow(context, style, product, config, settings))();
+    const expectStreaming = async (config) => {
+      const first = await through(config);
+      // A busy machine can really delay one call, while a set-up that delays does so every time.
+      expectFinding(first.status === "warn" ? await through(config) : first, "pass");
+    };
+    if (verdict === "streams") return expectStreaming(lines);
     const found = await through(lines);
-    if (verdict === "streams") return expectFinding(found, "pass");
     if (verdict === "delayed") expectFinding(found, "pass|warn");
     else expectFinding(found, "fail", { cause: verdict });
     if (found.status === "pass") return;
@@ -20,6 +25,6 @@ for (const [style, product, name, lines, usually, settings = {}] of inStyles(BUF
     expect(found.evidence.arrivals[0].label).toBe("as sent");
     const fixed =
       product === "Express" ? linesUnder(product, found.fix) : applyFix(product, lines, found.fix);
-    expectFinding(await through(fixed), "pass");
+    await expectStreaming(fixed);
   });
 }

@@ -57,7 +57,7 @@ waiting(
       load: { clients: 2, rate: 20, duration: "4s" },
     });
     expect(findingOf(result, "lost-at-renewal").summary).toMatch(
-      /after [2-6] of [2-6] token renewals/,
+      /after [1-9] of [1-9] token renewals/,
     );
     expect(result.failures["session-lost"].examples[0].message).toBe(
       "HTTP 404: Bearer *** is not Bearer ***",

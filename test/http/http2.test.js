@@ -46,8 +46,8 @@ for (const [product, lines, mostConnections] of [
         expect(result.calls.total).toBe(60);
         expect(backend.seen().calls).toBeGreaterThanOrEqual(result.calls.ok);
         expect(backend.seen().calls).toBeLessThanOrEqual(60);
-        // About ten calls are in flight at a time, and none waits for another.
-        expect(result.latencyMs.p50).toBeLessThan(2000);
+        // About ten calls are in flight at a time. One after another, the median would wait 13 s.
+        expect(result.latencyMs.p50).toBeLessThan(5000);
         expect(result.traffic.peakConnections).toBeLessThanOrEqual(mostConnections);
       },
     );

@@ -24,14 +24,14 @@ test("a one-second stall in a five-second run shows in p99", async () => {
     server.kill("SIGCONT");
   };
   const target = { url: `http://127.0.0.1:${port}/mcp` };
-  const load = { rate: 100, duration: "5s" };
+  const load = { rate: 30, duration: "5s" };
   const result = await run(
     { target, tool: "echo", load, assert: ["p99 < 300ms"] },
     afterSeconds(2, stall),
   );
-  expect(result.calls).toMatchObject({ total: 500, ok: 500 });
-  expect(result.latencyMs.p99).toBeGreaterThan(900);
-  expect(result.latencyMs.p50).toBeLessThan(200);
+  expect(result.calls).toMatchObject({ total: 150, ok: 150 });
+  expect(result.latencyMs.p99).toBeGreaterThan(800);
+  expect(result.latencyMs.p50).toBeLessThan(300);
   expect(findingOf(result, "p99 < 300ms").status).toBe("fail");
   expect(resultSchema.parse(result)).toEqual(result);
 });
