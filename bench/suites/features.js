@@ -27,6 +27,14 @@ export async function measure(origin) {
       [`${origin}/large/${5 * MB}`, "-c", "4"],
       { url: `${origin}/large/${5 * MB}`, clients: 4 },
     ],
+    "100 KB of small objects": [
+      [`${origin}/rows/${100 * KB}`],
+      { url: `${origin}/rows/${100 * KB}` },
+    ],
+    "5 MB of small objects": [
+      [`${origin}/rows/${5 * MB}`, "-c", "4"],
+      { url: `${origin}/rows/${5 * MB}`, clients: 4 },
+    ],
     ...Object.fromEntries(
       [1, 10, 1000].map((count) => [
         `${count} progress events`,
@@ -70,6 +78,11 @@ export async function measure(origin) {
     atMost: 1.5,
     unit: "x",
   });
+  show(
+    "  of small objects",
+    rates["100 KB of small objects"] / rates["5 MB of small objects"] / 50,
+    { atMost: 1.5, unit: "x" },
+  );
   show(
     "time per event, 1,000 over 10",
     rates["10 progress events"] / rates["1000 progress events"] / 100,

@@ -26,8 +26,32 @@ const json = ([message]) =>
     ? ACCEPTED
     : head("200 OK", JSON_TYPE, `content-length: ${message.length}`) + message;
 
+/** About 100 bytes. */
+const row = (n) => ({
+  id: n,
+  title: `Result ${n}`,
+  score: n / 7,
+  owner: { name: "Zoë" },
+  tags: ["a", "b"],
+});
+
+/** A route whose reply has about as many bytes as its argument says, in the place of `marker`. */
+function padded(marker, fill) {
+  const fillers = {};
+  return (socket, body, bytes) => {
+    const [before, after] = answer(body)[0]?.split(marker) ?? [];
+    if (after === undefined) return ROUTES.json(socket, body);
+    fillers[bytes] ??= fill(Number(bytes));
+    const length = before.length + fillers[bytes].length + after.length;
+    socket.cork();
+    socket.write(head("200 OK", JSON_TYPE, `content-length: ${length}`) + before);
+    socket.write(fillers[bytes]);
+    socket.write(after);
+    socket.uncork();
+  };
+}
+
 const legacyStreams = [];
-const fillers = {};
 let turn = 0;
 const ROUTES = {
   json: (socket, body) => socket.write(json(answer(body))),
@@ -37,19 +61,11 @@ const ROUTES = {
     socket.write(
       json(answer(body).map((text) => text.replace('"resultType"', '"isError":true,"resultType"'))),
     ),
-  large(socket, body, bytes) {
-    const [before, after] = answer(body)[0]?.split("hello") ?? [];
-    if (after === undefined) return ROUTES.json(socket, body);
-    fillers[bytes] ??= Buffer.alloc(Number(bytes), "Some words of a tool's result. ");
-    socket.cork();
-    socket.write(
-      head("200 OK", JSON_TYPE, `content-length: ${before.length + Number(bytes) + after.length}`) +
-        before,
-    );
-    socket.write(fillers[bytes]);
-    socket.write(after);
-    socket.uncork();
-  },
+  large: padded("hello", (bytes) => Buffer.alloc(bytes, "Some words of a tool's result. ")),
+  rows: padded('"a1"', (bytes) => {
+    const rows = Array.from({ length: bytes / 100 }, (_, n) => row(n));
+    return Buffer.from(JSON.stringify(rows));
+  }),
   gzip(socket, body) {
     const packed = gzipSync(answer(body)[0] ?? "");
     socket.write(
