@@ -3,6 +3,8 @@ import { parseJson } from "./json.ts";
 
 /** Each level costs the parser a hundred bytes, so 32 MB of brackets would take 1.6 GB. */
 const MAX_LEVELS = 10_000;
+/** Reading all of a large message would add a fifth to its cost. Depth further on is parsed like anything else. */
+const READ_CHARS = 256 * 1024;
 const [QUOTE, BACKSLASH, OPEN, CLOSE] = [0x22, 0x5c, 0x7b, 0x7d];
 /** Set in a square bracket, it gives the curly one. */
 const CURLY_BIT = 0x20;
@@ -16,8 +18,11 @@ export const TOO_DEEP: Failure = {
 export const parseReceived = (text: string): unknown =>
   nestsTooDeep(text) ? undefined : parseJson(text);
 
-export const nestsTooDeep = (text: string): boolean =>
-  text.length > MAX_LEVELS && hasBracketsEnough(text) && /^\s*[[{]/.test(text) && goesTooDeep(text);
+export function nestsTooDeep(text: string): boolean {
+  if (text.length <= MAX_LEVELS) return false;
+  const start = text.slice(0, READ_CHARS);
+  return hasBracketsEnough(start) && /^\s*[[{]/.test(start) && goesTooDeep(start);
+}
 
 /** Searching is many times quicker than reading, and spares most texts the latter. */
 function hasBracketsEnough(text: string): boolean {

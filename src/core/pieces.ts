@@ -1,4 +1,4 @@
-import { isAscii, isUtf8 } from "node:buffer";
+import { isAscii, isUtf8, transcode } from "node:buffer";
 import type { Failure } from "./failure.ts";
 import { formatBytes } from "./units.ts";
 
@@ -6,6 +6,8 @@ import { formatBytes } from "./units.ts";
 const MAX_LOOSE_PIECES = 1024;
 const MAX_SCRATCH_BYTES = 16 * 2 ** 20;
 const SMALL_BYTES = 1024;
+/** Transcoding beats decoding until its extra copy outgrows the cache. */
+const MAX_TRANSCODED_BYTES = 2 ** 20;
 /** For all the unfinished messages of a thread. One that fits a single read is always let through. */
 const MAX_HELD_BYTES = 2 ** 30;
 const READ_BYTES = 64 * 1024;
@@ -79,7 +81,11 @@ export const exceeds = (text: string, maxBytes: number): boolean =>
  */
 export function textOf(bytes: Buffer): string {
   // Checking for ASCII and copying it is several times quicker than decoding it.
-  if (bytes.length > SMALL_BYTES && isAscii(bytes)) return bytes.toString("latin1");
+  if (bytes.length > SMALL_BYTES) {
+    if (isAscii(bytes)) return bytes.toString("latin1");
+    if (bytes.length < MAX_TRANSCODED_BYTES && isUtf8(bytes))
+      return transcode(bytes, "utf8", "utf16le").toString("utf16le");
+  }
   const text = bytes.toString();
   if (!text.includes("\ufffd") || isUtf8(bytes)) return text;
   // The first in each line is enough, and there may be millions.

@@ -109,21 +109,21 @@ export abstract class HttpExchange implements Exchange, Expiring {
     return true;
   }
 
-  protected ended(error: Error | undefined): void {
+  protected ended(error: Error | undefined, atMs = performance.now()): void {
     if (this.deadlineMs > 0) this.#sender.route.draining.delete(this);
     if (this.#handler === undefined) return;
     const failure = error && classify(error, this.#stage !== "waiting");
     // Bytes still inside the decoder arrived before the end, so they go first.
     // It ends early where something other than compressed data follows.
-    if (this.#decoder === undefined || this.#decoder.readableEnded) this.#report(failure);
+    if (this.#decoder === undefined || this.#decoder.readableEnded) this.#report(failure, atMs);
     else this.#decoder.once("end", () => this.#report(failure)).end();
   }
 
-  #report(failure: Failure | undefined): void {
+  #report(failure: Failure | undefined, atMs = performance.now()): void {
     const handler = this.#handler;
     this.#handler = undefined;
-    if (failure === undefined) handler?.onEnd(performance.now());
-    else handler?.onError(failure, performance.now());
+    if (failure === undefined) handler?.onEnd(atMs);
+    else handler?.onError(failure, atMs);
   }
 
   #decode(encoding: string, resume: () => void): void {

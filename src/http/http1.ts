@@ -143,7 +143,7 @@ class Http1Exchange extends HttpExchange implements Dispatcher.DispatchHandler {
   onComplete(): void {
     if (this.#connection !== undefined) this.#pool.release(this.#connection);
     this.#connection = undefined;
-    this.ended(undefined);
+    this.ended(undefined, lastRead.atMs);
   }
 
   onError(error: Error): void {

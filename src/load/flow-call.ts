@@ -99,6 +99,8 @@ export class FlowCall implements CallListener {
         request.with({ cursor: result?.nextCursor }),
       );
     }
+    // A call that has reached the old heap would keep its result alive until a full collection.
+    call.result = undefined;
     this.#record(call);
   }
 

@@ -11,7 +11,7 @@ test("the limit is exactly 10,000 levels, whatever the strings hold", () => {
   const stringUnit = fc.constantFrom("[", "]", "{", "}", '"', "\\", "a");
   const property = fc.property(
     fc.jsonValue({ stringUnit }),
-    fc.string({ unit: stringUnit }).map((text) => JSON.stringify(text)),
+    fc.string({ unit: stringUnit, maxLength: 6 }).map((text) => JSON.stringify(text)),
     fc.boolean(),
     fc.constantFrom(10_000, 10_001),
     (value, text, inObjects, levels) => {
@@ -30,4 +30,9 @@ test("many brackets are not deep where they close, are quoted, or are in a log l
   expect(nestsTooDeep(JSON.stringify(Array(20_000).fill([{}])))).toBe(false);
   expect(nestsTooDeep(JSON.stringify({ text: `"${many}` }))).toBe(false);
   expect(nestsTooDeep(`working ${many}`)).toBe(false);
+});
+
+test("depth past the first 256 KB is parsed like anything else", () => {
+  const deep = "[".repeat(100_000) + "]".repeat(100_000);
+  expect(parseReceived(`["${"x".repeat(256 * 1024)}",${deep}]`)).toHaveLength(2);
 });
