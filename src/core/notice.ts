@@ -3,6 +3,7 @@ export const NOTICE_KINDS = [
   "redirect",
   "stray-output",
   "unknown-id",
+  "stray-error",
   "unanswered-request",
   "stream-left-open",
   "stream-dropped",

@@ -174,7 +174,9 @@ export class Session implements Inbox, CallHolder {
     } else if (call?.request !== undefined) {
       if (via === undefined) call.log?.("received", text);
       this.#conclude(call, call.request, message, text, atMs);
-    } else if (!this.#givenUp.delete(message.id)) this.endpoint.notify("unknown-id", text);
+    } else if (!this.#givenUp.delete(message.id)) {
+      this.endpoint.notify(isAnonymous ? "stray-error" : "unknown-id", text);
+    }
   }
 
   #conclude(call: Call, request: Request, response: JsonObject, text: string, atMs: number): void {

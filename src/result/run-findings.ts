@@ -1,5 +1,4 @@
 import type { Finding } from "../core/finding.ts";
-import { isObject, parseJson } from "../core/json.ts";
 import { NOTICE_KINDS, type NoticeKind } from "../core/notice.ts";
 import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
@@ -118,15 +117,12 @@ function lostSessions({ calls, snapshot }: Measured): Finding | undefined {
 
 /**
  * On legacy SSE, only the stream says whose reply it is, and every client uses the same ids. More
- * strays than calls given up on cannot all be late answers. One with no id answers a notification.
+ * strays than calls given up on cannot all be late answers.
  */
 function mayBeCrossed({ calls, snapshot }: Measured, { transport }: TargetInfo): boolean {
-  const { count = 0, examples = [] } = snapshot.notices["unknown-id"] ?? {};
-  const haveNoId = examples
-    .map(parseJson)
-    .every((one) => isObject(one) && (one.id ?? null) === null);
+  const count = snapshot.notices["unknown-id"]?.count ?? 0;
   const givenUp = calls.cancelled + (calls.failures.timeout?.count ?? 0);
-  return transport === "legacy-sse" && snapshot.clients > 1 && count > givenUp && !haveNoId;
+  return transport === "legacy-sse" && snapshot.clients > 1 && count > givenUp;
 }
 
 const CROSSED = {
@@ -164,6 +160,10 @@ const WARNINGS: Partial<
   "unknown-id": (count) => [
     `${counted(count, "response")} matched no pending call`,
     "The server repeats replies, changes ids, or sends replies to the wrong client.",
+  ],
+  "stray-error": (count) => [
+    `The server sent ${counted(count, "error")} with no id`,
+    "A notification must get no answer, even where the server does not know its method.",
   ],
   "unanswered-request": (count) => [
     `${counted(count, "request")} from the server got no answer`,

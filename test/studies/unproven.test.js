@@ -1,11 +1,8 @@
 // Findings that must claim no more than the run showed.
 import { expect, test } from "vitest";
 import { range } from "../../src/core/numbers.ts";
-import { runResult } from "../../src/result/run-result.ts";
 import { droppedStreams } from "../../src/studies/drops.ts";
 import { growthFinding } from "../../src/studies/growth-finding.ts";
-import { findingOf } from "../support/context.js";
-import { fixture } from "../support/results.js";
 
 test.each([
   [20, "warn"],
@@ -27,18 +24,4 @@ test.each([
   });
   const streams = { wanted: 10, peakOpen: 10, dropped: 10, drops, open: [] };
   expect(droppedStreams(streams, 70_000).summary).toMatch(words);
-});
-
-test.each([
-  ['{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"No such method"}}', "warn"],
-  ['{"jsonrpc":"2.0","id":3,"result":{}}', "fail"],
-  ['{"result":{"content":[{"type":"text","text":"cut sh…', "fail"],
-])("on legacy SSE, strays such as %s give %s", (example, status) => {
-  const { snapshot, plan, target } = fixture("run");
-  const notices = { "unknown-id": { count: 100, examples: [example] } };
-  const result = runResult({ ...snapshot, clients: 10, notices }, plan, {
-    ...target,
-    transport: "legacy-sse",
-  });
-  expect(findingOf(result, "unknown-id").status).toBe(status);
 });
