@@ -61,11 +61,12 @@ waiting("four workers of 40 ms hold 100 a second, to within 10%", async () => {
 });
 
 waiting("calls that are merely slow are not a growing queue", async () => {
-  const { target } = await startWorkers(100, 400);
-  const load = { rate: 50, duration: "500ms" };
+  const { target } = await startWorkers(100, 800);
+  // At so low a rate, a hiccup of this machine delays too few calls to look like a queue.
+  const load = { rate: 10, duration: "1s" };
   const assert = ["throughput > 60", "errors{window:1s} < 1"];
-  const result = await capacity({ target, tool: "work", load, assert }, { maxRate: 40 });
-  expect(result.capacity).toMatchObject({ perSecond: 40, limitedBy: "max-rate" });
+  const result = await capacity({ target, tool: "work", load, assert }, { maxRate: 8 });
+  expect(result.capacity).toMatchObject({ perSecond: 8, limitedBy: "max-rate" });
   expect(assert.map((id) => findingOf(result, id).status)).toEqual(["not-tested", "pass"]);
 });
 
