@@ -43,8 +43,11 @@ export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<
         valueAt(contact.capabilities, [kind === "templates" ? "resources" : kind]) !== undefined;
       if (!isAdvertised && kind !== "tools") continue;
       const { value, failure } = await listAll(contact.session, LISTS[kind]);
+      // Many a server lacks one of the other lists, and says so with any error.
+      const isNeeded = kind === "tools" && isAdvertised;
       if (value !== undefined) offer[kind] = value;
-      else if (failure.kind !== "rpc-error") throw refusal(`Cannot list the ${kind} of`, failure);
+      else if (isNeeded || failure.kind !== "rpc-error")
+        throw refusal(`Cannot list the ${kind} of`, failure);
     }
     const words = (value: unknown) => secrets.excerpt(typeof value === "string" ? value : "");
     const offered = Object.entries(offer).map(([kind, items]) => [

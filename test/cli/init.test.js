@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
+import { json } from "node:stream/consumers";
 import { afterEach, expect, test, vi } from "vitest";
 import { parse } from "yaml";
-import { scratch } from "../support/context.js";
+import { scratch, serveHttp } from "../support/context.js";
 import { inProcess } from "../support/in-process.js";
-import { routine, startScripted } from "../support/scripted.js";
+import { routine, sendJson, startScripted } from "../support/scripted.js";
 import { startSdk } from "../support/sdk.js";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -57,6 +58,19 @@ test("a server's words cannot break out of their comments", async () => {
     { list: "tools" },
     { think: "100ms..500ms" },
   ]);
+});
+
+test("a server that offers tools but fails to list them is not shown as having none", async () => {
+  const error = { code: -32603, message: "the registry is down" };
+  const { origin } = await serveHttp(async (request, out) => {
+    const { id, method } = await json(request);
+    const reply = method === "tools/list" ? { error } : { result: routine({ method }) };
+    sendJson(out, JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+  });
+  expect(await inProcess("init", origin, "-o", scratch()("start.yaml"))).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/Cannot list the tools .* the registry is down/),
+  });
 });
 
 test("--dry-run prints the first requests without secrets, and contacts nothing", async () => {
