@@ -116,6 +116,8 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
 async function waitForStart({ whenToStart, signal }: EngineOptions): Promise<number> {
   const waitMs = Math.max(0, (await unlessAborted(signal, Promise.resolve(whenToStart?.()))) ?? 0);
   const beginMs = performance.now() + waitMs;
-  if (waitMs > 0) await pause(waitMs, signal);
+  // A timer can fire early, and a closed loop would fill that moment with calls that count as warm-up.
+  while (performance.now() < beginMs && !signal?.aborted)
+    await pause(beginMs - performance.now(), signal);
   return signal?.aborted ? performance.now() : beginMs;
 }

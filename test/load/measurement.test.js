@@ -158,6 +158,16 @@ test("the parts of a plan make up the whole", async () => {
   expect(new Set(seen().tokens).size).toBe(50);
 });
 
+test("a timer that fires before the agreed start sends no call that goes uncounted", async () => {
+  let served = 0;
+  const { target } = await startScripted(({ id }, out) => ++served && sendJson(out, response(id)));
+  const plan = toPlan({ target, tool: "work", load: { clients: 2, count: 2 } });
+  // Timers drop the fraction of a millisecond.
+  const options = { survey: await survey(plan), whenToStart: () => 5.99 };
+  for (let round = 0; round < 20; round++) await engine(plan, { index: 0, count: 1 }, options);
+  expect(served).toBe(40);
+});
+
 test("a rate that we cannot keep up is owned up to", async () => {
   const { url } = await startScripted(({ id }, out) => sendJson(out, response(id)));
   const { code, stdout } = await cli(
