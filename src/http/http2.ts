@@ -235,8 +235,8 @@ class Http2Exchange extends HttpExchange {
     stream.on("close", () => {
       if (stream.isPaused() && this.#stream === stream) {
         // The connection closed while we were behind. What had arrived still counts.
-        const unread = stream.read();
-        if (unread !== null) this.gotData(unread, performance.now());
+        for (let unread = stream.read(); unread !== null; unread = stream.read())
+          this.gotData(unread, performance.now());
         if (!stream.rstCode && error === undefined) this.#finish(stream, undefined);
       }
       // A refused stream is one that the server never began, as after GOAWAY, so no call is made twice.

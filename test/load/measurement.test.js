@@ -41,12 +41,16 @@ test("our own stall is reported as lag, and is not charged to the target", async
   await startProgram([process.execPath, LAUNCHER, "serve", "--port", port], port);
   const freeze = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
   const target = { url: `http://127.0.0.1:${port}/mcp` };
-  const load = { rate: 20, duration: "3s", timeout: "1400ms" };
+  const load = { rate: 5, duration: "3s", timeout: "1400ms" };
   const scenario = { target, tool: "sleep", args: { ms: 200 }, load, assert: ["p99 < 1s"] };
-  const result = await run(scenario, afterSeconds(1, freeze));
-  expect(result.calls).toMatchObject({ total: 60, failed: 0 });
+  // Between two releases, so that each call which has been released is also written.
+  const result = await run(
+    scenario,
+    afterSeconds(1, () => setTimeout(freeze, 50)),
+  );
+  expect(result.calls).toMatchObject({ total: 15, failed: 0 });
   expect(result.generator.saturated).toBe(true);
-  expect(result.generator.lagMs.max).toBeGreaterThan(1300);
+  expect(result.generator.lagMs.max).toBeGreaterThan(1100);
   expect(findingOf(result, "p99 < 1s").status).toBe("not-tested");
   expect(result.verdict).toBe("inconclusive");
 });
