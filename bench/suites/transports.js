@@ -1,4 +1,4 @@
-import { FIGURES, formatRatio, typical } from "../../dist/studies/figures.js";
+import { FIGURES, formatRatio, typical } from "../../dist/compare/figures.js";
 import { mcpSoak, ROUNDS, startTarget } from "../harness.js";
 
 export const title =

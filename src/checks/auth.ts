@@ -1,13 +1,13 @@
-import { parseReceived } from "../core/nesting.ts";
-import { CREDENTIAL_NAME } from "../core/secrets.ts";
-import { maskUrl } from "../core/urls.ts";
+import { metadataPlaces } from "../auth/oauth-discovery.ts";
 import { bearerParameters } from "../http/challenge.ts";
-import { metadataPlaces } from "../http/oauth-discovery.ts";
 import { pathOf } from "../http/route.ts";
 import type { HttpTarget } from "../http/target.ts";
+import { parseReceived } from "../io/nesting.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";
+import { CREDENTIAL_NAME } from "../secrets/secrets.ts";
+import { maskUrl } from "../secrets/urls.ts";
 import { reproduction } from "./advice/curl.ts";
 import {
   type Check,
@@ -31,7 +31,7 @@ const EVERY_REQUEST =
 
 export const check: Check = async (subject) => {
   const { target } = subject.lab.plan;
-  if (!("url" in target)) return HTTP_ONLY;
+  if (target.kind !== "http") return HTTP_ONLY;
   const anonymous = withoutCredentials(target);
   if (anonymous === undefined)
     return notTested(

@@ -55,7 +55,11 @@ export const check: Check = async (subject) => {
 async function otherHttpVersion(subject: Subject): Promise<Variation | undefined> {
   const { target } = subject.lab.plan;
   const [way] = subject.ways;
-  if (way === undefined || !("url" in target) || !(target.http2 || target.url.startsWith("https:")))
+  if (
+    way === undefined ||
+    target.kind !== "http" ||
+    !(target.http2 || target.url.startsWith("https:"))
+  )
     return undefined;
   const variation = { http2: !target.http2 };
   const { failure } = await subject.visit(way, variation);
@@ -127,7 +131,7 @@ async function experiment(
   const { lab, isHttp } = subject;
   const { target, direct: url } = lab.plan;
   const version =
-    "url" in target ? ` (HTTP/${(variation.http2 ?? target.http2) ? "2" : "1.1"})` : "";
+    target.kind === "http" ? ` (HTTP/${(variation.http2 ?? target.http2) ? "2" : "1.1"})` : "";
   const first = await attempt(variation);
   const mayLag = url !== undefined && first.timing !== undefined && endsWithEvent(first.timing);
   if (!isHeld(first.shape) && !mayLag) return notHeld(subject, first, version);
@@ -136,7 +140,7 @@ async function experiment(
   const [second, uncompressed, direct] = await Promise.all([
     attempt(variation),
     isHttp ? attempt(plain) : undefined,
-    url && "url" in target
+    url && target.kind === "http"
       ? attempt({ ...plain, http2: false, target: { ...target, url } })
       : undefined,
   ]);

@@ -86,7 +86,7 @@ async function nameHeader(
 
 async function plainPath(subject: Subject, way: Way): Promise<Judgement | undefined> {
   const { target } = subject.lab.plan;
-  if (!("command" in target) || process.platform === "win32") return undefined;
+  if (target.kind !== "stdio" || process.platform === "win32") return undefined;
   const { failure } = await subject.visit(way, {
     target: { ...target, env: { ...target.env, PATH: PLAIN_PATH } },
   });

@@ -9,7 +9,7 @@ const ALWAYS_ALLOWED = /^(accept(-\w+)?|origin|host|cookie|user-agent)$/;
 export const check: Check = async (subject) => {
   const { lab } = subject;
   const { target, origin } = lab.plan;
-  if (!("url" in target)) return HTTP_ONLY;
+  if (target.kind !== "http") return HTTP_ONLY;
   if (origin === undefined)
     return notTested(
       "No browser origin was given.",

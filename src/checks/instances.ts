@@ -29,7 +29,7 @@ export const check: Check = async (subject) => {
   if (judged === UNREACHED) return judged;
 
   const { target, expectInstances = 1 } = lab.plan;
-  const header = ("url" in target && target.instanceHeader) || BUILT_IN.instanceHeader;
+  const header = (target.kind === "http" && target.instanceHeader) || BUILT_IN.instanceHeader;
   const names = lab.probes.flatMap(({ recordings }) =>
     recordings.flatMap(({ headers }) => headers.get(header) ?? []),
   );

@@ -1,4 +1,3 @@
-import type { Secrets } from "../core/secrets.ts";
 import { until } from "../core/waiting.ts";
 import type { HttpRequest } from "../http/handler.ts";
 import { Recording } from "../http/recording.ts";
@@ -7,6 +6,7 @@ import { Detector } from "../mcp/detect.ts";
 import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../mcp/target.ts";
 import { holdArgumentSecrets } from "../scenario/workload-secrets.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { CheckPlan } from "./plan.ts";
 import { hooksFor, type Watched } from "./watching.ts";
 
@@ -104,7 +104,7 @@ export class Lab {
     request: Omit<HttpRequest, "path"> & { path?: string },
   ): Promise<Recording> {
     const recording = new Recording({
-      path: "url" in target ? pathOf(new URL(target.url)) : "",
+      path: target.kind === "http" ? pathOf(new URL(target.url)) : "",
       ...request,
     });
     const exchange = this.isClosed
@@ -134,7 +134,7 @@ export class Lab {
   }
 
   #vary({ target = this.plan.target, headers, cookies, http2 }: Variation): Target {
-    if (!("url" in target)) return target;
+    if (target.kind !== "http") return target;
     return {
       ...target,
       headers: { ...target.headers, ...headers },

@@ -87,7 +87,7 @@ export function toCheckPlan(options: unknown, locate: Locate = dotted, target?: 
       .filter(([args, tool]) => given[args] && !given[tool])
       .map(([args, tool]) => `${locate([args])} needs ${locate([tool])}`),
     ...(["direct", "origin"] as const)
-      .filter((key) => given[key] && !("url" in given.target))
+      .filter((key) => given[key] && given.target.kind !== "http")
       .map((key) => `${locate([key])} applies only to a URL`),
   ];
   if (problems.length > 0) throw refuse(problems);

@@ -32,7 +32,7 @@ export class Subject {
     this.approach = approach;
     this.ways = approach.ways;
     this.after = after;
-    this.isHttp = "url" in lab.plan.target;
+    this.isHttp = lab.plan.target.kind === "http";
     this.isBuiltIn = way?.serverInfo.name === BUILT_IN.name;
     this.tools = toolsToCall(lab, way, this.isBuiltIn);
   }

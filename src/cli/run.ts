@@ -100,7 +100,7 @@ async function baselineFrom(flags: Flags): Promise<(run: RunResult) => RunResult
     return (run) => run;
   }
   const { readRun } = await import("../result/reading.ts");
-  const { againstBaseline } = await import("../studies/baseline.ts");
+  const { againstBaseline } = await import("../compare/baseline.ts");
   const percent = flags.maxRegression as string | undefined;
   if (percent !== undefined && !/^\d+(\.\d+)?%$/.test(percent))
     throw new StartError(`--max-regression: "${percent}" must be a percentage, such as 10%`);

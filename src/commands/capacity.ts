@@ -1,4 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { capacityResult, DRAIN_LIMIT_MS, type Search } from "../capacity/result.ts";
+import { bracketOf, nextRate } from "../capacity/search.ts";
+import { brokeOnQueueAlone, doomWatch, judgeStep } from "../capacity/step.ts";
 import { StartError } from "../core/start-error.ts";
 import { formatMs, formatRate } from "../core/units.ts";
 import { eitherSignal } from "../core/waiting.ts";
@@ -16,12 +19,9 @@ import type { Load, Plan } from "../scenario/plan.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { keys, number } from "../scenario/values.ts";
-import { capacityResult, DRAIN_LIMIT_MS, type Search } from "../studies/capacity-result.ts";
-import { bracketOf, nextRate } from "../studies/capacity-search.ts";
-import { brokeOnQueueAlone, doomWatch, judgeStep } from "../studies/capacity-step.ts";
-import { requireWhole } from "../studies/shards.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { requireWhole } from "./shards.ts";
 import { Ticker } from "./ticker.ts";
 
 const START_RATE = 10;

@@ -1,4 +1,7 @@
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
+import { sampleOf, sideName } from "../compare/figures.ts";
+import { compareResult } from "../compare/result.ts";
+import { turnsOf } from "../compare/turns.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { engine } from "../load/engine.ts";
@@ -16,13 +19,10 @@ import { lengthMs, type Plan } from "../scenario/plan.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { keys, wholeNumber } from "../scenario/values.ts";
-import { compareResult } from "../studies/compare-result.ts";
-import { sampleOf, sideName } from "../studies/figures.ts";
-import { requireWhole } from "../studies/shards.ts";
-import { turnsOf } from "../studies/turns.ts";
 import { checkPlan } from "./check.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { requireWhole } from "./shards.ts";
 import { Ticker } from "./ticker.ts";
 
 /** Two or three sides each go first equally often. */
@@ -172,8 +172,8 @@ async function meet(
 }
 
 function checkPlanFor({ target, load }: Plan, options: object, locate: Locate): CheckPlan {
-  if ("module" in target) throw new StartError("--check needs a URL or a command.");
-  const address = "url" in target ? { url: target.url } : { command: target.command };
+  if (target.kind === "module") throw new StartError("--check needs a URL or a command.");
+  const address = target.kind === "http" ? { url: target.url } : { command: target.command };
   const { timeoutMs, maxMessageBytes } = load;
   return {
     ...toCheckPlan({ ...options, target: address }, locate),

@@ -1,12 +1,12 @@
 import { valueAt } from "../core/json.ts";
-import { withContact } from "../load/meeting.ts";
+import { withPreflight } from "../load/preflight.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { listAll } from "../mcp/lists.ts";
 import { secretsOf } from "../mcp/target.ts";
+import { type Offer, starter } from "../scenario/draft/starter.ts";
 import { LISTS } from "../scenario/flow-schema.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Scenario } from "../scenario/scenario.ts";
-import { type Offer, starter } from "../scenario/starter.ts";
 import { planOf } from "./plan.ts";
 import type { Controls } from "./progress.ts";
 
@@ -36,7 +36,7 @@ export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<
     secrets,
     notify() {},
   };
-  return withContact(target, options, signal, async ({ contact, refusal }) => {
+  return withPreflight(target, options, signal, async ({ contact, refusal }) => {
     const offer: Offer = {};
     for (const kind of ["tools", "prompts", "resources", "templates"] as const) {
       const isAdvertised =

@@ -3,7 +3,7 @@ import { StartError } from "../core/start-error.ts";
 import { FORMATS, type Format } from "../report/formats.ts";
 import { readResults } from "../result/reading.ts";
 import type { Result } from "../result/result.ts";
-import { mergeShards } from "../studies/shards.ts";
+import { mergeShards } from "./shards.ts";
 
 /** Reads a saved result, or the parts of a split run as one. `-` is stdin. */
 export async function readResult(...files: string[]): Promise<Result> {

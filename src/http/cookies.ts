@@ -1,5 +1,5 @@
 import type { Cookie, CookieJar } from "tough-cookie";
-import type { Secrets } from "../core/secrets.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { ResponseHeaders } from "./handler.ts";
 
 /** The jar is slow to ask, and cookies expire by the second. */

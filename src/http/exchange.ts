@@ -1,7 +1,7 @@
 import type { Transform } from "node:stream";
 import type { Expiring } from "../core/deadlines.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
-import { maskUrl } from "../core/urls.ts";
+import { maskUrl } from "../secrets/urls.ts";
 import type { Cookies } from "./cookies.ts";
 import { createDecoder } from "./decoding.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./handler.ts";

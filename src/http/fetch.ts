@@ -1,8 +1,8 @@
-import { Pieces } from "../core/pieces.ts";
-import { Secrets } from "../core/secrets.ts";
 import { formatBytes, formatMs } from "../core/units.ts";
-import { maskUrl } from "../core/urls.ts";
 import { unlessAborted, within } from "../core/waiting.ts";
+import { ChunkBuffer } from "../io/chunk-buffer.ts";
+import { Secrets } from "../secrets/secrets.ts";
+import { maskUrl } from "../secrets/urls.ts";
 import { HttpAgent } from "./agent.ts";
 import { challengeOf } from "./challenge.ts";
 import type { Exchange } from "./handler.ts";
@@ -34,7 +34,7 @@ export async function fetchVia(
 ): Promise<Fetched> {
   const target = { ...via, url, headers, cookies: false, http2: false, auth: undefined };
   const agent = new HttpAgent(await createRoute(target, { secrets: new Secrets(), notify() {} }));
-  const received = new Pieces();
+  const received = new ChunkBuffer();
   let exchange: Exchange | undefined;
   const fetched = new Promise<Fetched>((resolve, reject) => {
     const fail = (why: string) => reject(new Error(`${maskUrl(url)}: ${why}`));

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { type buildConnector, Client, type Dispatcher } from "undici";
-import { writeDirectly } from "../core/direct-write.ts";
+import { writeDirectly } from "../io/direct-write.ts";
 import { connectorFor, Dialer, NO_TIMEOUTS } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
 import type { HttpHandler, HttpRequest } from "./handler.ts";

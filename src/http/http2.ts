@@ -7,8 +7,8 @@ import {
 } from "node:http2";
 import type { TLSSocket } from "node:tls";
 import type { buildConnector } from "undici";
-import { isHogging } from "../core/hogging.ts";
 import { formatMs } from "../core/units.ts";
+import { isHogging } from "../io/hogging.ts";
 import { CONNECT_MS, connectorFor, Dialer } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
 import type { HttpHandler, HttpRequest } from "./handler.ts";

@@ -1,15 +1,14 @@
 import type { SecureContext } from "node:tls";
 import { Deadlines } from "../core/deadlines.ts";
-import type { Meter } from "../core/meter.ts";
 import type { Notify } from "../core/notice.ts";
-import type { Secrets } from "../core/secrets.ts";
-import { basicCredentials } from "../core/urls.ts";
 import { VERSION } from "../core/version.ts";
+import type { Meter } from "../io/meter.ts";
+import type { Secrets } from "../secrets/secrets.ts";
+import { basicCredentials } from "../secrets/urls.ts";
 import { secureContextFor } from "./certificates.ts";
 import { Cookies } from "./cookies.ts";
 import type { Recording } from "./recording.ts";
 import type { HttpTarget } from "./target.ts";
-import type { TokenSource } from "./tokens.ts";
 
 export interface RouteOptions {
   secrets: Secrets;
@@ -19,6 +18,13 @@ export interface RouteOptions {
   tap?: ((recording: Recording) => void) | undefined;
   /** Each request gets a connection of its own. */
   freshConnections?: boolean | undefined;
+}
+
+/** Gives each request its `Authorization` header, and hears when the server turns one down. */
+export interface Authorizer {
+  readonly header: string;
+  noteRefusal(): void;
+  noteLostSession(openedWith: string): void;
 }
 
 /** What all clients of one target share. */
@@ -33,7 +39,7 @@ export interface Route extends RouteOptions {
   secureContext: SecureContext | undefined;
   newCookies: (() => Cookies) | undefined;
   draining: Deadlines;
-  tokens?: TokenSource | undefined;
+  tokens?: Authorizer | undefined;
 }
 
 export async function createRoute(target: HttpTarget, options: RouteOptions): Promise<Route> {

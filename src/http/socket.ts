@@ -1,5 +1,5 @@
 import { Socket } from "node:net";
-import { isHogging } from "../core/hogging.ts";
+import { isHogging } from "../io/hogging.ts";
 
 /** Set only while its socket's `readable` listener runs. */
 let fresh: Buffer | undefined;

@@ -15,6 +15,7 @@ export type Auth = { command: string[] } | OAuth;
 
 /** How to reach an HTTP target. Plain data. */
 export interface HttpTarget {
+  kind: "http";
   url: string;
   headers: Record<string, string>;
   cookies: boolean;

@@ -4,7 +4,7 @@ import { levelAt, rampsOf, shareOf } from "./schedule.ts";
 const RAMP_STEP_MS = 10;
 
 /** Each client starts a flow when its last one ends. Stages change how many clients are at work. */
-export const closedLoop: Loop = ({ load, part, seats, startMs, startFlow }, onDone) => {
+export const closedLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDone) => {
   const ramps = rampsOf(load, load.startingClients ?? load.clients);
   const endMs = startMs + (load.durationMs ?? Infinity);
   const flowLimit = shareOf(load.count ?? Infinity, part);
@@ -22,15 +22,15 @@ export const closedLoop: Loop = ({ load, part, seats, startMs, startFlow }, onDo
     onDone();
   };
 
-  const workers = seats.map((seat, index) => {
+  const workers = slots.map((slot, index) => {
     const worker = {
       isResting: true,
       next(dueMs: number): void {
         worker.isResting = index >= atWork;
         if (isStopped || worker.isResting) return;
-        if (dueMs < startMs) startFlow(-1 - numberOf(started.warmUp++), seat, dueMs, onEnded);
+        if (dueMs < startMs) startFlow(-1 - numberOf(started.warmUp++), slot, dueMs, onEnded);
         else if (dueMs >= endMs || started.measured >= flowLimit) finish();
-        else startFlow(numberOf(started.measured++), seat, dueMs, onEnded);
+        else startFlow(numberOf(started.measured++), slot, dueMs, onEnded);
       },
     };
     // A call can fail without any I/O, and starting the next at once would never let the loop turn.

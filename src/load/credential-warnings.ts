@@ -1,5 +1,5 @@
+import { expiryOf } from "../auth/tokens.ts";
 import { counted, formatMs } from "../core/units.ts";
-import { expiryOf } from "../http/tokens.ts";
 import { type Plan, targetsOf } from "../scenario/plan.ts";
 
 /** What will go wrong with the credentials of a plan that is in use for this long. */
@@ -8,7 +8,7 @@ export function credentialWarnings(plan: Plan, usedForMs: number): string[] {
   return targetsOf(plan).flatMap((target) => {
     const variants = target.perClient ?? [target];
     const words = variants
-      .flatMap((one) => ("url" in one ? Object.values(one.headers) : []))
+      .flatMap((one) => (one.kind === "http" ? Object.values(one.headers) : []))
       .flatMap((value) => value.split(" "));
     const leftMs = words.reduce(
       (least, word) => Math.min(least, (expiryOf(word) ?? Infinity) - Date.now()),

@@ -26,14 +26,16 @@ export function inFlightLimit(plan: Plan, limit = descriptorLimit()): number {
   const needed =
     RESERVED +
     load.streams +
-    load.clients * sum(targets.map((target) => ("command" in target ? 3 : 2)));
+    load.clients * sum(targets.map((target) => (target.kind === "stdio" ? 3 : 2)));
   if (needed > limit) {
     throw new StartError(
       `There are too few file descriptors for ${counted(load.clients + load.streams, "client")}: about ${formatCount(needed)} ` +
         `are needed and the limit is ${formatCount(limit)}. Raise it with \`ulimit -n ${2 * needed}\`, or use fewer clients.`,
     );
   }
-  const room = targets.some((target) => "url" in target) ? limit - needed + load.clients : Infinity;
+  const room = targets.some((target) => target.kind === "http")
+    ? limit - needed + load.clients
+    : Infinity;
   return (
     load.maxInFlight ??
     Math.min(room, Math.max(MOST_IN_FLIGHT, load.clients)) * (load.shard?.count ?? 1)

@@ -1,6 +1,6 @@
 import type { Load } from "../scenario/plan.ts";
+import type { ClientSlot } from "./client-slot.ts";
 import type { Part } from "./schedule.ts";
-import type { Seat } from "./seat.ts";
 
 /** Hears of a flow's end: when its last call ended, and whether every step succeeded. */
 export type FlowEnded = (atMs: number, succeeded: boolean) => void;
@@ -9,10 +9,10 @@ export type FlowEnded = (atMs: number, succeeded: boolean) => void;
 export interface Driven {
   load: Load;
   part: Part;
-  seats: Seat[];
+  slots: ClientSlot[];
   /** When the warm-up ends and the measured interval begins. */
   startMs: number;
-  startFlow(flowNumber: number, seat: Seat, dueMs: number, onEnded?: FlowEnded): void;
+  startFlow(flowNumber: number, slot: ClientSlot, dueMs: number, onEnded?: FlowEnded): void;
 }
 
 /** Decides when flows start. It calls `onDone` once it will start no more, and returns a way to stop it. */

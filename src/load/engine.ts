@@ -1,13 +1,13 @@
 import { Deadlines } from "../core/deadlines.ts";
-import { Meter } from "../core/meter.ts";
 import { pause, unlessAborted, within } from "../core/waiting.ts";
+import { Meter } from "../io/meter.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { Recorder } from "../metrics/recorder.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import type { Window } from "../metrics/timeline.ts";
 import type { Plan } from "../scenario/plan.ts";
+import { ClientPool } from "./client-pool.ts";
 import { closedLoop } from "./closed-loop.ts";
-import { Crowd } from "./crowd.ts";
 import { inFlightLimit } from "./descriptors.ts";
 import { Flows } from "./flows.ts";
 import { LoopWatch } from "./loop-watch.ts";
@@ -40,7 +40,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   const recorder: Recorder = new Recorder(secrets, (startMs, window) =>
     options.onTick?.(startMs, window, flows.inFlight),
   );
-  recorder.byInstance = "url" in target && target.instanceHeader !== undefined;
+  recorder.byInstance = target.kind === "http" && target.instanceHeader !== undefined;
   const isClosedLoop = load.rate === undefined;
   const maxInFlight = Math.max(1, shareOf(inFlightLimit(plan), part));
   const flows = new Flows(
@@ -49,7 +49,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     maxInFlight,
     isClosedLoop,
   );
-  const crowd = new Crowd(plan, part, survey.servers, recorder);
+  const pool = new ClientPool(plan, part, survey.servers, recorder);
   const meter = new Meter();
 
   let watch: LoopWatch | undefined;
@@ -59,7 +59,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     const shared = { timeoutMs, maxMessageBytes, freshConnections, secrets, trace, meter, answers };
     await unlessAborted(
       signal,
-      crowd.open({ ...shared, notify: recorder.notify, deadlines: new Deadlines() }),
+      pool.open({ ...shared, notify: recorder.notify, deadlines: new Deadlines() }),
     );
     const beginMs = await waitForStart(options);
     const startMs = beginMs + load.warmupMs;
@@ -78,7 +78,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
       },
       ...recorder.snapshot(performance.now()),
       ...{ startedAt, complete, unfinished: flows.inFlight, traffic: meter.read() },
-      clients: crowd.seats.length * survey.servers.length,
+      clients: pool.slots.length * survey.servers.length,
       streams: load.streams
         ? recorder.streams.snapshot(shareOf(load.streams, part), startMs)
         : undefined,
@@ -87,7 +87,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     options.onStart?.(() => snapshot(false));
 
     const released = new Promise<void>((onDone) => {
-      const driven = { load, part, seats: crowd.seats, startMs, startFlow: flows.start };
+      const driven = { load, part, slots: pool.slots, startMs, startFlow: flows.start };
       if (!signal?.aborted) stopLoop = (isClosedLoop ? closedLoop : openLoop)(driven, onDone);
     });
     const drained = released.then(async () => {
@@ -108,7 +108,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   } finally {
     stopLoop();
     watch?.stop();
-    await crowd.close();
+    await pool.close();
   }
 }
 

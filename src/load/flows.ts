@@ -1,9 +1,9 @@
 import type { Recorder } from "../metrics/recorder.ts";
 import type { StepRecorder } from "../metrics/step-recorder.ts";
+import type { ClientSlot } from "./client-slot.ts";
 import type { FlowEnded } from "./driver.ts";
 import { RunningFlow } from "./running-flow.ts";
 import type { Script } from "./script.ts";
-import type { Seat } from "./seat.ts";
 
 /** The flows under way in one part of a run, and what they share. */
 export class Flows {
@@ -31,9 +31,14 @@ export class Flows {
     this.flowRecorders = isOneCall ? [] : script.flows.map(({ name }) => recorder.flow(name));
   }
 
-  readonly start = (flowNumber: number, seat: Seat, dueMs: number, onEnded?: FlowEnded): void => {
+  readonly start = (
+    flowNumber: number,
+    slot: ClientSlot,
+    dueMs: number,
+    onEnded?: FlowEnded,
+  ): void => {
     this.#running++;
-    new RunningFlow(this, flowNumber, seat, onEnded).begin(dueMs);
+    new RunningFlow(this, flowNumber, slot, onEnded).begin(dueMs);
   };
 
   ended(): void {

@@ -1,5 +1,5 @@
+import type { Token } from "../auth/tokens.ts";
 import type { HttpTarget } from "../http/target.ts";
-import type { Token } from "../http/tokens.ts";
 import type { Target } from "../mcp/target.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import type { Window } from "../metrics/timeline.ts";

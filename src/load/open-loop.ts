@@ -1,6 +1,6 @@
+import type { ClientSlot } from "./client-slot.ts";
 import type { Loop } from "./driver.ts";
 import { arrivals } from "./schedule.ts";
-import type { Seat } from "./seat.ts";
 
 /** Catching up must leave room to read replies, or their latency would be our own. */
 const MAX_BATCH = 256;
@@ -8,7 +8,7 @@ const SLEPT_MS = 5000;
 const MAX_SLEEP_MS = 60_000;
 
 /** Starts each flow when it is due, however slow the target is. */
-export const openLoop: Loop = ({ load, part, seats, startMs, startFlow }, onDone) => {
+export const openLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDone) => {
   const schedule = arrivals(load, part);
   let next = schedule.next();
   let turn = 0;
@@ -29,8 +29,8 @@ export const openLoop: Loop = ({ load, part, seats, startMs, startFlow }, onDone
         setImmediate(release);
         return;
       }
-      const seat = seats[turn++ % seats.length] as Seat;
-      startFlow(next.value.flowNumber, seat, startMs + next.value.dueMs);
+      const slot = slots[turn++ % slots.length] as ClientSlot;
+      startFlow(next.value.flowNumber, slot, startMs + next.value.dueMs);
       next = schedule.next();
     }
     const waitMs = startMs + (next.done ? next.value : next.value.dueMs) - performance.now();

@@ -1,11 +1,11 @@
 import type { JsonObject } from "../core/json.ts";
 import { nestsDeeperThan } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
-import type { Secrets } from "../core/secrets.ts";
 import { schemaChecker } from "../mcp/schema.ts";
 import { callProblems, MAX_SCHEMA_DEPTH } from "../mcp/tools.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Scope } from "../scenario/templates.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { ReadyCall, ReadyFlow } from "./script.ts";
 import { Script, type Server } from "./script.ts";
 

@@ -1,11 +1,11 @@
 import type { Failure } from "../core/failure.ts";
 import type { Client } from "../mcp/client.ts";
 import type { Timed } from "../metrics/step-recorder.ts";
+import type { ClientSlot, Visit } from "./client-slot.ts";
 import type { FlowEnded } from "./driver.ts";
 import { type CallingFlow, FlowCall } from "./flow-call.ts";
 import type { Flows } from "./flows.ts";
 import type { ReadyFlow } from "./script.ts";
-import type { Seat, Visit } from "./seat.ts";
 
 /** One run of one flow: its steps in turn, until one fails or the interval ends. */
 export class RunningFlow implements CallingFlow {
@@ -15,7 +15,7 @@ export class RunningFlow implements CallingFlow {
   readonly flows: Flows;
   readonly #flowIndex: number;
   readonly #flow: ReadyFlow;
-  readonly #seat: Seat;
+  readonly #slot: ClientSlot;
   readonly #onEnded: FlowEnded | undefined;
   #visit: Visit | undefined;
   #stepIndex = 0;
@@ -27,13 +27,13 @@ export class RunningFlow implements CallingFlow {
   #failure: Failure | undefined;
   #wasCancelled = false;
 
-  constructor(flows: Flows, flowNumber: number, seat: Seat, onEnded: FlowEnded | undefined) {
+  constructor(flows: Flows, flowNumber: number, slot: ClientSlot, onEnded: FlowEnded | undefined) {
     this.flows = flows;
     this.flowNumber = flowNumber;
-    this.clientNumber = seat.number;
+    this.clientNumber = slot.number;
     this.#flowIndex = flows.script.indexOfFlow(flowNumber);
     this.#flow = flows.script.flows[this.#flowIndex] as ReadyFlow;
-    this.#seat = seat;
+    this.#slot = slot;
     this.#onEnded = onEnded;
   }
 
@@ -45,7 +45,7 @@ export class RunningFlow implements CallingFlow {
     const { flows } = this;
     this.#dueMs = dueMs;
     // A flow that cannot be sent must not bring in a new client either.
-    if (flows.inFlight < flows.maxInFlight) this.#visit = this.#seat.enter();
+    if (flows.inFlight < flows.maxInFlight) this.#visit = this.#slot.enter();
     const opened = flows.awaitsSession ? this.#visit?.opened : undefined;
     if (opened === undefined) this.#next(dueMs);
     else void opened.then(() => this.#next(this.flowNumber < 0 ? dueMs : performance.now()));
@@ -92,7 +92,7 @@ export class RunningFlow implements CallingFlow {
         { releasedMs: atMs - this.#activeMs, endMs: atMs, failure: this.#failure },
         this.#dueMs,
       );
-    if (this.#visit) this.#seat.exit(this.#visit, this.flowNumber);
+    if (this.#visit) this.#slot.exit(this.#visit, this.flowNumber);
     this.#onEnded?.(atMs, isWhole && this.#failure === undefined);
     flows.ended();
   }

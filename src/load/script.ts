@@ -1,6 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
-import type { Secrets } from "../core/secrets.ts";
 import type { Tool } from "../mcp/lists.ts";
 import type { Protocol } from "../mcp/protocol.ts";
 import { Request } from "../mcp/request.ts";
@@ -9,12 +8,13 @@ import {
   type CallStep,
   type Flow,
   type Plan,
-  type Span,
+  type Range,
   type Step,
   targetsOf,
 } from "../scenario/plan.ts";
 import { SchemaPlace } from "../scenario/schema-place.ts";
 import { type Scope, Templates } from "../scenario/templates.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { type Review, reviewFor } from "./expectations.ts";
 
 /** What is known of one of a plan's targets. */
@@ -46,7 +46,7 @@ export interface ReadyFlow {
   steps: ReadyStep[];
 }
 
-const pick = ([least, most]: Span, fraction: number) => least + (most - least) * fraction;
+const pick = ([least, most]: Range, fraction: number) => least + (most - least) * fraction;
 
 /** A plan's flows, compiled: given a flow's number, it says what that flow sends. */
 export class Script {

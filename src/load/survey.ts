@@ -1,5 +1,4 @@
 import type { Finding } from "../core/finding.ts";
-import type { Secrets } from "../core/secrets.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { listAll, listTools } from "../mcp/lists.ts";
 import { isModern, NEWEST_HANDSHAKE } from "../mcp/protocol.ts";
@@ -9,8 +8,9 @@ import { addressOf } from "../result/masking.ts";
 import type { TargetInfo } from "../result/schema.ts";
 import { type CallStep, callsOf, lengthMs, type Plan, targetsOf } from "../scenario/plan.ts";
 import { refuse } from "../scenario/problems.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { credentialWarnings } from "./credential-warnings.ts";
-import { type Meeting, withContact } from "./meeting.ts";
+import { type Preflight, withPreflight } from "./preflight.ts";
 import { checkCalls } from "./rehearsal.ts";
 import type { Server } from "./script.ts";
 
@@ -57,7 +57,9 @@ export async function survey(
   for (const target of targetsOf(plan)) {
     const flows = plan.flows.filter((flow) => (flow.target ?? plan.target) === target);
     const calls = flows.flatMap(callsOf);
-    found.push(await withContact(target, options, signal, (meeting) => explore(meeting, calls)));
+    found.push(
+      await withPreflight(target, options, signal, (preflight) => explore(preflight, calls)),
+    );
   }
   const servers = found.map(({ server }) => server);
   const quote = (text: string) => secrets.excerpt(text, MAX_PROBLEM_LENGTH);
@@ -82,7 +84,7 @@ export async function survey(
 }
 
 async function explore(
-  { target, contact, detector, contactMs, refusal }: Meeting,
+  { target, contact, detector, contactMs, refusal }: Preflight,
   calls: CallStep[],
 ) {
   const { protocol, session } = contact;
@@ -100,7 +102,7 @@ async function explore(
     : undefined;
   const info: TargetInfo = {
     address: addressOf(target),
-    transport: "module" in target ? "custom" : protocol.transport,
+    transport: target.kind === "module" ? "custom" : protocol.transport,
     protocolVersion: protocol.version,
     ...(other?.value && { otherProtocolVersion: other.value.version }),
     server: serverName(contact, session.endpoint.secrets),

@@ -1,8 +1,8 @@
 // The entry of a worker thread: it runs one part of a plan for `threads.ts`.
 import { parentPort, workerData } from "node:worker_threads";
+import { borrowTokens } from "../auth/credentials.ts";
+import type { Token } from "../auth/tokens.ts";
 import { StartError } from "../core/start-error.ts";
-import { borrowTokens } from "../http/credentials.ts";
-import type { Token } from "../http/tokens.ts";
 import { Trace } from "../mcp/trace.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import { engine } from "./engine.ts";

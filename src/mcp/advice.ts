@@ -50,13 +50,13 @@ const BY_CODE: [RegExp, string][] = [
 export function adviceFor(failure: Failure, target: Target): string {
   const byCode = BY_CODE.find(([codes]) => codes.test(String(failure.code)))?.[1];
   if (byCode !== undefined) return byCode;
-  if ("module" in target)
+  if (target.kind === "module")
     return "Check the transport's options, and that its peer is an MCP server.";
-  if ("command" in target && failure.kind !== "protocol" && failure.kind !== "rpc-error") {
+  if (target.kind === "stdio" && failure.kind !== "protocol" && failure.kind !== "rpc-error") {
     return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
   }
   const { kind, reason, status = 0 } = failure;
-  if (status === 401 && "url" in target && target.auth)
+  if (status === 401 && target.kind === "http" && target.auth)
     return "The server refuses the token. Check its audience and scope, and who issued it.";
   if (status === 401) {
     return 'The server wants valid credentials. Send them with -H "Authorization: Bearer TOKEN".';
@@ -79,7 +79,7 @@ export function adviceFor(failure: Failure, target: Target): string {
   if (kind === "timeout") return "If the server is only slow to start, raise --timeout.";
   if (kind === "too-large")
     return /--max-message/.test(reason) ? "Raise --max-message." : "That limit is fixed.";
-  const mayWantTls = status === 0 && "url" in target && target.url.startsWith("http:");
+  const mayWantTls = status === 0 && target.kind === "http" && target.url.startsWith("http:");
   if (kind === "stream-cut" || /not valid/.test(reason)) {
     return mayWantTls && !/UTF-8/.test(reason)
       ? "If that port speaks TLS, use https:// in the URL. Otherwise see the server's log."
@@ -89,6 +89,6 @@ export function adviceFor(failure: Failure, target: Target): string {
     return "Check the address, or leave out --protocol and --transport to have them detected.";
   }
   if (kind === "rpc-error") return "The server answers, but refuses this request. See its log.";
-  if ("command" in target) return "Check that the command is an MCP server.";
+  if (target.kind === "stdio") return "Check that the command is an MCP server.";
   return "No MCP server answers at this path. The usual ones end in /mcp or /sse.";
 }

@@ -4,13 +4,13 @@ import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
 import type { TransportName } from "../transport/all.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
-import { type Attempt, type Greeting, handshake, type Outcome } from "./handshake.ts";
+import { type Attempt, handshake, type Outcome, type ServerDescription } from "./handshake.ts";
 import { malformed } from "./judge.ts";
 import { MODERN_VERSION, NEWEST_HANDSHAKE, type Protocol } from "./protocol.ts";
 import { Session } from "./session.ts";
 
 /** An open session, and what it took to get one. */
-export interface Contact extends Greeting {
+export interface Contact extends ServerDescription {
   protocol: Protocol;
   session: Session;
 }
@@ -45,7 +45,7 @@ export class Detector {
   /** The newest way that works, within what the user has fixed. */
   async detect(): Promise<Outcome<Contact>> {
     const { target } = this.#endpoint;
-    const found = await ("url" in target ? this.#detectHttp() : this.#detectStdio());
+    const found = await (target.kind === "http" ? this.#detectHttp() : this.#detectStdio());
     const chosen = found.value?.version;
     if (chosen === undefined || chosen === (target.protocol ?? chosen)) return found;
     return { failure: malformed(`the server answers ${chosen} when asked for ${target.protocol}`) };

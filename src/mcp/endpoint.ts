@@ -1,7 +1,7 @@
+import { tokenSourceFor } from "../auth/credentials.ts";
 import { Deadlines } from "../core/deadlines.ts";
 import { StartError } from "../core/start-error.ts";
 import { HttpAgent } from "../http/agent.ts";
-import { tokenSourceFor } from "../http/credentials.ts";
 import { createRoute, type RouteOptions } from "../http/route.ts";
 import { HTTP_TRANSPORTS, type HttpTransportName, type TransportName } from "../transport/all.ts";
 import { type Connect, Custom, importTransport } from "../transport/custom.ts";
@@ -45,15 +45,16 @@ export interface Link {
 
 export async function openEndpoint(target: Target, options: EndpointOptions): Promise<Endpoint> {
   const shared = { ...options, target, deadlines: options.deadlines ?? new Deadlines() };
-  if ("url" in target) {
+  if (target.kind === "http") {
     const route = await createRoute(target, options).catch((error) => {
       // What was given as a certificate's file may be a key itself.
       throw error instanceof StartError
         ? new StartError(options.secrets.excerpt(error.message))
         : error;
     });
-    route.tokens = target.auth && tokenSourceFor(target, target.auth);
-    const close = await route.tokens?.use(options).catch(({ message }: Error) => {
+    const tokens = target.auth && tokenSourceFor(target, target.auth);
+    route.tokens = tokens;
+    const close = await tokens?.use(options).catch(({ message }: Error) => {
       throw new StartError(`Cannot get a token: ${options.secrets.excerpt(message)}`);
     });
     return {
@@ -62,10 +63,10 @@ export async function openEndpoint(target: Target, options: EndpointOptions): Pr
       close: close ?? (() => {}),
     };
   }
-  const connect = "module" in target ? await importTransport(target) : undefined;
+  const connect = target.kind === "module" ? await importTransport(target) : undefined;
   const link: Link = {
     newTransport: (_, inbox) =>
-      "command" in target
+      target.kind === "stdio"
         ? new Stdio(target, inbox, options)
         : new Custom(connect as Connect, target, inbox, options),
     close() {},

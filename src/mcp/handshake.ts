@@ -1,8 +1,8 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
-import type { Secrets } from "../core/secrets.ts";
 import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { Call } from "./call.ts";
 import { malformed } from "./judge.ts";
 import {
@@ -22,7 +22,7 @@ const UNSUPPORTED_REVISION = -32022;
 const MODERN_ERRORS = new Set<unknown>([-32020, -32021]);
 
 /** What a server says of itself when a client arrives. */
-export interface Greeting {
+export interface ServerDescription {
   version: string;
   serverInfo: { name: string | undefined; version: string | undefined };
   capabilities: Capabilities | undefined;
@@ -48,7 +48,7 @@ export async function handshake(
   session: Session,
   attempt: Attempt = (send) => send(),
   openMs = session.endpoint.timeoutMs,
-): Promise<Outcome<Greeting>> {
+): Promise<Outcome<ServerDescription>> {
   const failure = session.ended ?? (await openTransport(session, openMs));
   if (failure !== undefined) return { failure };
   return isModern(session.protocol) ? discover(session) : initialize(session, attempt);
@@ -63,7 +63,7 @@ export async function countedHandshake(
   session: Session,
   observer: HandshakeObserver,
   isWanted: () => boolean,
-): Promise<Outcome<Greeting> | undefined> {
+): Promise<Outcome<ServerDescription> | undefined> {
   const startMs = performance.now();
   const outcome = await handshake(session);
   if (!isWanted()) return undefined;
@@ -85,7 +85,7 @@ async function openTransport(
 }
 
 /** Optional in the protocol, but it proves the path and opens the connection before the clock starts. */
-async function discover(session: Session): Promise<Outcome<Greeting>> {
+async function discover(session: Session): Promise<Outcome<ServerDescription>> {
   const ask = () => session.ask({ method: "server/discover" });
   const first = await ask();
   // In mid-upgrade, a refusal can list the very revision that it refused.
@@ -115,7 +115,7 @@ function revisionsIn({ failure, result }: Call): string[] {
   return Array.isArray(named) ? named.filter((one) => typeof one === "string") : [];
 }
 
-async function initialize(session: Session, attempt: Attempt): Promise<Outcome<Greeting>> {
+async function initialize(session: Session, attempt: Attempt): Promise<Outcome<ServerDescription>> {
   const protocolVersion = session.protocol.version;
   const params = { protocolVersion, capabilities: CAPABILITIES, clientInfo: CLIENT_INFO };
   // The call is let go before the next wait, as its result may be of any size.
@@ -128,7 +128,10 @@ async function initialize(session: Session, attempt: Attempt): Promise<Outcome<G
   return failure === undefined ? greeted : { failure, isServed: true };
 }
 
-function readInitialize({ failure, result = {} }: Call, { protocol }: Session): Outcome<Greeting> {
+function readInitialize(
+  { failure, result = {} }: Call,
+  { protocol }: Session,
+): Outcome<ServerDescription> {
   if (failure !== undefined) return { failure, isServed: protocol.transport === "legacy-sse" };
   const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
   if (version !== undefined) return greeting(version, result.serverInfo, result);
@@ -144,7 +147,7 @@ function greeting(
   version: string,
   serverInfo: unknown,
   { capabilities }: JsonObject,
-): Outcome<Greeting> {
+): Outcome<ServerDescription> {
   const [odd] =
     Object.entries({ capabilities, serverInfo }).find(([, part]) => !isObject(part ?? {})) ?? [];
   if (odd !== undefined)
@@ -170,7 +173,7 @@ function greeting(
 }
 
 export function serverName(
-  { serverInfo: { name, version } }: Greeting,
+  { serverInfo: { name, version } }: ServerDescription,
   secrets: Secrets,
 ): string | undefined {
   return secrets.excerpt([name, version].join(" "), 80) || undefined;

@@ -1,6 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
-import { nestsTooDeep, TOO_DEEP } from "../core/nesting.ts";
+import { nestsTooDeep, TOO_DEEP } from "../io/nesting.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/transport.ts";
 import { answerTo, inputFor } from "./answers.ts";
 import { Call, type CallHolder, type CallListener } from "./call.ts";

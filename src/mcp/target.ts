@@ -1,7 +1,7 @@
-import { maskCommand } from "../core/arguments.ts";
-import { CREDENTIAL_NAME, Secrets } from "../core/secrets.ts";
-import { secretsInUrl } from "../core/urls.ts";
 import type { Auth, HttpTarget } from "../http/target.ts";
+import { maskCommand } from "../secrets/arguments.ts";
+import { CREDENTIAL_NAME, Secrets } from "../secrets/secrets.ts";
+import { secretsInUrl } from "../secrets/urls.ts";
 import type { HttpTransportName } from "../transport/all.ts";
 import type { ModuleTarget } from "../transport/custom.ts";
 import type { StdioTarget } from "../transport/stdio.ts";
@@ -27,15 +27,19 @@ export function secretsOf(target: Target, otherUrl?: string, secrets = new Secre
   const variants = target.perClient ?? [target];
   const found = [
     ...(otherUrl ? secretsInUrl(new URL(otherUrl)) : []),
-    ...("command" in target ? variablesOf(process.env) : []),
+    ...(target.kind === "stdio" ? variablesOf(process.env) : []),
     ...variants.flatMap((one) =>
-      "url" in one ? httpSecrets(one) : "command" in one ? stdioSecrets(one) : textsIn(one.options),
+      one.kind === "http"
+        ? httpSecrets(one)
+        : one.kind === "stdio"
+          ? stdioSecrets(one)
+          : textsIn(one.options),
     ),
     // A variable that names the host is no secret, and hiding it would garble every network error.
     ...variants.flatMap(
       (one) =>
         one.hidden?.filter(
-          ([, value]) => !("url" in one && new URL(one.url).origin.includes(value)),
+          ([, value]) => !(one.kind === "http" && new URL(one.url).origin.includes(value)),
         ) ?? [],
     ),
   ];

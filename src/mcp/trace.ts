@@ -1,5 +1,5 @@
-import type { Secrets } from "../core/secrets.ts";
 import { shorten } from "../core/text.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { Call } from "./call.ts";
 
 const FIRST_EXCHANGES = 50;

@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
 import type { Notify } from "../core/notice.ts";
-import type { Secrets } from "../core/secrets.ts";
 import { formatMs } from "../core/units.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { Histogram } from "./histogram.ts";
 import { Incidents } from "./incidents.ts";
 import { Outages } from "./outages.ts";

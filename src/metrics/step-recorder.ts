@@ -1,5 +1,5 @@
 import type { Failure } from "../core/failure.ts";
-import type { Secrets } from "../core/secrets.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { Histogram } from "./histogram.ts";
 import {
   byFigure,

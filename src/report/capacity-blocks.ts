@@ -1,6 +1,6 @@
+import { bracketOf } from "../capacity/search.ts";
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
-import { bracketOf } from "../studies/capacity-search.ts";
 import { type Block, beyond } from "./blocks.ts";
 import type { Chart, Series } from "./chart.ts";
 import { describeCalls, describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";

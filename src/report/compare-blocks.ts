@@ -1,3 +1,5 @@
+import { isLevel, isWorse, pairingOf } from "../compare/differences.ts";
+import { FIGURES, formatRatio, sideName, typical } from "../compare/figures.ts";
 import { range } from "../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import type { CallFigure } from "../metrics/snapshot.ts";
@@ -7,8 +9,6 @@ import {
   type CompareResult,
   type Difference,
 } from "../result/study-schemas.ts";
-import { isLevel, isWorse, pairingOf } from "../studies/differences.ts";
-import { FIGURES, formatRatio, sideName, typical } from "../studies/figures.ts";
 import { type Block, beyond, type Mark, type Table } from "./blocks.ts";
 import type { Chart } from "./chart.ts";
 import { describeTarget, describeWork, failureList, formatMaybeMs } from "./run-blocks.ts";

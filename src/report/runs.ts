@@ -1,6 +1,6 @@
+import { sideName } from "../compare/figures.ts";
 import type { Result } from "../result/result.ts";
 import type { RunResult } from "../result/schema.ts";
-import { sideName } from "../studies/figures.ts";
 
 /** The runs inside a result. A name is ours, and holds no space or comma. */
 export function runsOf(result: Result): { name: string; run: RunResult }[] {

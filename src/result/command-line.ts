@@ -1,8 +1,8 @@
-import { maskCommand } from "../core/arguments.ts";
 import { parseJson } from "../core/json.ts";
-import { CREDENTIAL_NAME, MASK } from "../core/secrets.ts";
-import { maskUrl } from "../core/urls.ts";
 import { maskArguments } from "../scenario/credentials.ts";
+import { maskCommand } from "../secrets/arguments.ts";
+import { CREDENTIAL_NAME, MASK } from "../secrets/secrets.ts";
+import { maskUrl } from "../secrets/urls.ts";
 
 /** A command line as it was understood, secrets and all. */
 export interface Invocation {

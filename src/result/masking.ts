@@ -1,12 +1,12 @@
 import { hash } from "node:crypto";
 import { basename } from "node:path";
-import { maskCommand } from "../core/arguments.ts";
 import type { JsonObject } from "../core/json.ts";
-import { MASK, Secrets } from "../core/secrets.ts";
-import { maskUrl } from "../core/urls.ts";
 import type { Target } from "../mcp/target.ts";
 import { maskArguments } from "../scenario/credentials.ts";
 import type { Plan, Step, Table } from "../scenario/plan.ts";
+import { maskCommand } from "../secrets/arguments.ts";
+import { MASK, Secrets } from "../secrets/secrets.ts";
+import { maskUrl } from "../secrets/urls.ts";
 import type { SavedPlan } from "./schema.ts";
 
 const maskValues = (map: object | undefined): JsonObject | undefined =>
@@ -20,27 +20,36 @@ function withoutInserted(text: string, { hidden = [] }: Target): string {
 }
 
 export function addressOf(target: Target): string {
-  if ("module" in target) return basename(withoutInserted(target.module, target));
-  if ("command" in target) return withoutInserted(maskCommand(target.command).join(" "), target);
+  if (target.kind === "module") return basename(withoutInserted(target.module, target));
+  if (target.kind === "stdio")
+    return withoutInserted(maskCommand(target.command).join(" "), target);
   const url = new URL(target.url);
   return maskUrl(Object.assign(url, { pathname: withoutInserted(url.pathname, target) }));
 }
 
-function maskTarget(given: Target): SavedPlan["target"] {
-  const { hidden: _, perClient: __, ...target } = given;
+function maskTarget(target: Target): SavedPlan["target"] {
+  // A saved target is written as a scenario's is, with no tag.
+  const unsaved = { kind: undefined, hidden: undefined, perClient: undefined };
   const mask = (text: string) =>
-    text.includes("-----BEGIN") ? MASK : withoutInserted(text, given);
-  if ("command" in target)
+    text.includes("-----BEGIN") ? MASK : withoutInserted(text, target);
+  if (target.kind === "stdio")
     return {
       ...target,
+      ...unsaved,
       command: maskCommand(target.command).map(mask),
       env: maskValues(target.env),
     };
-  if ("module" in target)
-    return { ...target, module: mask(target.module), options: maskValues(target.options) };
+  if (target.kind === "module")
+    return {
+      ...target,
+      ...unsaved,
+      module: mask(target.module),
+      options: maskValues(target.options),
+    };
   return {
     ...target,
-    url: addressOf(given),
+    ...unsaved,
+    url: addressOf(target),
     proxy: target.proxy && maskUrl(target.proxy),
     headers: maskValues(target.headers),
     auth: maskValues(target.auth),

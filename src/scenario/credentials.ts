@@ -1,6 +1,6 @@
 // How to tell a credential that a user wrote into a scenario from an ordinary value.
-import { CREDENTIAL_NAME, isPlain, isTokenLike, MASK } from "../core/secrets.ts";
-import { secretsInUrl } from "../core/urls.ts";
+import { CREDENTIAL_NAME, isPlain, isTokenLike, MASK } from "../secrets/secrets.ts";
+import { secretsInUrl } from "../secrets/urls.ts";
 import { mapLeaves } from "./placeholders.ts";
 import { nameAt, type Path } from "./problems.ts";
 

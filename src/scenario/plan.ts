@@ -5,7 +5,7 @@ import type { Target } from "../mcp/target.ts";
 
 const spanSchema = z.tuple([z.number(), z.number()]);
 /** The least and the most of a random time. */
-export type Span = z.infer<typeof spanSchema>;
+export type Range = z.infer<typeof spanSchema>;
 
 export const loadSchema = z.object({
   clients: z.number(),
@@ -74,7 +74,7 @@ export interface CallStep {
   expect?: Expectations | undefined;
 }
 
-export type Step = CallStep | { thinkMs: Span } | { parallel: CallStep[] };
+export type Step = CallStep | { thinkMs: Range } | { parallel: CallStep[] };
 
 export interface Flow {
   name: string;

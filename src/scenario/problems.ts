@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { MASK, Secrets } from "../core/secrets.ts";
 import { StartError } from "../core/start-error.ts";
 import { didYouMean } from "../core/suggest.ts";
+import { MASK, Secrets } from "../secrets/secrets.ts";
 
 export type Path = PropertyKey[];
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isObject, nestsDeeperThan } from "../core/json.ts";
 import { answersSchema } from "./answers-schema.ts";
+import { readTables, sourceFields } from "./data/tables.ts";
 import { argumentsSchema, flowFields, variableName } from "./flow-schema.ts";
 import { namesIn, readFlows } from "./flows.ts";
 import { loadInputSchema } from "./load-schema.ts";
@@ -9,7 +10,6 @@ import type { Plan } from "./plan.ts";
 import { dotted, type Locate, Problems, refuse } from "./problems.ts";
 import { checkReferences } from "./references.ts";
 import { watchSchema, withSoakDefaults } from "./soak-schema.ts";
-import { readTables, sourceFields } from "./tables.ts";
 import { targetSchema } from "./target-schema.ts";
 import { resolveTargets } from "./targets.ts";
 import { readThresholds } from "./thresholds.ts";

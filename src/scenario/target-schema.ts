@@ -141,14 +141,18 @@ export const targetSchema = parsed(
   fields,
   ({ command, env, module, options, protocol, ...http }): Target | Mistake => {
     if (command !== undefined)
-      return only({ command, env, protocol }, "a command is spoken to over stdio, so it", {
-        ...http,
-        module,
-        options,
-      });
+      return only(
+        { kind: "stdio", command, env, protocol },
+        "a command is spoken to over stdio, so it",
+        {
+          ...http,
+          module,
+          options,
+        },
+      );
     if (module !== undefined)
       return only(
-        { module, options: options ?? {}, protocol },
+        { kind: "module", module, options: options ?? {}, protocol },
         "a module gets its settings as options, so it",
         { ...http, env },
       );
@@ -178,7 +182,18 @@ export const targetSchema = parsed(
         ? { headers: { ...headers, authorization: `Bearer ${auth.bearer}` } }
         : { auth });
     return only(
-      { ...rest, url, protocol, transport, headers, cookies, insecure, resolve, ...credentials },
+      {
+        kind: "http",
+        ...rest,
+        url,
+        protocol,
+        transport,
+        headers,
+        cookies,
+        insecure,
+        resolve,
+        ...credentials,
+      },
       "a URL",
       { env, options },
     );

@@ -88,11 +88,11 @@ function fromUrl(
   path: Path,
   problems: Problems,
 ): Target | undefined {
-  const baseUrl = base && "url" in base ? base.url : undefined;
+  const baseUrl = base?.kind === "http" ? base.url : undefined;
   const url = address.startsWith("/") && baseUrl ? new URL(address, baseUrl).href : address;
   const own = problems.parse(targetSchema, { url }, path);
   if (
-    !(own && "url" in own && base && "url" in base) ||
+    !(own?.kind === "http" && base?.kind === "http") ||
     new URL(own.url).origin !== new URL(base.url).origin
   )
     return own;

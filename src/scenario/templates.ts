@@ -1,8 +1,8 @@
 import { isObject, parseJson, valueAt } from "../core/json.ts";
 import { randomAt } from "../core/random.ts";
-import type { Secrets } from "../core/secrets.ts";
-import { type CellReader, cellReader, typed } from "./cells.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { namesCredential } from "./credentials.ts";
+import { type CellReader, cellReader, typed } from "./data/cells.ts";
 import type { Turn } from "./generators.ts";
 import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Plan, Table } from "./plan.ts";

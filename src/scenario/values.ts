@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isObject, nestsDeeperThan } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { formatBytes, formatCount, formatMs, parseBytes, parseDurationMs } from "../core/units.ts";
-import type { Span } from "./plan.ts";
+import type { Range } from "./plan.ts";
 
 export const MAX_NESTING = 64;
 export const DAY_MS = 86400e3;
@@ -108,7 +108,7 @@ export const jsonObject = parsed(z.unknown(), (value) => {
 /** `200ms`, or `200ms..1s` for a random time between the two. */
 export const span = parsed(
   scalar("a duration such as 1s, or a range such as 200ms..1s"),
-  (given): Span | Mistake => {
+  (given): Range | Mistake => {
     const ends = String(given)
       .split(/\.{2,}/)
       .map((end) => readDurationMs(end.trim(), 0, DAY_MS));

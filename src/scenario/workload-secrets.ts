@@ -1,5 +1,5 @@
 import { parseJson } from "../core/json.ts";
-import type { Secrets } from "../core/secrets.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { credentialsInArgument, namesCredential } from "./credentials.ts";
 import { mapLeaves, placeholdersIn } from "./placeholders.ts";
 import { callsOf, type Plan } from "./plan.ts";

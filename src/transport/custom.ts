@@ -3,16 +3,17 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
-import { parseReceived } from "../core/nesting.ts";
-import { exceeds, tooLarge } from "../core/pieces.ts";
 import { StartError } from "../core/start-error.ts";
 import { within } from "../core/waiting.ts";
+import { exceeds, tooLarge } from "../io/chunk-buffer.ts";
+import { parseReceived } from "../io/nesting.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
 const CLOSE_MS = 2000;
 
 /** A transport of the user's own. */
 export interface ModuleTarget {
+  kind: "module";
   module: string;
   options: JsonObject;
 }

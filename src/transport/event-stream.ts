@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
-import { exceeds, Pieces, textOf, tooLarge } from "../core/pieces.ts";
+import { ChunkBuffer, exceeds, textOf, tooLarge } from "../io/chunk-buffer.ts";
 
 const [LF, CR, COLON] = [0x0a, 0x0d, 0x3a];
 /** With lines ending in LF, CR or CRLF, a blank one always makes one of these. */
@@ -22,7 +22,7 @@ export interface EventListener {
 export class EventStream {
   readonly #listener: EventListener;
   readonly #maxBytes: number;
-  readonly #unread = new Pieces();
+  readonly #unread = new ChunkBuffer();
   /** How many of the unread bytes make whole events. */
   #wholeBytes = 0;
   #lastByte: number | undefined;

@@ -1,8 +1,8 @@
 import type { Failure, FailureKind } from "../core/failure.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { parseReceived } from "../core/nesting.ts";
 import { challengeOf } from "../http/challenge.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
+import { parseReceived } from "../io/nesting.ts";
 
 const TRACE_HEADERS = ["x-request-id", "x-amzn-requestid", "x-amzn-trace-id", "cf-ray"];
 

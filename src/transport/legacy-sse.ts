@@ -1,9 +1,9 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
-import { parseReceived } from "../core/nesting.ts";
-import { maskUrl, secretsInUrl } from "../core/urls.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import { pathOf } from "../http/route.ts";
+import { parseReceived } from "../io/nesting.ts";
+import { maskUrl, secretsInUrl } from "../secrets/urls.ts";
 import { Post } from "./post.ts";
 import { Reply, type ReplySource } from "./reply.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";

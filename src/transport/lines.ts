@@ -1,5 +1,5 @@
 import type { Failure } from "../core/failure.ts";
-import { Pieces, textOf } from "../core/pieces.ts";
+import { ChunkBuffer, textOf } from "../io/chunk-buffer.ts";
 
 const LF = 0x0a;
 
@@ -7,7 +7,7 @@ const LF = 0x0a;
 export class Lines {
   readonly #onLine: (line: string, atMs: number) => void;
   readonly #maxBytes: number;
-  readonly #line = new Pieces();
+  readonly #line = new ChunkBuffer();
 
   constructor(onLine: (line: string, atMs: number) => void, maxBytes: number) {
     this.#onLine = onLine;

@@ -1,8 +1,8 @@
 import type { Failure } from "../core/failure.ts";
-import { MASK } from "../core/secrets.ts";
-import { maskUrl } from "../core/urls.ts";
 import type { HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import { pairs } from "../http/headers.ts";
+import { MASK } from "../secrets/secrets.ts";
+import { maskUrl } from "../secrets/urls.ts";
 import { Reply, type ReplySource } from "./reply.ts";
 import type { Carrier, Outgoing } from "./transport.ts";
 

@@ -1,8 +1,8 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
-import { Pieces, textOf } from "../core/pieces.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/handler.ts";
+import { ChunkBuffer, textOf } from "../io/chunk-buffer.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
 import { refusal, wordsOf } from "./failures.ts";
 
@@ -30,7 +30,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   #headers: ResponseHeaders | undefined;
   #mediaType = "";
   #events: EventStream | undefined;
-  #body: Pieces | undefined;
+  #body: ChunkBuffer | undefined;
 
   constructor(source: ReplySource) {
     this.#source = source;
@@ -86,7 +86,7 @@ export abstract class Reply implements HttpHandler, EventListener {
       this.#events.feed(chunk, atMs);
       return;
     }
-    this.#body ??= new Pieces();
+    this.#body ??= new ChunkBuffer();
     this.#body.add(chunk);
     if (this.#isJson) {
       const overflow = this.#body.overflow(this.#source.maxMessageBytes);

@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
-import { parseReceived } from "../core/nesting.ts";
 import { backOffMs } from "../core/waiting.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
+import { parseReceived } from "../io/nesting.ts";
 import { Reply } from "./reply.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
 

@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
-import { Child } from "../core/child.ts";
-import { writeDirectly } from "../core/direct-write.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
-import { isHogging } from "../core/hogging.ts";
-import { parseReceived } from "../core/nesting.ts";
+import { Child } from "../io/child.ts";
+import { writeDirectly } from "../io/direct-write.ts";
+import { isHogging } from "../io/hogging.ts";
+import { parseReceived } from "../io/nesting.ts";
 import { Lines } from "./lines.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
@@ -13,6 +13,7 @@ const KEPT_STDERR_CHARS = 16 * 1024;
 const TRAILING_MS = 1000;
 
 export interface StdioTarget {
+  kind: "stdio";
   command: string[];
   /** Added to our own environment. */
   env?: Record<string, string> | undefined;

@@ -1,6 +1,6 @@
 import type { Failure } from "../core/failure.ts";
-import { parseReceived } from "../core/nesting.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
+import { parseReceived } from "../io/nesting.ts";
 import { Post } from "./post.ts";
 import type { StreamableHttp } from "./streamable-http.ts";
 import type { Outgoing } from "./transport.ts";

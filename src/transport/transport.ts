@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
-import type { Meter } from "../core/meter.ts";
 import type { Notify } from "../core/notice.ts";
-import type { Secrets } from "../core/secrets.ts";
+import type { Meter } from "../io/meter.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 
 /** A JSON-RPC message on its way out. The transport stamps it and says what became of it. */
 export interface Outgoing {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Secrets } from "../../src/core/secrets.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 
 test.each([
   ["Zx81-QwErTy0099", "zX81-qWeRtY0099"],

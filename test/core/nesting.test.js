@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nestsTooDeep, parseReceived } from "../../src/core/nesting.ts";
+import { nestsTooDeep, parseReceived } from "../../src/io/nesting.ts";
 
 const depthOf = (value) =>
   typeof value === "object" && value !== null

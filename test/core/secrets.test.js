@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Secrets } from "../../src/core/secrets.ts";
-import { maskUrl } from "../../src/core/urls.ts";
 import { secretsOf } from "../../src/mcp/target.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
+import { maskUrl } from "../../src/secrets/urls.ts";
 
 test.each([
   ["https://me:pw@host/mcp?key=abc&flag", "https://***@host/mcp?key=***&***"],
@@ -35,7 +35,7 @@ test.each([
   [{ Cookie: "a=first-value; b=second-value" }, "saw second-value", "saw ***"],
   [{ "X-Key": 'a/b+c="d"' }, 'a%2Fb%2Bc%3D%22d%22 a/b+c=\\"d\\"', "*** ***"],
 ])("with %o, %s reads %s", (headers, echoed, shown) => {
-  expect(secretsOf({ url: "http://host/", headers }).scrub(echoed)).toBe(shown);
+  expect(secretsOf({ kind: "http", url: "http://host/", headers }).scrub(echoed)).toBe(shown);
 });
 
 function holding(...values) {

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { expiryOf, tokenIn } from "../../src/auth/tokens.ts";
 import { bearerParameters, challengeOf } from "../../src/http/challenge.ts";
 import { RawHeaders } from "../../src/http/headers.ts";
-import { expiryOf, tokenIn } from "../../src/http/tokens.ts";
 
 const holds = (...property) => fc.assert(fc.property(...property), { seed: 1, numRuns: 300 });
 const anyCase = (text) => fc.mixedCase(fc.constant(text));

@@ -3,10 +3,10 @@ import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { range } from "../../src/core/numbers.ts";
-import { Secrets } from "../../src/core/secrets.ts";
 import { mergeSnapshots } from "../../src/metrics/merge.ts";
 import { Recorder } from "../../src/metrics/recorder.ts";
 import { snapshotSchema } from "../../src/metrics/snapshot.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 import { findingOf } from "../support/context.js";
 import { resultOf, snapshotOf } from "../support/results.js";
 

@@ -5,7 +5,7 @@ import { randomAt } from "../../src/core/random.ts";
 import { longestOutageMs } from "../../src/metrics/judge-threshold.ts";
 import { SketchBuilder } from "../../src/metrics/sketch.ts";
 import { addWindow, newTimeline } from "../../src/metrics/timeline.ts";
-import { errorDrift, latencyDrift } from "../../src/studies/drift.ts";
+import { errorDrift, latencyDrift } from "../../src/soak/judges/drift.ts";
 import { snapshotOf } from "../support/results.js";
 
 const LOAD_MS = 120_000;

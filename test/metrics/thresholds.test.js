@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Secrets } from "../../src/core/secrets.ts";
 import { Histogram } from "../../src/metrics/histogram.ts";
 import { Recorder } from "../../src/metrics/recorder.ts";
 import { parseThreshold, withDefaults } from "../../src/metrics/threshold.ts";
 import { runResult } from "../../src/result/run-result.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 import { findingOf } from "../support/context.js";
 
 test.each([

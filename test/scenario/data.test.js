@@ -1,11 +1,11 @@
 import { truncateSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Secrets } from "../../src/core/secrets.ts";
-import { readCsv } from "../../src/scenario/csv.ts";
+import { readCsv } from "../../src/scenario/data/csv.ts";
 import { toPlan } from "../../src/scenario/scenario.ts";
 import { SchemaPlace } from "../../src/scenario/schema-place.ts";
 import { Templates } from "../../src/scenario/templates.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 import { scratch } from "../support/context.js";
 
 const SCHEMA = {

@@ -1,9 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Secrets } from "../../src/core/secrets.ts";
 import { run } from "../../src/index.ts";
 import { toPlan } from "../../src/scenario/scenario.ts";
 import { SchemaPlace } from "../../src/scenario/schema-place.ts";
 import { Templates } from "../../src/scenario/templates.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 import { startSdk } from "../support/sdk.js";
 
 const planOf = (more) => toPlan({ target: "http://127.0.0.1/", ...more });

@@ -1,7 +1,7 @@
 import { Validator } from "@cfworker/json-schema";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { sampleArguments } from "../../src/scenario/samples.ts";
+import { sampleArguments } from "../../src/scenario/draft/samples.ts";
 
 test("sample arguments are plain, and fit their schema", () => {
   const place = z.object({ city: z.string(), unit: z.enum(["C", "F"]) });

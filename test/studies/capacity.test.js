@@ -1,12 +1,12 @@
 import "../support/concurrent.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { capacityResult } from "../../src/capacity/result.ts";
+import { bracketOf, nextRate } from "../../src/capacity/search.ts";
+import { judgeStep } from "../../src/capacity/step.ts";
 import { capacity } from "../../src/commands/capacity.ts";
 import { range } from "../../src/core/numbers.ts";
 import { resultSchema } from "../../src/result/result.ts";
-import { capacityResult } from "../../src/studies/capacity-result.ts";
-import { bracketOf, nextRate } from "../../src/studies/capacity-search.ts";
-import { judgeStep } from "../../src/studies/capacity-step.ts";
 import { waiting } from "../support/concurrent.js";
 import { findingOf } from "../support/context.js";
 import { runOf } from "../support/results.js";

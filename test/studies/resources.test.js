@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { mergeSnapshots } from "../../src/metrics/merge.ts";
 import { SketchBuilder } from "../../src/metrics/sketch.ts";
-import { growthFinding } from "../../src/studies/growth-finding.ts";
-import { PROCESS_COUNT, STDIO_SERVERS } from "../../src/studies/readings.ts";
-import { restartsFinding } from "../../src/studies/restarts.ts";
-import { withSoakFindings } from "../../src/studies/soak.ts";
+import { withSoakFindings } from "../../src/soak/findings.ts";
+import { growthFinding } from "../../src/soak/judges/growth-finding.ts";
+import { restartsFinding } from "../../src/soak/judges/restarts.ts";
+import { PROCESS_COUNT, STDIO_SERVERS } from "../../src/soak/sources/readings.ts";
 import { fixture } from "../support/results.js";
 
 const MB = 2 ** 20;

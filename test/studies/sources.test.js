@@ -4,17 +4,17 @@ import { once } from "node:events";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { growthFinding } from "../../src/studies/growth-finding.ts";
-import { parsePs, parseStat } from "../../src/studies/processes.ts";
-import { samplesOf } from "../../src/studies/prometheus-source.ts";
-import { ResourceWatch } from "../../src/studies/resource-watch.ts";
-import { restartsFinding } from "../../src/studies/restarts.ts";
+import { growthFinding } from "../../src/soak/judges/growth-finding.ts";
+import { restartsFinding } from "../../src/soak/judges/restarts.ts";
+import { parsePs, parseStat } from "../../src/soak/sources/processes.ts";
+import { samplesOf } from "../../src/soak/sources/prometheus-source.ts";
+import { ResourceWatch } from "../../src/soak/sources/resource-watch.ts";
 import { waiting } from "../support/concurrent.js";
 import { serveHttp } from "../support/context.js";
 
 /** No test can make the system use a pid again, so one process is made to look like another. */
 const disguises = vi.hoisted(() => new Map());
-vi.mock("../../src/studies/processes.ts", async (original) => {
+vi.mock("../../src/soak/sources/processes.ts", async (original) => {
   const real = await original();
   const disguised = (one) => ({ ...one, identity: disguises.get(one.pid) ?? one.identity });
   return { ...real, listProcesses: async () => (await real.listProcesses()).map(disguised) };

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
+import { differencesOf } from "../../src/compare/differences.ts";
+import { holm, tCritical, tTail } from "../../src/compare/statistics.ts";
+import { turnsOf } from "../../src/compare/turns.ts";
 import { range } from "../../src/core/numbers.ts";
 import { randomAt } from "../../src/core/random.ts";
 import { COMPARED } from "../../src/result/study-schemas.ts";
-import { differencesOf } from "../../src/studies/differences.ts";
-import { holm, tCritical, tTail } from "../../src/studies/statistics.ts";
-import { turnsOf } from "../../src/studies/turns.ts";
 
 const TRIALS = 2000;
 

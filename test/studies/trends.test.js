@@ -3,9 +3,9 @@ import { randomAt } from "../../src/core/random.ts";
 import { Series } from "../../src/metrics/series.ts";
 import { SketchBuilder } from "../../src/metrics/sketch.ts";
 import { addWindow, newTimeline } from "../../src/metrics/timeline.ts";
-import * as drift from "../../src/studies/drift.ts";
-import { clustersOf, droppedStreams } from "../../src/studies/drops.ts";
-import { growthOf } from "../../src/studies/growth.ts";
+import * as drift from "../../src/soak/judges/drift.ts";
+import { clustersOf, droppedStreams } from "../../src/soak/judges/drops.ts";
+import { growthOf } from "../../src/soak/judges/growth.ts";
 
 const MB = 2 ** 20;
 const indexes = (length) => Array.from({ length }, (_, index) => index);

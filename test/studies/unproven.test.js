@@ -1,8 +1,8 @@
 // Findings that must claim no more than the run showed.
 import { expect, test } from "vitest";
 import { range } from "../../src/core/numbers.ts";
-import { droppedStreams } from "../../src/studies/drops.ts";
-import { growthFinding } from "../../src/studies/growth-finding.ts";
+import { droppedStreams } from "../../src/soak/judges/drops.ts";
+import { growthFinding } from "../../src/soak/judges/growth-finding.ts";
 
 test.each([
   [20, "warn"],

@@ -1,9 +1,9 @@
 // Results made from chosen latencies, through the real recorder, with no clock and no server.
 import { readFileSync } from "node:fs";
-import { Secrets } from "../../src/core/secrets.ts";
 import { VERSION } from "../../src/core/version.ts";
 import { Recorder } from "../../src/metrics/recorder.ts";
 import { runResult } from "../../src/result/run-result.ts";
+import { Secrets } from "../../src/secrets/secrets.ts";
 import { supportFile } from "./context.js";
 
 export const fixtureFile = (kind) => supportFile(`../fixtures/${VERSION}/${kind}.json`);

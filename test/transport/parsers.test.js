@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Pieces, textOf } from "../../src/core/pieces.ts";
 import { RawHeaders } from "../../src/http/headers.ts";
+import { ChunkBuffer, textOf } from "../../src/io/chunk-buffer.ts";
 import { EventStream } from "../../src/transport/event-stream.ts";
 import { refusal } from "../../src/transport/failures.ts";
 import { Lines } from "../../src/transport/lines.ts";
@@ -143,7 +143,7 @@ describe("bytes", () => {
   });
 
   test("keep their order in thousands of pieces", () => {
-    const pieces = new Pieces();
+    const pieces = new ChunkBuffer();
     const sent = Array.from({ length: 5000 }, (_, index) => `${index},`);
     for (const one of sent) pieces.add(Buffer.from(one));
     expect(pieces.take().toString()).toBe(sent.join(""));
@@ -151,7 +151,7 @@ describe("bytes", () => {
 
   test("of all unfinished messages stay within 1 GB, at no cost to a small message", () => {
     const block = Buffer.alloc(2 ** 20);
-    const [small, ...large] = Array.from({ length: 1026 }, () => new Pieces());
+    const [small, ...large] = Array.from({ length: 1026 }, () => new ChunkBuffer());
     const overflows = large.map((one) => one.add(block) ?? one.overflow(Infinity));
     expect(overflows.findIndex(Boolean)).toBe(1024);
     small.add(block.subarray(0, 1000));

@@ -1,10 +1,10 @@
 import { printable } from "../../core/text.ts";
-import { maskUrl } from "../../core/urls.ts";
 import type { HttpRequest } from "../../http/handler.ts";
 import { pairs } from "../../http/headers.ts";
 import type { Recording } from "../../http/recording.ts";
 import { pathOf } from "../../http/route.ts";
 import type { HttpTarget } from "../../http/target.ts";
+import { maskUrl } from "../../secrets/urls.ts";
 import type { Lab, Probe } from "../lab.ts";
 import { streamOf } from "../watching.ts";
 
@@ -17,7 +17,7 @@ export function reproduction(
   recording: Recording | undefined,
 ): string | undefined {
   const { target, recordings } = probe;
-  if (recording === undefined || !("url" in target)) return undefined;
+  if (recording === undefined || target.kind !== "http") return undefined;
   // A legacy POST means nothing once its stream has closed, so that stream is shown instead.
   const isLegacyPost = recording.request.path !== pathOf(new URL(target.url));
   const { request } = (isLegacyPost && streamOf(probe)) || recording;
@@ -34,7 +34,7 @@ export function reproduction(
 }
 
 function command(lab: Lab, target: HttpTarget, request: HttpRequest, flags: string): string {
-  const secretHeaders = "url" in lab.plan.target ? lab.plan.target.headers : {};
+  const secretHeaders = lab.plan.target.kind === "http" ? lab.plan.target.headers : {};
   const { url } = target;
   const headers = [...new Map([...pairs(request.headers), ...Object.entries(target.headers)])].map(
     ([name, value]) => {

@@ -1,8 +1,8 @@
 import type { Failure } from "../../core/failure.ts";
-import { maskUrl } from "../../core/urls.ts";
 import { within } from "../../core/waiting.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import { adviceFor } from "../../mcp/advice.ts";
+import { maskUrl } from "../../secrets/urls.ts";
 import { fail, type Judgement } from "../check.ts";
 import type { Probe } from "../lab.ts";
 import type { Subject } from "../subject.ts";
@@ -21,7 +21,7 @@ export async function diagnose(
 ): Promise<Judgement> {
   const { lab } = subject;
   const { target } = probe;
-  const known = "url" in target ? await explain(subject, probe, target, failure) : undefined;
+  const known = target.kind === "http" ? await explain(subject, probe, target, failure) : undefined;
   const challenge = failure.challenge
     ? ` Its challenge: ${lab.secrets.excerpt(failure.challenge)}`
     : "";

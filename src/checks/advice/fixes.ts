@@ -98,7 +98,7 @@ type Fault = keyof typeof FIXES;
 export function fixFor(lab: Lab, fault: Fault, reproduce?: string): string {
   const { advice, lines }: { advice: string; lines: Lines } = FIXES[fault];
   const signs = lab.probes
-    .filter(({ target }) => "url" in target && target.url !== lab.plan.direct)
+    .filter(({ target }) => target.kind === "http" && target.url !== lab.plan.direct)
     .flatMap(({ recordings }) =>
       recordings.flatMap(({ headers }) =>
         ["server", "via", "x-powered-by"].map((name) => headers.get(name)),

@@ -1,5 +1,5 @@
 import { isObject } from "../../core/json.ts";
-import { maskUrl } from "../../core/urls.ts";
+import { maskUrl } from "../../secrets/urls.ts";
 
 const isLoopback = ({ hostname }: URL) => /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
 const isInternal = (url: URL) =>

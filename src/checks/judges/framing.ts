@@ -1,5 +1,5 @@
 import { isObject } from "../../core/json.ts";
-import { parseReceived } from "../../core/nesting.ts";
+import { parseReceived } from "../../io/nesting.ts";
 import { fail, type Judgement } from "../check.ts";
 
 /** One 2xx response, as far as it came. */

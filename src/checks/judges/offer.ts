@@ -1,5 +1,5 @@
 import { valueAt } from "../../core/json.ts";
-import type { Greeting } from "../../mcp/handshake.ts";
+import type { ServerDescription } from "../../mcp/handshake.ts";
 import type { Tool } from "../../mcp/lists.ts";
 import { MODERN_VERSION } from "../../mcp/protocol.ts";
 
@@ -9,7 +9,7 @@ export function omissions({
   capabilities,
   serverInfo,
   tools = [],
-}: Greeting & { tools?: Tool[] | undefined }): string[] {
+}: ServerDescription & { tools?: Tool[] | undefined }): string[] {
   const isNamed = serverInfo.name !== undefined && serverInfo.version !== undefined;
   const unschemed = tools.find((tool) => valueAt(tool, ["inputSchema", "type"]) !== "object");
   return [

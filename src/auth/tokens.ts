@@ -1,0 +1,185 @@
+import { isObject, type JsonObject, parseJson } from "../core/json.ts";
+import type { Notify } from "../core/notice.ts";
+import { backOffMs, unlessAborted } from "../core/waiting.ts";
+import type { Secrets } from "../secrets/secrets.ts";
+
+export interface Token {
+  value: string;
+  /** Undefined where the issuer does not say. */
+  lifetimeMs: number | undefined;
+}
+
+/** Gets a token, or throws an error that says why not. It may hide what it learns with `hide`. */
+export type Issuer = (hide: (secret: string) => void, unwanted: AbortSignal) => Promise<Token>;
+
+interface User {
+  secrets: Secrets;
+  notify: Notify;
+  /** Ends the wait for a first token. */
+  signal?: AbortSignal | undefined;
+}
+
+const UNKNOWN_LIFE_RENEWAL_MS = 5 * 60e3;
+const MIN_REFUSED_AGE_MS = 2000;
+const MAX_HIDDEN = 8;
+const MAX_TOKEN_CHARS = 64 * 1024;
+/** A renewal outlives its last user this long, since the next job may need its new refresh token. */
+const UNWANTED_MS = 2000;
+
+/** When a JSON Web Token expires, on the wall clock. Undefined for any other text. */
+export function expiryOf(token: string): number | undefined {
+  const claims = parseJson(
+    Buffer.from(/^[\w-]+\.([\w-]+)\.[\w-]*$/.exec(token)?.[1] ?? "", "base64url").toString(),
+  );
+  return isObject(claims) && typeof claims.exp === "number" ? claims.exp * 1000 : undefined;
+}
+
+/** The token in a token endpoint's answer. */
+export function tokenIn({ access_token: value, expires_in: stated }: JsonObject): Token {
+  if (typeof value !== "string" || value === "") throw new Error("the answer holds no token");
+  if (value.length > MAX_TOKEN_CHARS || !/^[!-~]+$/.test(value))
+    throw new Error("the token is not one word of ASCII, of up to 64 KB");
+  const statedMs = typeof stated === "object" ? 0 : Number(stated) * 1000;
+  const lifetimeMs = statedMs || (expiryOf(value) ?? 0) - Date.now();
+  // One that reads as expired, perhaps by a wrong clock, is renewed when the server refuses it.
+  return { value, lifetimeMs: lifetimeMs > 0 ? lifetimeMs : undefined };
+}
+
+/** One credential's current token, renewed in the background so that no call waits for it. */
+export class TokenSource {
+  header = "";
+  #expiresMs: number | undefined;
+  readonly #issue: Issuer;
+  readonly #users = new Map<User, { holds: number; releases: (() => void)[] }>();
+  /** The latest tokens, which a server may still echo. */
+  #hidden: string[] = [];
+  #issuedMs = -Infinity;
+  #renewAtMs = 0;
+  #renewing: Promise<void> | undefined;
+  #unwanted = new AbortController();
+  #timer: NodeJS.Timeout | undefined;
+  #failures = 0;
+  #blamed = "";
+
+  constructor(issue: Issuer) {
+    this.#issue = issue;
+  }
+
+  /** Resolves once there is a token, and keeps it fresh until the returned function is called. */
+  async use(user: User): Promise<() => void> {
+    const state = this.#users.get(user) ?? {
+      holds: 0,
+      releases: this.#hidden.map((one) => user.secrets.hold("token", one)),
+    };
+    this.#users.set(user, state);
+    state.holds++;
+    const leave = () => {
+      if (--state.holds === 0) this.#users.delete(user);
+      if (this.#users.size > 0) return;
+      clearTimeout(this.#timer);
+      this.#abandonSoon(this.#unwanted);
+    };
+    try {
+      if (performance.now() >= this.#renewAtMs) {
+        await unlessAborted(user.signal, this.#renew());
+        user.signal?.throwIfAborted();
+      }
+    } catch (error) {
+      leave();
+      throw error;
+    }
+    this.#schedule(this.#renewAtMs - performance.now());
+    return leave;
+  }
+
+  /** A token for another thread, which is done with `stale`. However many ask, it is renewed once. */
+  async lend(stale: string, borrowerGone?: Promise<unknown>): Promise<Token> {
+    if (this.header === stale || performance.now() >= this.#renewAtMs) {
+      const [renewing, unwanted] = [this.#renew(), this.#unwanted];
+      void borrowerGone?.then(() => this.#abandonSoon(unwanted));
+      await renewing;
+    }
+    return {
+      value: this.header.slice("Bearer ".length),
+      lifetimeMs: this.#expiresMs && this.#expiresMs - performance.now(),
+    };
+  }
+
+  /** The server answered 401, so the token may have ended sooner than we were told. */
+  noteRefusal(): void {
+    if (performance.now() - this.#issuedMs > MIN_REFUSED_AGE_MS && this.#failures === 0)
+      this.#renewInBackground();
+  }
+
+  /** A session that was opened with `header` has been lost. Each renewal is blamed at most once. */
+  noteLostSession(header: string): void {
+    if (header === this.header || this.#blamed === this.header) return;
+    this.#blamed = this.header;
+    this.#tell("lost-at-renewal");
+  }
+
+  #renew(): Promise<void> {
+    if (this.#renewing !== undefined) return this.#renewing;
+    const askedMs = performance.now();
+    this.#unwanted = new AbortController();
+    this.#renewing = this.#issue((secret) => this.#hide(secret), this.#unwanted.signal)
+      .then(({ value, lifetimeMs }) => {
+        this.#hide(value);
+        this.header = `Bearer ${value}`;
+        this.#issuedMs = askedMs;
+        this.#failures = 0;
+        // Lifetimes are given in whole seconds, so up to one may be gone already.
+        this.#renewAtMs =
+          askedMs +
+          (lifetimeMs === undefined
+            ? UNKNOWN_LIFE_RENEWAL_MS
+            : Math.max(250, 0.7 * (lifetimeMs - 1000)));
+        this.#expiresMs = lifetimeMs && askedMs + lifetimeMs;
+      })
+      .finally(() => {
+        this.#renewing = undefined;
+      });
+    return this.#renewing;
+  }
+
+  #abandonSoon(renewal: AbortController): void {
+    setTimeout(() => this.#users.size === 0 && renewal.abort(), UNWANTED_MS).unref();
+  }
+
+  #renewInBackground(): void {
+    if (this.#renewing !== undefined) return;
+    const before = this.header;
+    this.#renew().then(
+      () => {
+        if (this.header !== before) this.#tell("token-renewed");
+        this.#schedule(this.#renewAtMs - performance.now());
+      },
+      (error: Error) => {
+        this.#tell("token-failure", error.message);
+        this.#schedule(backOffMs(2 + this.#failures++));
+      },
+    );
+  }
+
+  #schedule(waitMs: number): void {
+    clearTimeout(this.#timer);
+    if (this.#users.size > 0)
+      this.#timer = setTimeout(
+        () => this.#renewInBackground(),
+        Math.max(1, Math.min(waitMs, 86400e3)),
+      ).unref();
+  }
+
+  #tell(...notice: Parameters<Notify>): void {
+    for (const notify of new Set([...this.#users.keys()].map((user) => user.notify)))
+      notify(...notice);
+  }
+
+  #hide(secret: string): void {
+    this.#hidden = [...this.#hidden, secret].slice(-MAX_HIDDEN);
+    for (const [{ secrets }, { releases }] of this.#users) {
+      releases.push(secrets.hold("token", secret));
+      if (releases.length > MAX_HIDDEN) releases.shift()?.();
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import type { Client } from "../mcp/client.ts";
+
+/** One user's stay: a client for each target, from its first flow until its last has ended. */
+export interface Visit {
+  clients: Client[];
+  opened: Promise<unknown> | undefined;
+  started: number;
+  running: number;
+}
+
+export interface SlotPolicy {
+  /** How many flows a visit lasts. */
+  flows: number;
+  /** Opens the next visit as the last one begins its last flow, so that a due flow need not wait. */
+  isEager: boolean;
+  newClients(slotNumber: number): Client[];
+  leave(visit: Visit, flowNumber: number): void;
+}
+
+/** A place in the load, which one user after another takes. */
+export class ClientSlot {
+  readonly number: number;
+  readonly #policy: SlotPolicy;
+  #visit: Visit | undefined;
+
+  constructor(number: number, policy: SlotPolicy) {
+    this.number = number;
+    this.#policy = policy;
+  }
+
+  open(): Visit {
+    const clients = this.#policy.newClients(this.number);
+    const visit: Visit = { clients, opened: undefined, started: 0, running: 0 };
+    visit.opened = Promise.all(clients.map((client) => client.open())).then(() => {
+      visit.opened = undefined;
+    });
+    this.#visit = visit;
+    return visit;
+  }
+
+  /** The visit that a new flow belongs to. Its `opened` is set while it is still shaking hands. */
+  enter(): Visit {
+    const visit = this.#visit ?? this.open();
+    visit.running++;
+    if (++visit.started === this.#policy.flows) {
+      this.#visit = undefined;
+      if (this.#policy.isEager) this.open();
+    }
+    return visit;
+  }
+
+  exit(visit: Visit, flowNumber: number): void {
+    if (--visit.running === 0 && visit !== this.#visit) this.#policy.leave(visit, flowNumber);
+  }
+}

@@ -1,0 +1,39 @@
+import type { Finding } from "../../core/finding.ts";
+import { counted, formatMs } from "../../core/units.ts";
+import type { Resource } from "../../metrics/series.ts";
+import { unreadStretch } from "./coverage.ts";
+import { untested } from "./trend.ts";
+
+const ID = "restarts";
+const MAX_NAMED = 5;
+
+export function restartsFinding(resources: Resource[], loadEndMs: number): Finding {
+  // Shards that read one URL all see its restarts, which count once.
+  const restartsMs = resources
+    .toSorted((a, b) => (b.restartsMs?.length ?? 0) - (a.restartsMs?.length ?? 0))
+    .filter(
+      ({ source }, at, all) =>
+        !/^https?:/.test(source) || all.findIndex((one) => one.source === source) === at,
+    )
+    .flatMap((one) => one.restartsMs ?? [])
+    .sort((a, b) => a - b);
+  const evidence = { restartsMs };
+  if (restartsMs.length > 0) {
+    const when = restartsMs.slice(0, MAX_NAMED).map((ms) => formatMs(Math.max(0, ms)));
+    const summary = `A server process ended or was replaced ${counted(restartsMs.length, "time")}, at ${when.join(", ")}${restartsMs.length > MAX_NAMED ? " and later" : ""}.`;
+    const fix =
+      "Unless this was a deploy, look in the server's log for a crash or an out-of-memory kill.";
+    return { id: ID, status: "fail", summary, evidence, fix };
+  }
+  if (resources.length === 0 || resources.some((one) => one.restartsMs === undefined)) {
+    const fix = "Give --pid, or --server-metrics with process_start_time_seconds.";
+    return untested(ID, "Nothing showed which process was running.", fix);
+  }
+  for (const { source, gauges } of resources) {
+    const points = gauges.flatMap(({ processes }) => processes.flat());
+    const stretch = unreadStretch(points, loadEndMs);
+    const fix = "Check that it can be read throughout.";
+    if (stretch) return untested(ID, `There are no readings of ${source} ${stretch}.`, fix);
+  }
+  return { id: ID, status: "pass", summary: "The same processes ran throughout.", evidence };
+}

@@ -1,0 +1,75 @@
+import { fetchVia } from "../../http/fetch.ts";
+import type { HttpTarget } from "../../http/target.ts";
+import { maskUrl } from "../../secrets/urls.ts";
+import type { Source } from "./readings.ts";
+
+const MEMORY = "process_resident_memory_bytes";
+const STANDARD = [MEMORY, "process_open_fds"];
+const START_TIME = "process_start_time_seconds";
+/** `Date` counts whole seconds, and a server may cache it for one more. */
+const CLOCK_SLACK_MS = 2000;
+const DIRECT: HttpTarget = {
+  kind: "http",
+  url: "",
+  headers: {},
+  cookies: false,
+  insecure: false,
+  resolve: [],
+};
+
+/** A label's value may hold anything but a line break, with a backslash before a quote. */
+const LABELS = /[ \t]*\{[^"}\n]*(?:"[^"\\\n]*(?:\\[^\n][^"\\\n]*)*"[^"}\n]*)*\}[ \t]*/.source;
+const NUMBER = /[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?!\S)/.source;
+const AFTER_NAME = new RegExp(`^(?:${LABELS}|[ \\t]+)(${NUMBER})`);
+/** Many more labels would overflow the pattern's stack. */
+const MAX_LINE_LENGTH = 64 * 1024;
+
+/** A metric's value in Prometheus text for each set of labels: NaN where it is no plain number. */
+export function* samplesOf(text: string, name: string): Generator<number> {
+  const lines = new RegExp(`(?:^|\\n)[ \\t]*${name}(?![\\w:])([^\\n]*)`, "g");
+  for (const [, rest = ""] of text.matchAll(lines))
+    yield rest.length > MAX_LINE_LENGTH ? Number.NaN : Number(AFTER_NAME.exec(rest)?.[1]);
+}
+
+/** Undefined unless all the samples are sound, since a sum of some would pass for a fall. */
+function combined(text: string, name: string, join: (a: number, b: number) => number) {
+  let total: number | undefined;
+  for (const value of samplesOf(text, name)) total = join(total ?? 0, value);
+  return Math.abs(total ?? Number.NaN) <= Number.MAX_SAFE_INTEGER ? total : undefined;
+}
+
+/** `via` lends its TLS and proxy settings. The only credentials sent are the endpoint's own. */
+export function prometheusSource(
+  { url, headers }: { url: string; headers: Record<string, string> },
+  gauges: string[],
+  via = DIRECT,
+): Source {
+  const names = [...STANDARD, ...gauges];
+  let firstReadMs: number | undefined;
+  return {
+    label: maskUrl(url),
+    required: gauges,
+    async read(signal) {
+      const reply = await fetchVia(via, url, {
+        headers: { accept: "text/plain", ...headers },
+        signal,
+      });
+      if (reply.status !== 200) throw new Error(`HTTP ${reply.status}`);
+      const values = new Map<string, number>();
+      for (const name of names) {
+        const total = combined(reply.body, name, (a, b) => a + b);
+        // An exporter that cannot measure memory says 0.
+        if (total !== undefined && (name !== MEMORY || total > 0)) values.set(name, total);
+      }
+      if (values.size === 0) throw new Error(`it has no number for any of ${names.join(", ")}`);
+
+      // The start time is by the server's clock, which may be far from ours.
+      const nowMs = Date.parse(reply.date ?? "") || Date.now();
+      const startedS = combined(reply.body, START_TIME, Math.max);
+      firstReadMs ??= performance.now();
+      const watchedMs = performance.now() - firstReadMs;
+      const isNew = nowMs - 1000 * (startedS ?? 0) < watchedMs + CLOCK_SLACK_MS;
+      return { process: startedS?.toFixed(0), isNew, values };
+    },
+  };
+}

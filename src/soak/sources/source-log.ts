@@ -1,0 +1,92 @@
+import { formatMs } from "../../core/units.ts";
+import { type Resource, Series } from "../../metrics/series.ts";
+import type { Secrets } from "../../secrets/secrets.ts";
+import type { Reading, Source } from "./readings.ts";
+
+const MAX_PROCESSES = 16;
+const MAX_RESTARTS = 1000;
+const OVERDUE_MS = 1000;
+
+/** All that has been read from one source, in bounded memory. */
+export class SourceLog {
+  readonly #source: Source;
+  readonly #secrets: Secrets;
+  /** The process that was read longest ago comes first. */
+  readonly #processes = new Map<string | undefined, Map<string, Series>>();
+  readonly #seen = new Set<string>();
+  readonly #restartsMs: number[] = [];
+  #askedMs: number | undefined;
+  #problem: string | undefined;
+
+  constructor(source: Source, secrets: Secrets) {
+    this.#source = source;
+    this.#secrets = secrets;
+  }
+
+  /** What is wrong with the latest reading. */
+  get problem(): string | undefined {
+    const waitedMs = performance.now() - (this.#askedMs ?? Infinity);
+    const overdue = waitedMs > OVERDUE_MS ? `no whole answer in ${formatMs(waitedMs)}` : undefined;
+    return this.#problem ?? overdue;
+  }
+
+  /** A reading that ends after `signal` is dropped: it may have seen stdio servers leave with their clients. */
+  async read(startMs: number, signal: AbortSignal): Promise<void> {
+    this.#askedMs = performance.now();
+    try {
+      const reading = await this.#source.read(signal);
+      if (!signal.aborted) this.#add(reading, performance.now() - startMs);
+    } catch (error) {
+      // Whoever reports a problem names its source already.
+      const why = (error as Error).message.replace(`${this.#source.label}: `, "");
+      if (!signal.aborted) this.#problem = this.#secrets.excerpt(why);
+    }
+    this.#askedMs = undefined;
+  }
+
+  snapshot(): Resource {
+    const processes = [...this.#processes.values()];
+    const names = new Set([
+      ...processes.flatMap((gauges) => [...gauges.keys()]),
+      ...this.#source.required,
+    ]);
+    const isTraced = this.#seen.size > 0 && !this.#processes.has(undefined);
+    return {
+      source: this.#source.label,
+      problem: this.problem,
+      restartsMs: isTraced || this.#restartsMs.length > 0 ? [...this.#restartsMs] : undefined,
+      gauges: [...names].map((name) => ({
+        name,
+        unit: unitOf(name),
+        processes: processes.flatMap((gauges) => {
+          const series = gauges.get(name);
+          return series ? [structuredClone(series.points)] : [];
+        }),
+      })),
+    };
+  }
+
+  #add({ process, isNew, values }: Reading, atMs: number): void {
+    if (process !== undefined && !this.#seen.has(process) && this.#seen.size < MAX_RESTARTS) {
+      if (isNew && this.#seen.size > 0) this.#restartsMs.push(Math.round(atMs));
+      this.#seen.add(process);
+    }
+    const gauges = this.#processes.get(process) ?? new Map<string, Series>();
+    this.#processes.delete(process);
+    this.#processes.set(process, gauges);
+    if (this.#processes.size > MAX_PROCESSES)
+      this.#processes.delete(this.#processes.keys().next().value);
+    for (const [name, value] of values) {
+      const series = gauges.get(name) ?? new Series();
+      gauges.set(name, series);
+      series.add(atMs, value);
+    }
+
+    const missing = this.#source.required.filter((name) => !values.has(name));
+    const lack = missing.length > 0 ? `it has no number for ${missing.join(", ")}` : undefined;
+    this.#problem = values.size === 0 ? "it is not running" : lack;
+  }
+}
+
+const unitOf = (name: string) =>
+  /bytes|memory/.test(name) && !/(kilo|mega|giga)bytes|_[kmg]i?b$/.test(name) ? "bytes" : "count";
