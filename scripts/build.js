@@ -29,7 +29,7 @@ writeFileSync("dist/demo/THIRD-PARTY-NOTICES.txt", licenceNotices(output[0].modu
 const { resultSchema } = await import("../dist/result/result.js");
 const { scenarioSchema } = await import("../dist/scenario/scenario.js");
 mkdirSync("dist/schemas");
-// `result.json` goes last: setup.js takes it as the mark of a finished build.
+// `result.json` goes last: freshness.js takes it as the mark of a finished build.
 for (const [name, schema] of Object.entries({ scenario: scenarioSchema, result: resultSchema })) {
   writeFileSync(
     `dist/schemas/${name}.json`,

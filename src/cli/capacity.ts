@@ -8,6 +8,7 @@ import {
   withTargetFlags,
 } from "./flags.ts";
 import { flagAt } from "./from-flags.ts";
+import type { Terminal } from "./terminal.ts";
 
 const MEANINGS = {
   "--stage": null,
@@ -17,7 +18,11 @@ const MEANINGS = {
   "--assert": 'what must hold; repeatable (default: "errors < 1%" and "p99 < 1s")',
 };
 
-export function addCapacity(program: Command, stdioCommand: string[] | undefined): void {
+export function addCapacity(
+  program: Command,
+  terminal: Terminal,
+  stdioCommand: string[] | undefined,
+): void {
   const command = program
     .command("capacity")
     .description("find the highest rate that meets the thresholds")
@@ -43,6 +48,8 @@ export function addCapacity(program: Command, stdioCommand: string[] | undefined
     const { capacityPlan } = await import("../commands/capacity.ts");
     const { present } = await import("./present.ts");
     const maxRate = flags.maxRate as string | undefined;
-    await present(flags, (controls) => capacityPlan(plan, { ...controls, maxRate }, flagAt));
+    await present(terminal, flags, (controls) =>
+      capacityPlan(plan, { ...controls, maxRate }, flagAt),
+    );
   });
 }

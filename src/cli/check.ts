@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { type Flags, withExample, withOutputFlags, withTargetFlags } from "./flags.ts";
 import { flagAt, given, jsonFrom, targetFrom } from "./from-flags.ts";
+import type { Terminal } from "./terminal.ts";
 
 const PLAIN_KEYS = [
   "hold",
@@ -16,7 +17,11 @@ const PLAIN_KEYS = [
 ];
 const JSON_KEYS = ["slowArgs", "longArgs", "notifyArgs", "args"];
 
-export function addCheck(program: Command, stdioCommand: string[] | undefined): void {
+export function addCheck(
+  program: Command,
+  terminal: Terminal,
+  stdioCommand: string[] | undefined,
+): void {
   const command = program
     .command("check")
     .description("find buffering, idle cuts and lost sessions, and print the fix")
@@ -65,7 +70,7 @@ export function addCheck(program: Command, stdioCommand: string[] | undefined): 
       const plan = toCheckPlan(options, flagAt, scenario?.target);
       const { checkPlan } = await import("../commands/check.ts");
       const { present } = await import("./present.ts");
-      await present(flags, (controls) => checkPlan(plan, controls));
+      await present(terminal, flags, (controls) => checkPlan(plan, controls));
     },
   );
 }

@@ -12,8 +12,13 @@ import {
   withTargetFlags,
 } from "./flags.ts";
 import { flagAt, given, jsonFrom } from "./from-flags.ts";
+import type { Terminal } from "./terminal.ts";
 
-export function addCompare(program: Command, stdioCommand: string[] | undefined): void {
+export function addCompare(
+  program: Command,
+  terminal: Terminal,
+  stdioCommand: string[] | undefined,
+): void {
   const command = program
     .command("compare")
     .description("find out which is better, and whether the difference is real")
@@ -46,7 +51,9 @@ export function addCompare(program: Command, stdioCommand: string[] | undefined)
     const sides = await sidesFrom(targets, stdioCommand, flags);
     const { comparePlans } = await import("../commands/compare.ts");
     const { present } = await import("./present.ts");
-    await present(flags, (controls) => comparePlans(sides, { ...controls, ...options }, flagAt));
+    await present(terminal, flags, (controls) =>
+      comparePlans(sides, { ...controls, ...options }, flagAt),
+    );
   });
 }
 

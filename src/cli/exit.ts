@@ -2,10 +2,11 @@ export const EXIT = { pass: 0, fail: 1, notStarted: 2, inconclusive: 3, interrup
 
 const controller = new AbortController();
 let firstMs = 0;
+/** `npm start` passes on the Ctrl-C that the terminal has already sent us. No person is this quick. */
+const SAME_SIGNAL_MS = 200;
 
 function onSignal(): void {
-  // `npm start` passes on the Ctrl-C that the terminal has already sent us.
-  if (controller.signal.aborted && performance.now() - firstMs > 200)
+  if (controller.signal.aborted && performance.now() - firstMs > SAME_SIGNAL_MS)
     process.exit(EXIT.interrupted);
   firstMs ||= performance.now();
   controller.abort();

@@ -6,9 +6,13 @@ import { StartError } from "../core/start-error.ts";
 import { shorten } from "../core/text.ts";
 import { interruption } from "./exit.ts";
 import { type Flags, withExample, withMeanings, withTargetFlags } from "./flags.ts";
-import { print } from "./print.ts";
+import { DEFAULT_COLUMNS, type Terminal } from "./terminal.ts";
 
-export function addInit(program: Command, stdioCommand: string[] | undefined): void {
+export function addInit(
+  program: Command,
+  terminal: Terminal,
+  stdioCommand: string[] | undefined,
+): void {
   const command = withExample(program.command("init"), "mcp-soak init https://mcp.example.com/mcp")
     .description("list what a server offers, and write a starting scenario")
     .usage("[options] <url | -- command args...>")
@@ -41,11 +45,12 @@ export function addInit(program: Command, stdioCommand: string[] | undefined): v
         ? [`It holds no secret, so first set ${variables.join(", ")}.`]
         : []),
     ];
-    await print(`${lines.join("\n")}\n`);
+    await terminal.print(`${lines.join("\n")}\n`);
   });
 }
 
-const MAX_LABEL_CHARS = 40;
+/** Leaves half of a line to the description. */
+const MAX_LABEL_CHARS = DEFAULT_COLUMNS / 2;
 
 function listing(offered: Starter["offered"]): string[] {
   return Object.entries(offered).flatMap(([kind, items]) => {
@@ -56,7 +61,7 @@ function listing(offered: Starter["offered"]): string[] {
     const longest = rows.reduce((most, { label }) => Math.max(most, label.length), 0);
     const width = Math.min(MAX_LABEL_CHARS, longest);
     const lines = rows.map(({ label, description }) =>
-      shorten(`  ${label.padEnd(width)}  ${description}`.trimEnd(), 80),
+      shorten(`  ${label.padEnd(width)}  ${description}`.trimEnd(), DEFAULT_COLUMNS),
     );
     return rows.length > 0 ? [`\n${kind} (${rows.length})`, ...lines] : [];
   });

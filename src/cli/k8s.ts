@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import { printable } from "../core/text.ts";
 import { type Flags, withExample } from "./flags.ts";
 import { flagAt } from "./from-flags.ts";
-import { print } from "./print.ts";
+import type { Terminal } from "./terminal.ts";
 
-export function addK8s(program: Command): void {
+export function addK8s(program: Command, terminal: Terminal): void {
   withExample(
     program.command("k8s"),
     "mcp-soak k8s scenario.yaml --shards 8 --image IMAGE | kubectl create -f -",
@@ -27,7 +27,7 @@ export function addK8s(program: Command): void {
         flags as Parameters<typeof k8s>[1],
         flagAt,
       );
-      await print(yaml);
+      await terminal.print(yaml);
       const where = flags.namespace ? ` -n ${flags.namespace}` : "";
       const sources = [
         ...secret.variables.map((name) => `--from-literal=${name}="$${name}"`),
@@ -46,6 +46,6 @@ export function addK8s(program: Command): void {
         // With a selector, kubectl would show ten lines of each log, and stop at a pod that has none.
         `kubectl logs${where} -l batch.kubernetes.io/job-name=${jobName} -c mcp-soak --tail=-1 --ignore-errors | mcp-soak report -`,
       ];
-      console.error(lines.map(printable).join("\n"));
+      terminal.tell(lines.map(printable).join("\n"));
     });
 }

@@ -1,24 +1,25 @@
+import { inspect } from "node:util";
 import { CommanderError } from "commander";
 import { StartError } from "../core/start-error.ts";
 import { printable } from "../core/text.ts";
 import { EXIT } from "./exit.ts";
 import { perform } from "./program.ts";
+import { type Streams, Terminal } from "./terminal.ts";
 
-export async function main(argv: string[]): Promise<void> {
-  // Neither a reader that goes away nor a full disk may end the load. `print` reports the latter.
-  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+/** Carries out one command line, and returns its exit code. */
+export async function main(argv: string[], streams: Streams): Promise<number> {
+  const terminal = new Terminal(streams);
   try {
-    await perform(argv);
+    await perform(argv, terminal);
+    return terminal.exitCode;
   } catch (error) {
-    process.exitCode = exitCodeOf(error);
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.notStarted;
+    if (error instanceof Error && error.name === "AbortError") return EXIT.interrupted;
+    terminal.tell(
+      error instanceof StartError
+        ? error.message.split("\n").map(printable).join("\n")
+        : `mcp-soak hit a fault of its own. Please report it.\n${inspect(error)}`,
+    );
+    return EXIT.notStarted;
   }
-}
-
-function exitCodeOf(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.pass : EXIT.notStarted;
-  if (error instanceof Error && error.name === "AbortError") return EXIT.interrupted;
-  if (error instanceof StartError)
-    console.error(error.message.split("\n").map(printable).join("\n"));
-  else console.error("mcp-soak hit a fault of its own. Please report it.\n", error);
-  return EXIT.notStarted;
 }

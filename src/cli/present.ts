@@ -1,28 +1,22 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { styleText } from "node:util";
 import type { Controls } from "../commands/progress.ts";
 import { renderJson } from "../report/formats.ts";
 import { openOutput } from "../report/output-file.ts";
 import { blocksOf } from "../report/result-blocks.ts";
 import { runsOf } from "../report/runs.ts";
-import { type Paint, renderTerminal } from "../report/terminal.ts";
+import { renderTerminal } from "../report/terminal.ts";
 import { commandLine, type Invocation } from "../result/command-line.ts";
 import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
 import type { Flags } from "./flags.ts";
-import { Live } from "./live.ts";
-import { print, reportUnwritten } from "./print.ts";
-
-// One style at a time: given a list, Node 20 colours a pipe too.
-export const paint: Paint = (styles, text) =>
-  [styles]
-    .flat()
-    .reduce((painted, style) => styleText(style, painted, { stream: process.stdout }), text);
+import { ProgressLine } from "./progress-line.ts";
+import type { Terminal } from "./terminal.ts";
 
 /** Runs a job with live progress, then saves and prints its result and sets the exit code. */
 export async function present(
+  terminal: Terminal,
   flags: Flags,
   job: (controls: Controls, save: (partial: Result) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
@@ -31,7 +25,7 @@ export async function present(
     files.map(async (file) => ({ file, write: await openOutput(file) })),
   );
   const signal = interruption();
-  const live = new Live();
+  const progress = new ProgressLine(terminal.stderr);
   const invocation = flags.invocation as Invocation | undefined;
   const withCommand = (result: Result): Result =>
     invocation
@@ -48,30 +42,33 @@ export async function present(
   const onCheckpoint = async (partial: Result) => {
     const [failure] = await save(withCommand(partial));
     if (failure && wasSaved)
-      live.show({ kind: "done", text: `Cannot write ${failure.file}: ${failure.error.message}` });
+      progress.show({
+        kind: "done",
+        text: `Cannot write ${failure.file}: ${failure.error.message}`,
+      });
     wasSaved = failure === undefined;
   };
 
   const result = withCommand(
-    await job({ signal, onProgress: live.show }, onCheckpoint).finally(() => live.clear()),
+    await job({ signal, onProgress: progress.show }, onCheckpoint).finally(() => progress.clear()),
   );
-  process.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
+  terminal.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
   const failures = await save(result);
-  const wasPrinted = await print(
-    flags.json ? renderJson(result) : renderTerminal(blocksOf(result), paint),
+  const wasPrinted = await terminal.print(
+    flags.json ? renderJson(result) : renderTerminal(blocksOf(result), terminal.paint),
   );
-  for (const { file, error } of failures) reportUnwritten(file, error);
-  if (failures.length > 0 || !wasPrinted) await rescue(renderJson(result));
+  for (const { file, error } of failures) terminal.reportUnwritten(file, error);
+  if (failures.length > 0 || !wasPrinted) await rescue(terminal, renderJson(result));
   return result;
 }
 
 /** A measurement may have taken hours, so one that missed an output is kept wherever it can be. */
-async function rescue(json: string): Promise<void> {
+async function rescue(terminal: Terminal, json: string): Promise<void> {
   try {
     const file = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), "result.json");
     await writeFile(file, json);
-    console.error(`The result is kept. To get any format of it: mcp-soak report ${file}`);
+    terminal.tell(`The result is kept. To get any format of it: mcp-soak report ${file}`);
   } catch {
-    console.error(`The result follows, for \`mcp-soak report -\` to read:\n${json}`);
+    terminal.tell(`The result follows, for \`mcp-soak report -\` to read:\n${json}`);
   }
 }

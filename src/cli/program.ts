@@ -13,13 +13,14 @@ import { addReport } from "./report.ts";
 import { addRun } from "./run.ts";
 import { addServe } from "./serve.ts";
 import { addSoak } from "./soak.ts";
+import type { Terminal } from "./terminal.ts";
 
 const EPILOGUE = `
 \`mcp-soak COMMAND --help\` has its flags. The exit code is 0 for a pass, 1 for a
 fail, 2 if it could not start, and 3 if the result proves neither.`;
 
 /** Carries out one command line. A result sets the exit code; a mistake is thrown. */
-export async function perform(argv: string[]): Promise<void> {
+export async function perform(argv: string[], terminal: Terminal): Promise<void> {
   // What follows `--` is a stdio server's command line, which is none of commander's business.
   const cut = argv.includes("--") ? argv.indexOf("--") : argv.length;
   const own = argv.slice(0, cut).map(withLocalScheme);
@@ -30,7 +31,11 @@ export async function perform(argv: string[]): Promise<void> {
     .version(VERSION)
     .addHelpText("after", EPILOGUE)
     .configureHelp({ subcommandTerm: (command) => command.name() })
-    .configureOutput({ outputError: (text, write) => write(explainUsage(text)) })
+    .configureOutput({
+      writeOut: (text) => terminal.stdout.write(text),
+      writeErr: (text) => terminal.stderr.write(text),
+      outputError: (text, write) => write(explainUsage(text)),
+    })
     .hook("preAction", (_program, command) => {
       const invocation = invocationOf(command, stdioCommand);
       refuseLateFlags(invocation);
@@ -54,9 +59,9 @@ export async function perform(argv: string[]): Promise<void> {
     addReport,
     addK8s,
   ])
-    add(program, stdioCommand);
-  addDemo(program, perform);
-  addServe(program);
+    add(program, terminal, stdioCommand);
+  addDemo(program, terminal, (words) => perform(words, terminal));
+  addServe(program, terminal);
   await program.parseAsync(own, { from: "user" });
 }
 

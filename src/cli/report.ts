@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { type Flags, withExample, withOutputFlags } from "./flags.ts";
+import type { Terminal } from "./terminal.ts";
 
-export function addReport(program: Command): void {
+export function addReport(program: Command, terminal: Terminal): void {
   const command = program
     .command("report")
     .description("show a saved result again or in another format, merging the parts of a split run")
@@ -12,6 +13,6 @@ export function addReport(program: Command): void {
     const { present } = await import("./present.ts");
     const result = await readResult(...files);
     // The result keeps the command that measured it.
-    await present({ ...flags, invocation: undefined }, async () => result);
+    await present(terminal, { ...flags, invocation: undefined }, async () => result);
   });
 }

@@ -11,9 +11,13 @@ import {
   withOutputFlags,
   withTargetFlags,
 } from "./flags.ts";
-import { print } from "./print.ts";
+import type { Terminal } from "./terminal.ts";
 
-export function addRun(program: Command, stdioCommand: string[] | undefined): void {
+export function addRun(
+  program: Command,
+  terminal: Terminal,
+  stdioCommand: string[] | undefined,
+): void {
   const command = program
     .command("run")
     .description("measure how fast and how correct a server is under load");
@@ -25,7 +29,7 @@ export function addRun(program: Command, stdioCommand: string[] | undefined): vo
     "mcp-soak run scenario.yaml -o report.html",
   );
   withRunFlags(command).action((target: string | undefined, flags: Flags) =>
-    runAction(target, stdioCommand, flags),
+    runAction(terminal, target, stdioCommand, flags),
   );
 }
 
@@ -49,6 +53,7 @@ export function withRunFlags(command: Command): Command {
 
 /** `describeSoak` makes it a soak, and says at the start what that will do. */
 export async function runAction(
+  terminal: Terminal,
   target: string | undefined,
   stdioCommand: string[] | undefined,
   flags: Flags,
@@ -63,7 +68,7 @@ export async function runAction(
     { ...flags, shard },
     describeSoak !== undefined,
   );
-  if (flags.dryRun) return printFirstRequests(plan);
+  if (flags.dryRun) return printFirstRequests(terminal, plan);
   if (plan.load.shard && flags.baseline)
     throw new StartError(
       "One shard cannot be judged against --baseline. Merge the parts, then use compare.",
@@ -73,23 +78,23 @@ export async function runAction(
   const { present } = await import("./present.ts");
   const gate = await baselineFrom(flags);
   const { trace, prometheus } = flags as Record<string, string | undefined>;
-  const result = await present(flags, async (controls, onCheckpoint) => {
-    if (describeSoak) console.error(describeSoak(plan.load));
+  const result = await present(terminal, flags, async (controls, onCheckpoint) => {
+    if (describeSoak) terminal.tell(describeSoak(plan.load));
     return gate(await runPlan(plan, { ...controls, onCheckpoint, trace, prometheus }));
   });
   // A part has no verdict of its own, and Kubernetes would call any other code a failed pod.
-  if (inJob && result.complete && process.exitCode === EXIT.inconclusive)
-    process.exitCode = EXIT.pass;
+  if (inJob && result.complete && terminal.exitCode === EXIT.inconclusive)
+    terminal.exitCode = EXIT.pass;
 }
 
-async function printFirstRequests(plan: Plan): Promise<void> {
+async function printFirstRequests(terminal: Terminal, plan: Plan): Promise<void> {
   const { dryRun } = await import("../commands/dry-run.ts");
   const lines = dryRun(plan).flatMap(({ flow, requests }, index) => [
     `# flow ${index + 1}: ${flow}`,
     ...requests,
   ]);
-  await print(`${lines.map(printable).join("\n")}\n`);
-  console.error("No mistakes were found, and nothing was sent.");
+  await terminal.print(`${lines.map(printable).join("\n")}\n`);
+  terminal.tell("No mistakes were found, and nothing was sent.");
 }
 
 /** Read before the run, which may be about to replace the same file. */

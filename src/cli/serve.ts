@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { StartError } from "../core/start-error.ts";
 import { withExample } from "./flags.ts";
+import type { Terminal } from "./terminal.ts";
 
-export function addServe(program: Command): void {
+export function addServe(program: Command, terminal: Terminal): void {
   withExample(program.command("serve"), "mcp-soak serve --port 3000")
     .description("run the built-in server, to try mcp-soak or to test a proxy")
     .option("--port <n>", "the port; 0 picks a free one", "3000")
@@ -18,7 +19,7 @@ export function addServe(program: Command): void {
       const { origin } = await serveHttp(host, Number(port)).catch(({ message }: Error) => {
         throw new StartError(`Cannot listen: ${message}. Choose another --port or --host.`);
       });
-      console.log(`Streamable HTTP  ${origin}/mcp\nLegacy SSE       ${origin}/sse`);
+      await terminal.print(`Streamable HTTP  ${origin}/mcp\nLegacy SSE       ${origin}/sse\n`);
       // Under `demo`, the server must not outlive its parent.
       process.on("disconnect", () => process.exit());
     });

@@ -3,13 +3,18 @@ import { formatMs, formatShare } from "../core/units.ts";
 import type { Load } from "../scenario/plan.ts";
 import { type Flags, repeated, withExample, withMeanings } from "./flags.ts";
 import { runAction, withRunFlags } from "./run.ts";
+import type { Terminal } from "./terminal.ts";
 
 const MEANINGS = {
   "--rate": "calls (a scenario's flows) started per second (default: 50)",
   "--duration": "how long to measure (default: 1h)",
 };
 
-export function addSoak(program: Command, stdioCommand: string[] | undefined): void {
+export function addSoak(
+  program: Command,
+  terminal: Terminal,
+  stdioCommand: string[] | undefined,
+): void {
   const command = program
     .command("soak")
     .description("run for hours, and judge leaks, drift and dropped clients")
@@ -40,6 +45,7 @@ export function addSoak(program: Command, stdioCommand: string[] | undefined): v
       `mcp-soak-${new Date().toISOString().replace(/:|\.\d+/g, "")}.json`,
     ];
     return runAction(
+      terminal,
       target,
       stdioCommand,
       { ...flags, output },

@@ -1,14 +1,13 @@
-import "../support/concurrent.js";
 import { symlinkSync } from "node:fs";
 import { delimiter } from "node:path";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, vi } from "vitest";
 import { CHECK_IDS } from "../../src/checks/all.ts";
 import { startServerProcess } from "../../src/demo/process.ts";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check, run } from "../../src/index.ts";
 import { expectFinding, finding, pinned, reproduce } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
-import { findingOf, scratch, supportFile } from "../support/context.js";
+import { findingOf, onTestFinished, scratch, supportFile } from "../support/context.js";
 import { startFixture } from "../support/fixture.js";
 import { cli, execute, LAUNCHER } from "../support/programs.js";
 import { eventStore } from "../support/sdk-handlers.js";

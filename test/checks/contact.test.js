@@ -1,5 +1,4 @@
 // connect, framing, eras, auth and cors
-import "../support/concurrent.js";
 import dns from "node:dns";
 import { expect, vi } from "vitest";
 import { certificate } from "../support/certificate.js";

@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { expectFinding, finding, inStyles } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { startFixture } from "../support/fixture.js";

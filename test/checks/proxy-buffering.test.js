@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { expect, vi } from "vitest";
 import { expectFinding, inStyles } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";

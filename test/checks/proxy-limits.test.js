@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { expect, vi } from "vitest";
 import {
   bothHolds,

@@ -1,10 +1,10 @@
 // instances, isolation, notifications, recovery and resume, with no real proxy
-import "../support/concurrent.js";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check } from "../../src/index.ts";
 import { expectFinding, finding, pinned, reproduce, SLOW } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
+import { onTestFinished } from "../support/context.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
 import { event, progress, response, startScriptedLegacy } from "../support/scripted.js";
 import { eventStore } from "../support/sdk-handlers.js";

@@ -1,5 +1,4 @@
 // No healthy set-up may fail. CHECK_REPEATS=20 is the full trial, in which another process keeps a core busy.
-import "../support/concurrent.js";
 import { spawn } from "node:child_process";
 import { beforeAll, expect, vi } from "vitest";
 import { range } from "../../src/core/numbers.ts";

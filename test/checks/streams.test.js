@@ -1,6 +1,5 @@
 // buffering, idle-stream, long-call, idle-connection and idle-session, with no real proxy
-import "../support/concurrent.js";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, vi } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check } from "../../src/index.ts";
 import {
@@ -14,6 +13,7 @@ import {
   SLOW,
 } from "../support/checking.js";
 import { alone, waiting } from "../support/concurrent.js";
+import { onTestFinished } from "../support/context.js";
 import { STYLES, startFixture } from "../support/fixture.js";
 import { event, openStream, progress, response, startScripted } from "../support/scripted.js";
 import { startSilentRelay } from "../support/silent-relay.js";

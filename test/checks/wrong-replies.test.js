@@ -1,5 +1,4 @@
 // Replies that look like successes, and must not pass a check.
-import "../support/concurrent.js";
 import { text } from "node:stream/consumers";
 import { expectFinding, finding, pinned } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";

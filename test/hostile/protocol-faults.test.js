@@ -1,5 +1,4 @@
 // A server that misbehaves in well-formed JSON-RPC ends as a counted failure or a clear message.
-import "../support/concurrent.js";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";

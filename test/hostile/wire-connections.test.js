@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { randomBytes } from "node:crypto";
 import { createServer as createHttp2Server } from "node:http2";
 import { connect, createServer } from "node:net";

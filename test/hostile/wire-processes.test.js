@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";

@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createHttp2Server } from "node:http2";

@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect } from "vitest";
 import { run } from "../../src/index.ts";

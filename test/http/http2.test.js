@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { createServer } from "node:http";
 import { constants, createServer as createHttp2Server, createSecureServer } from "node:http2";
 import { text } from "node:stream/consumers";

@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { expect } from "vitest";
 import { run } from "../../src/index.ts";
 import { waiting } from "../support/concurrent.js";

@@ -1,9 +1,9 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { range } from "../../src/core/numbers.ts";
 import { Incidents } from "../../src/metrics/incidents.ts";
 import { Outages } from "../../src/metrics/outages.ts";
 import { Suspensions } from "../../src/metrics/suspensions.ts";
-import { findingOf } from "../support/context.js";
+import { findingOf, onTestFinished } from "../support/context.js";
 import { resultOf, snapshotOf } from "../support/results.js";
 
 // biome-ignore format: a table

@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { capacityResult } from "../../src/capacity/result.ts";

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { capacity, readResult, run, soak } from "../../src/index.ts";
 import { renderJson } from "../../src/report/formats.ts";
-import { findingOf, scratch } from "../support/context.js";
+import { findingOf, onTestFinished, scratch } from "../support/context.js";
 import { response, sendJson, startScripted } from "../support/scripted.js";
 import { startSdk } from "../support/sdk.js";
 

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { serveLiveMetrics } from "../../src/commands/live-metrics.ts";
 import { range } from "../../src/core/numbers.ts";
 import { samplesOf } from "../../src/soak/sources/prometheus-source.ts";
-import { freePort } from "../support/context.js";
+import { freePort, onTestFinished } from "../support/context.js";
 import { HOSTILE } from "../support/hostile.js";
 import { snapshotOf } from "../support/results.js";
 

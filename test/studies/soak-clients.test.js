@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { once } from "node:events";
 import { expect } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";

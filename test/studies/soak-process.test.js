@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, vi } from "vitest";

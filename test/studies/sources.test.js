@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { gzipSync } from "node:zlib";

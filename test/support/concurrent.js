@@ -1,17 +1,6 @@
-// Import this first. Vitest's own `onTestFinished` cannot tell concurrent tests apart, so the
-// servers that these helpers start would be stopped by whichever test began last.
-import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
-import { test, vi } from "vitest";
-
-vi.mock("vitest", async (original) => {
-  const vitest = await original();
-  const onTestFinished = (cleanUp) => (running.getStore() ?? vitest).onTestFinished(cleanUp);
-  return { ...vitest, onTestFinished };
-});
-
-const running = new AsyncLocalStorage();
-vi.setConfig({ maxConcurrency: 12 });
+import { test } from "vitest";
+import { runningTest } from "./context.js";
 
 /** Tests that all began at once would stall the event loop that they share with their servers. */
 const STAGGER_MS = 100;
@@ -32,9 +21,10 @@ export function waiting(name, body) {
   test.concurrent(name, async (context) => {
     lastStart = lastStart.then(lull);
     await lastStart;
-    await running.run(context, body, context);
+    await runningTest.run(context, body, context);
   });
 }
 
 /** A test that runs with nothing beside it. */
-export const alone = (name, body) => test(name, (context) => running.run(context, body, context));
+export const alone = (name, body) =>
+  test(name, (context) => runningTest.run(context, body, context));

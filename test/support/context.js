@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
@@ -5,7 +6,15 @@ import { createServer as createTlsServer } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
+// biome-ignore lint/style/noRestrictedImports: this is the one place that wraps it.
+import { onTestFinished as onLatestTestFinished } from "vitest";
+
+/** The context of the test that is running, where several run side by side. */
+export const runningTest = new AsyncLocalStorage();
+
+/** Vitest's own cannot tell concurrent tests apart, and would stop one test's server after another. */
+export const onTestFinished = (cleanUp) =>
+  (runningTest.getStore()?.onTestFinished ?? onLatestTestFinished)(cleanUp);
 
 export const supportFile = (name) => fileURLToPath(new URL(name, import.meta.url));
 

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { onTestFinished, vi } from "vitest";
-import { freePort, scratch, supportFile } from "./context.js";
+import { vi } from "vitest";
+import { freePort, onTestFinished, scratch, supportFile } from "./context.js";
 import { startProgram } from "./programs.js";
 
 const MAIN = supportFile(

@@ -4,8 +4,7 @@ import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { onTestFinished } from "vitest";
-import { supportFile } from "./context.js";
+import { onTestFinished, supportFile } from "./context.js";
 
 export const LAUNCHER = supportFile("../../bin/mcp-soak.js");
 

@@ -1,4 +1,3 @@
-import "../support/concurrent.js";
 import autocannon from "autocannon";
 import { expect, test } from "vitest";
 import { body, HEADERS } from "../../bench/peers/request.js";

@@ -2,16 +2,26 @@ import { clearLine, cursorTo } from "node:readline";
 import type { Progress, Tick } from "../commands/progress.ts";
 import { printable, shorten } from "../core/text.ts";
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
+import { DEFAULT_COLUMNS, type OutputStream } from "./terminal.ts";
 
 /** How far our clock may be from that of a thread which drives the load. */
 const CLOCK_SLACK_MS = 100;
+/** A log gets a line each second at first, then each time the run has grown by this share. */
+const LOG_GAP_SHARE = 0.2;
+/** CI systems end a job that stays silent for a few minutes. */
+const MAX_LOG_GAP_MS = 60_000;
 
 /** Shows progress on stderr: one line that is redrawn on a terminal, plain lines in a pipe. */
-export class Live {
+export class ProgressLine {
+  readonly #stream: OutputStream;
   #status = "";
   #startMs = 0;
   #durationMs: number | undefined;
   #nextPlainMs = 0;
+
+  constructor(stream: OutputStream) {
+    this.#stream = stream;
+  }
 
   readonly show = (progress: Progress): void => {
     switch (progress.kind) {
@@ -42,8 +52,8 @@ export class Live {
       case "finding": {
         const { status, id, summary } = progress.finding;
         if (status === "not-tested") break;
-        this.#keep(fitted(`${status} ${id}: ${summary}`));
-        if (process.stderr.isTTY) this.#redraw(this.#status);
+        this.#keep(this.#fitted(`${status} ${id}: ${summary}`));
+        if (this.#stream.isTTY) this.#redraw(this.#status);
         break;
       }
       case "working":
@@ -56,17 +66,16 @@ export class Live {
   };
 
   clear(): void {
-    if (!process.stderr.isTTY) return;
-    cursorTo(process.stderr, 0);
-    clearLine(process.stderr, 0);
+    if (!this.#stream.isTTY) return;
+    cursorTo(this.#stream, 0);
+    clearLine(this.#stream, 0);
   }
 
   #tick({ elapsedMs, ok, failed, inFlight, perSecond, latencyMs }: Tick): void {
     // The last second of a run is cut short, and would show a rate that never was.
     if (elapsedMs > performance.now() - this.#startMs + CLOCK_SLACK_MS) return;
-    if (!process.stderr.isTTY && elapsedMs < this.#nextPlainMs) return;
-    // A log gets a line each second at first, and one a minute in a long run.
-    this.#nextPlainMs = elapsedMs + Math.min(60_000, elapsedMs / 5);
+    if (!this.#stream.isTTY && elapsedMs < this.#nextPlainMs) return;
+    this.#nextPlainMs = elapsedMs + Math.min(MAX_LOG_GAP_MS, elapsedMs * LOG_GAP_SHARE);
     const durationMs = this.#durationMs;
     if (durationMs !== undefined && elapsedMs > durationMs) {
       if (inFlight > 0) this.#redraw(`Waiting for the last ${counted(inFlight, "call")}`);
@@ -80,18 +89,18 @@ export class Live {
 
   #keep(text: string): void {
     this.clear();
-    process.stderr.write(`${printable(text)}\n`);
+    this.#stream.write(`${printable(text)}\n`);
   }
 
   #redraw(status: string): void {
     this.#status = status;
     this.clear();
-    process.stderr.write(fitted(status) + (process.stderr.isTTY ? "" : "\n"));
+    this.#stream.write(this.#fitted(status) + (this.#stream.isTTY ? "" : "\n"));
   }
-}
 
-/** One line of the terminal. A log gets all of it. */
-function fitted(text: string): string {
-  const { isTTY, columns } = process.stderr;
-  return isTTY ? shorten(printable(text), (columns || 80) - 1) : printable(text);
+  /** One line of the terminal. A log gets all of it. */
+  #fitted(text: string): string {
+    const { isTTY, columns } = this.#stream;
+    return isTTY ? shorten(printable(text), (columns || DEFAULT_COLUMNS) - 1) : printable(text);
+  }
 }
