@@ -1,5 +1,5 @@
 /// <reference types="node" preserve="true" />
-export type { CheckOptions } from "./checks/plan.ts";
+export type { CheckOptions } from "./checks/harness/plan.ts";
 export { type CapacityOptions, capacity } from "./commands/capacity.ts";
 export { check } from "./commands/check.ts";
 export { type CompareOptions, compare } from "./commands/compare.ts";

@@ -8,29 +8,30 @@ import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";
 import { CREDENTIAL_NAME } from "../secrets/secrets.ts";
 import { maskUrl } from "../secrets/urls.ts";
+import { traitsOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
+import type { CheckContext } from "./harness/context.ts";
 import {
   type Check,
   couldNotProbe,
   fail,
   gravest,
   HTTP_ONLY,
-  inEveryWay,
+  inEveryVariant,
   type Judgement,
   notTested,
   pass,
   UNREACHED,
-} from "./check.ts";
+} from "./harness/judgement.ts";
+import { exchangeOf } from "./harness/traffic.ts";
+import type { ProtocolVariant } from "./harness/variants.ts";
 import { metadataProblems, urlProblem } from "./judges/access.ts";
-import type { Subject } from "./subject.ts";
-import { exchangeOf } from "./watching.ts";
-import type { Way } from "./ways.ts";
 
 const EVERY_REQUEST =
   "Check the credentials on every request to the MCP endpoint. A session id is no credential.";
 
-export const check: Check = async (subject) => {
-  const { target } = subject.lab.plan;
+export const check: Check = async (context) => {
+  const { target } = context.harness.plan;
   if (target.kind !== "http") return HTTP_ONLY;
   const anonymous = withoutCredentials(target);
   if (anonymous === undefined)
@@ -38,10 +39,12 @@ export const check: Check = async (subject) => {
       "No credentials were given.",
       'Give them, as in -H "Authorization: Bearer TOKEN".',
     );
-  if (subject.ways.length === 0) return UNREACHED;
+  if (context.variants.length === 0) return UNREACHED;
   const challenges: string[] = [];
-  const refusals = await inEveryWay(subject, (way) => refusal(subject, way, anonymous, challenges));
-  return gravest([refusals, await metadata(subject, anonymous, challenges[0] ?? "")]) ?? refusals;
+  const refusals = await inEveryVariant(context, (variant) =>
+    refusal(context, variant, anonymous, challenges),
+  );
+  return gravest([refusals, await metadata(context, anonymous, challenges[0] ?? "")]) ?? refusals;
 };
 
 /** Undefined where nothing looks like a credential. */
@@ -57,33 +60,32 @@ function withoutCredentials(target: HttpTarget): HttpTarget | undefined {
 }
 
 async function refusal(
-  subject: Subject,
-  way: Way,
+  context: CheckContext,
+  variant: ProtocolVariant,
   target: HttpTarget,
   challenges: string[],
 ): Promise<Judgement> {
-  const { lab } = subject;
-  const { value: stranger, failure: atDoor } = await subject.visit(way, { target });
+  const { harness } = context;
+  const { value: stranger, failure: atDoor } = await context.connect(variant, { target });
   const failure = stranger ? (await listTools(stranger.session)).failure : atDoor;
   if (failure === undefined) {
-    const curl = stranger && reproduction(lab, stranger, stranger.recordings.at(-1));
-    return fail(
-      "A client with no credentials can connect and list the tools.",
-      { fault: "open" },
-      `${EVERY_REQUEST}\n${curl}`,
-    );
+    const curl = stranger && reproduction(harness, stranger, stranger.recordings.at(-1));
+    return fail("A client with no credentials can connect and list the tools.", { fault: "open" }, [
+      EVERY_REQUEST,
+      curl,
+    ]);
   }
-  if (failure.kind !== "auth") return couldNotProbe(subject, failure);
+  if (failure.kind !== "auth") return couldNotProbe(context, failure);
   challenges.push(failure.challenge ?? "");
 
-  const { value: member } = way.hasSession ? await subject.visit(way) : {};
+  const { value: member } = variant.hasSession ? await context.connect(variant) : {};
   if (member !== undefined) {
     const sent = exchangeOf(member, await untilRouted(() => ping(member)));
     if (sent === undefined) return UNREACHED;
     const { path, ...request } = sent.request;
-    const { status } = await lab.fetch(await lab.probe({ target }), {
+    const { status } = await harness.fetch(await harness.probe({ target }), {
       ...request,
-      ...(way.protocol.transport === "legacy-sse" && { path }),
+      ...(traitsOf(variant.protocol).livesOnOneStream && { path }),
     });
     if (status === undefined)
       return notTested("A request with a session id and no credentials got no answer.");
@@ -99,14 +101,14 @@ async function refusal(
 
 /** Only the target's own origin is contacted. The URLs that it names elsewhere are read, not visited. */
 async function metadata(
-  { lab }: Subject,
+  { harness }: CheckContext,
   target: HttpTarget,
   challenge: string,
 ): Promise<Judgement | undefined> {
   const url = new URL(target.url);
   const unsound = (problems: string[]) =>
     fail(
-      `The OAuth metadata is unsound: ${lab.secrets.excerpt(problems.join("; "), 600)}.`,
+      `The OAuth metadata is unsound: ${harness.secrets.excerpt(problems.join("; "), 600)}.`,
       { fault: "metadata" },
       "Tell the server its public URL, or have it trust the proxy's X-Forwarded-Host and X-Forwarded-Proto.",
     );
@@ -120,7 +122,7 @@ async function metadata(
       : undefined;
   }
   for (const address of place ? [place] : metadataPlaces(url)) {
-    const { status, text } = await lab.fetch(await lab.probe({ target }), {
+    const { status, text } = await harness.fetch(await harness.probe({ target }), {
       method: "GET",
       path: pathOf(new URL(address)),
       headers: ["accept", "application/json"],

@@ -1,39 +1,45 @@
 import { isModern } from "../mcp/protocol.ts";
 import { listed } from "../mcp/tools.ts";
 import type { Arrivals } from "../result/schema.ts";
+import { traitsOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
 import { fixFor } from "./advice/fixes.ts";
+import { BARE, type CheckContext } from "./harness/context.ts";
+import type { ProbeOptions } from "./harness/harness.ts";
 import {
   type Check,
   fail,
   gravest,
-  inEveryWay,
+  inEveryVariant,
   type Judgement,
   notTested,
   pass,
   warn,
-} from "./check.ts";
-import { endsWithEvent, isHeld } from "./judges/arrivals.ts";
-import { besideDirect, causeOf, streams, type Trial } from "./judges/buffering.ts";
-import type { Variation } from "./lab.ts";
-import type { ToolUse } from "./plan.ts";
-import { type Attempt, acknowledgement, endpointEvent, slowCall } from "./probes/trials.ts";
-import { BARE, type Subject } from "./subject.ts";
-import type { Way } from "./ways.ts";
-import { IDENTITY } from "./ways.ts";
+} from "./harness/judgement.ts";
+import type { ToolUse } from "./harness/plan.ts";
+import type { ProtocolVariant } from "./harness/variants.ts";
+import { IDENTITY } from "./harness/variants.ts";
+import { endsWithEvent, isBuffered } from "./judges/arrivals.ts";
+import { besideDirect, causeOf, type Observation, streams } from "./judges/buffering.ts";
+import {
+  acknowledgement,
+  endpointEvent,
+  type StreamTest,
+  slowCall,
+} from "./probes/stream-tests.ts";
 
 const MAX_DRAWN = 200;
 const NAME_A_TOOL =
   "Name a tool that reports progress for two seconds or more with --slow-tool and --slow-args, or put `mcp-soak serve` behind the same proxy and check that.";
 
-export const check: Check = async (subject) => {
-  if (subject.approach.failure?.code === "NO_ENDPOINT")
-    return experiment(subject, endpointEvent(subject));
-  const otherVersion = await otherHttpVersion(subject);
-  return inEveryWay(subject, async (way) => {
+export const check: Check = async (context) => {
+  if (context.detection.failure?.code === "NO_ENDPOINT")
+    return experiment(context, endpointEvent(context));
+  const otherVersion = await otherHttpVersion(context);
+  return inEveryVariant(context, async (variant) => {
     const [usual, other] = await Promise.all([
-      inOneVersion(subject, way, {}),
-      otherVersion && inOneVersion(subject, way, otherVersion),
+      inOneVersion(context, variant, {}),
+      otherVersion && inOneVersion(context, variant, otherVersion),
     ]);
     // A version that could not be tested is no reason to doubt the one that was asked for.
     if (
@@ -52,31 +58,31 @@ export const check: Check = async (subject) => {
 };
 
 /** One listener can hold HTTP/1.1 and stream HTTP/2. Only TLS tells a client that both are offered. */
-async function otherHttpVersion(subject: Subject): Promise<Variation | undefined> {
-  const { target } = subject.lab.plan;
-  const [way] = subject.ways;
+async function otherHttpVersion(context: CheckContext): Promise<ProbeOptions | undefined> {
+  const { target } = context.harness.plan;
+  const [variant] = context.variants;
   if (
-    way === undefined ||
+    variant === undefined ||
     target.kind !== "http" ||
     !(target.http2 || target.url.startsWith("https:"))
   )
     return undefined;
-  const variation = { http2: !target.http2 };
-  const { failure } = await subject.visit(way, variation);
-  return failure === undefined || failure.code === "NO_ENDPOINT" ? variation : undefined;
+  const options = { http2: !target.http2 };
+  const { failure } = await context.connect(variant, options);
+  return failure === undefined || failure.code === "NO_ENDPOINT" ? options : undefined;
 }
 
 async function inOneVersion(
-  subject: Subject,
-  way: Way,
-  version: Variation,
+  context: CheckContext,
+  variant: ProtocolVariant,
+  version: ProbeOptions,
 ): Promise<Judgement | undefined> {
-  const { slow } = subject.tools;
-  if (slow === undefined) return withoutTool(subject, way, version);
+  const { slow } = context.tools;
+  if (slow === undefined) return withoutTool(context, variant, version);
   const all = await Promise.all([
-    experiment(subject, slowCall(subject, way, slow), version),
-    ...(subject.isBuiltIn && subject.isHttp
-      ? builtInExperiments(subject, way, slow, { ...version, headers: BARE })
+    experiment(context, slowCall(context, variant, slow), version),
+    ...(context.isBuiltIn && context.isHttp
+      ? builtInExperiments(context, variant, slow, { ...version, headers: BARE })
       : []),
   ]);
   return all.find(({ status }) => status === gravest(all)?.status);
@@ -84,10 +90,10 @@ async function inOneVersion(
 
 /** The user's own server may send larger events, or none of the headers that protect the SDK's. */
 function builtInExperiments(
-  subject: Subject,
-  way: Way,
+  context: CheckContext,
+  variant: ProtocolVariant,
   slow: ToolUse,
-  variation: Variation,
+  options: ProbeOptions,
 ): Promise<Judgement>[] {
   const large = { ...slow, args: { ...slow.args, padBytes: 1500 } };
   const bare =
@@ -97,55 +103,62 @@ function builtInExperiments(
     summary: judged.summary + note,
   });
   return [
-    experiment(subject, slowCall(subject, way, slow), variation).then(noting(bare)),
-    experiment(subject, slowCall(subject, way, large), variation).then(
+    experiment(context, slowCall(context, variant, slow), options).then(noting(bare)),
+    experiment(context, slowCall(context, variant, large), options).then(
       noting(` The events were 1.5 KB each.${bare}`),
     ),
   ];
 }
 
-async function withoutTool(subject: Subject, way: Way, version: Variation): Promise<Judgement> {
-  if (way.protocol.transport === "legacy-sse")
-    return experiment(subject, endpointEvent(subject), version);
+async function withoutTool(
+  context: CheckContext,
+  variant: ProtocolVariant,
+  version: ProbeOptions,
+): Promise<Judgement> {
+  if (traitsOf(variant.protocol).livesOnOneStream)
+    return experiment(context, endpointEvent(context), version);
   const judged =
-    subject.isHttp && isModern(way.protocol)
-      ? await experiment(subject, acknowledgement(subject, way), version)
+    context.isHttp && isModern(variant.protocol)
+      ? await experiment(context, acknowledgement(context, variant), version)
       : undefined;
   // One event on a subscription can show holding, but clears nothing for a call's stream.
   return judged?.status === "fail"
     ? judged
-    : notTested("No tool that reports progress was named.", NAME_A_TOOL + offered(subject, way));
+    : notTested(
+        "No tool that reports progress was named.",
+        NAME_A_TOOL + offered(context, variant),
+      );
 }
 
-const offered = ({ lab }: Subject, { tools }: Way): string =>
+const offered = ({ harness }: CheckContext, { tools }: ProtocolVariant): string =>
   tools
-    ? ` The server's tools: ${lab.secrets.excerpt(listed(tools.map(({ name }) => name)))}.`
+    ? ` The server's tools: ${harness.secrets.excerpt(listed(tools.map(({ name }) => name)))}.`
     : "";
 
 /** Probes as a client would and, if events are held, again in the ways that tell who holds them. */
 async function experiment(
-  subject: Subject,
-  attempt: Attempt,
-  variation: Variation = {},
+  context: CheckContext,
+  attempt: StreamTest,
+  options: ProbeOptions = {},
 ): Promise<Judgement> {
-  const { lab, isHttp } = subject;
-  const { target, direct: url } = lab.plan;
+  const { harness, isHttp } = context;
+  const { target, direct: url } = harness.plan;
   const version =
-    target.kind === "http" ? ` (HTTP/${(variation.http2 ?? target.http2) ? "2" : "1.1"})` : "";
-  const first = await attempt(variation);
+    target.kind === "http" ? ` (HTTP/${(options.http2 ?? target.http2) ? "2" : "1.1"})` : "";
+  const first = await attempt(options);
   const mayLag = url !== undefined && first.timing !== undefined && endsWithEvent(first.timing);
-  if (!isHeld(first.shape) && !mayLag) return notHeld(subject, first, version);
+  if (!isBuffered(first.shape) && !mayLag) return notBuffered(context, first, version);
 
-  const plain = { ...variation, headers: { ...variation.headers, ...IDENTITY } };
+  const plain = { ...options, headers: { ...options.headers, ...IDENTITY } };
   const [second, uncompressed, direct] = await Promise.all([
-    attempt(variation),
+    attempt(options),
     isHttp ? attempt(plain) : undefined,
     url && target.kind === "http"
       ? attempt({ ...plain, http2: false, target: { ...target, url } })
       : undefined,
   ]);
   const [usual, again] = [besideDirect(first, direct), besideDirect(second, direct)];
-  if (!isHeld(usual.shape)) return notHeld(subject, usual, version);
+  if (!isBuffered(usual.shape)) return notBuffered(context, usual, version);
   const sentence = sentenceOf(usual, version);
   // One stall, here or there, bunches events too, and would be blamed on compression.
   if (streams(again)) {
@@ -156,9 +169,9 @@ async function experiment(
 
   const identity = uncompressed && besideDirect(uncompressed, direct);
   const { cause, grounds } = causeOf({ usual, identity, direct, isStdio: !isHttp });
-  const curl = usual.probe && reproduction(lab, usual.probe, usual.recording);
+  const curl = usual.probe && reproduction(harness, usual.probe, usual.recording);
   const fix = fixFor(
-    lab,
+    harness,
     cause === "compression" || cause === "server" ? cause : "buffering",
     curl,
   );
@@ -166,22 +179,22 @@ async function experiment(
   return fail(`${sentence} ${grounds}`, { cause, pattern: usual.shape.kind, arrivals }, fix);
 }
 
-function notHeld(subject: Subject, trial: Trial, version: string): Judgement {
-  const sentence = sentenceOf(trial, version);
-  if (trial.shape.kind === "unclear") return notTested(sentence, NAME_A_TOOL);
-  const evidence = { arrivals: drawings({ "as sent": trial }) };
-  return trial.shape.kind === "live"
+function notBuffered(context: CheckContext, observation: Observation, version: string): Judgement {
+  const sentence = sentenceOf(observation, version);
+  if (observation.shape.kind === "unclear") return notTested(sentence, NAME_A_TOOL);
+  const evidence = { arrivals: drawings({ "as sent": observation }) };
+  return observation.shape.kind === "live"
     ? pass(sentence, evidence)
-    : warn(sentence, evidence, fixFor(subject.lab, "delay"));
+    : warn(sentence, evidence, fixFor(context.harness, "delay"));
 }
 
-const sentenceOf = ({ shape: { words } }: Trial, version: string): string =>
+const sentenceOf = ({ shape: { words } }: Observation, version: string): string =>
   `${words[0]?.toUpperCase()}${words.slice(1)}${version}.`;
 
-const drawings = (trials: Record<string, Trial | undefined>): Arrivals[] =>
-  Object.entries(trials).flatMap(([label, trial]) => {
-    if (trial?.timing === undefined) return [];
-    const { headersMs, eventsMs, endMs } = trial.timing;
+const drawings = (observations: Record<string, Observation | undefined>): Arrivals[] =>
+  Object.entries(observations).flatMap(([label, observation]) => {
+    if (observation?.timing === undefined) return [];
+    const { headersMs, eventsMs, endMs } = observation.timing;
     const drawn = eventsMs.filter(
       (_, index) => index % Math.ceil(eventsMs.length / MAX_DRAWN) === 0,
     );

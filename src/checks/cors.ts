@@ -1,14 +1,23 @@
 import { pairs } from "../http/headers.ts";
+import { traitsOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
-import { type Check, fail, HTTP_ONLY, inEveryWay, notTested, pass, THROTTLED } from "./check.ts";
+import {
+  type Check,
+  fail,
+  HTTP_ONLY,
+  inEveryVariant,
+  notTested,
+  pass,
+  THROTTLED,
+} from "./harness/judgement.ts";
 import { corsProblems } from "./judges/access.ts";
 
 /** Browsers send these without asking, or set them themselves. */
 const ALWAYS_ALLOWED = /^(accept(-\w+)?|origin|host|cookie|user-agent)$/;
 
-export const check: Check = async (subject) => {
-  const { lab } = subject;
-  const { target, origin } = lab.plan;
+export const check: Check = async (context) => {
+  const { harness } = context;
+  const { target, origin } = harness.plan;
   if (target.kind !== "http") return HTTP_ONLY;
   if (origin === undefined)
     return notTested(
@@ -16,9 +25,9 @@ export const check: Check = async (subject) => {
       "Give one with --origin, if web pages will call this server.",
     );
 
-  return inEveryWay(subject, async (way) => {
-    const { recordings } = way.probe;
-    const isStreamable = way.protocol.transport === "streamable-http";
+  return inEveryVariant(context, async (variant) => {
+    const { recordings } = variant.probe;
+    const isStreamable = traitsOf(variant.protocol).hasReplyStreams;
     const sent = recordings
       .filter(({ status = 500 }) => status < 300)
       .flatMap(({ request }) => pairs(request.headers).map(([name]) => name));
@@ -31,7 +40,7 @@ export const check: Check = async (subject) => {
     const requestHeaders = [...new Set(names.map((name) => name.toLowerCase()))]
       .filter((name) => !ALWAYS_ALLOWED.test(name))
       .sort();
-    const hasSessionId = way.hasSession && isStreamable;
+    const hasSessionId = variant.hasSession && isStreamable;
     const needs = {
       origin,
       requestHeaders,
@@ -40,14 +49,14 @@ export const check: Check = async (subject) => {
     };
 
     // A preflight carries no credentials.
-    const anonymous = await lab.probe({ target: { ...target, headers: {}, auth: undefined } });
+    const anonymous = await harness.probe({ target: { ...target, headers: {}, auth: undefined } });
     const headers = [
       ...["origin", origin, "access-control-request-method", hasSessionId ? "DELETE" : "POST"],
       ...["access-control-request-headers", requestHeaders.join(",")],
     ];
-    const preflight = await lab.fetch(anonymous, { method: "OPTIONS", headers });
-    const page = await subject.probe({ headers: { origin } });
-    await page.detector.attempt(way.protocol.transport, way.protocol.version);
+    const preflight = await harness.fetch(anonymous, { method: "OPTIONS", headers });
+    const page = await context.probe({ headers: { origin } });
+    await page.detector.open(variant.protocol.transport, variant.protocol.version);
     const actual = page.recordings[0] ?? preflight;
     if (preflight.status === 429 || actual.status === 429) return THROTTLED;
     const problems = corsProblems(needs, preflight, actual);
@@ -62,12 +71,14 @@ export const check: Check = async (subject) => {
       `Access-Control-Allow-Headers: ${requestHeaders.join(", ")}, last-event-id`,
       "Access-Control-Expose-Headers: mcp-session-id, www-authenticate",
     ];
-    const curl = reproduction(lab, anonymous, preflight);
+    const curl = reproduction(harness, anonymous, preflight);
     const fix = [
-      "Allow the origin in the server, answer OPTIONS without credentials, and send:",
-      ...lines.map((line) => `    ${line}`),
+      {
+        text: "Allow the origin in the server, answer OPTIONS without credentials, and send:",
+        code: lines,
+      },
       curl,
-    ].join("\n");
+    ];
     return fail(
       `A page on ${origin} cannot use the server: ${problems.join("; ")}.`,
       { problems },

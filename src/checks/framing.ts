@@ -5,54 +5,55 @@ import { untilRouted } from "../mcp/detect.ts";
 import { NOT_UTF8 } from "../mcp/judge.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
 import { reproduction } from "./advice/curl.ts";
+import type { CheckContext } from "./harness/context.ts";
+import type { Harness, Probe } from "./harness/harness.ts";
 import {
   type Check,
   couldNotProbe,
   fail,
-  inEveryWay,
+  inEveryVariant,
   type Judgement,
+  partsOf,
   pass,
   warn,
-} from "./check.ts";
+} from "./harness/judgement.ts";
 import { framingFault } from "./judges/framing.ts";
-import type { Lab, Probe } from "./lab.ts";
 import { callTool } from "./probes/tool-call.ts";
-import type { Subject } from "./subject.ts";
 
 const PINGS = 3;
 /** Longer than the client waits for a response to end. */
 const LINGER_MS = 400;
 
-export const check: Check = async (subject) => {
-  const { lab, tools } = subject;
+export const check: Check = async (context) => {
+  const { harness, tools } = context;
   // Bad framing is often why there was no contact at all.
-  const early = faultIn(lab, subject.approach.first);
+  const early = faultIn(harness, context.detection.first);
   if (early !== undefined) return early;
 
-  return inEveryWay(subject, async (way) => {
-    const { value: visitor, failure } = await subject.visit(way, {
-      timeoutMs: Math.min(lab.plan.timeoutMs, 10_000),
+  return inEveryVariant(context, async (variant) => {
+    const { value: client, failure } = await context.connect(variant, {
+      timeoutMs: Math.min(harness.plan.timeoutMs, 10_000),
     });
-    if (failure !== undefined) return couldNotProbe(subject, failure);
+    if (failure !== undefined) return couldNotProbe(context, failure);
     const uses = [tools.echo, tools.quick, tools.slow].filter((use) => use !== undefined);
     const calls: Call[] = [];
     for (const use of [...range(PINGS).map(() => undefined), ...uses]) {
       const call = use
-        ? (await callTool(subject, visitor, use)).call
-        : await untilRouted(() => ping(visitor));
+        ? (await callTool(context, client, use)).call
+        : await untilRouted(() => ping(client));
       calls.push(call);
       if (call.failure?.kind === "timeout") break;
     }
-    await lab.until(LINGER_MS);
-    return faultIn(lab, visitor) ?? judgeCalls(subject, visitor, calls);
+    await harness.until(LINGER_MS);
+    return faultIn(harness, client) ?? judgeCalls(context, client, calls);
   });
 };
 
-function judgeCalls(subject: Subject, { notices }: Probe, calls: Call[]): Judgement {
+function judgeCalls(context: CheckContext, { notices }: Probe, calls: Call[]): Judgement {
   const garbled = calls.find((call) => call.failure?.kind === "protocol" && !wasAnswered(call));
   if (garbled?.failure) {
     return fail(
-      `A response cannot be read: ${subject.describe(garbled.failure)}.`,
+      `A response cannot be read: ${context.describe(garbled.failure)}.`,
       { fault: "not-json-rpc" },
       "Answer each request with a JSON-RPC 2.0 response that has its id.",
     );
@@ -67,7 +68,7 @@ function judgeCalls(subject: Subject, { notices }: Probe, calls: Call[]): Judgem
   const unanswered = calls.flatMap((call) => (wasAnswered(call) ? [] : (call.failure ?? [])));
   // One cut may be chance.
   const lost = unanswered.find(({ kind }, index) => kind !== "stream-cut" || index > 0);
-  if (lost !== undefined) return couldNotProbe(subject, lost);
+  if (lost !== undefined) return couldNotProbe(context, lost);
 
   const hadTool = calls.length > PINGS;
   const leftOpen = notices["stream-left-open"]?.count ?? 0;
@@ -85,11 +86,11 @@ function judgeCalls(subject: Subject, { notices }: Probe, calls: Call[]): Judgem
   );
 }
 
-function faultIn(lab: Lab, probe: Probe): Judgement | undefined {
+function faultIn(harness: Harness, probe: Probe): Judgement | undefined {
   const { "stray-output": strays, "unanswered-request": requests } = probe.notices;
   if (strays !== undefined) {
     return fail(
-      `The server wrote ${counted(strays.count, "line")} of something other than JSON-RPC, such as: ${lab.secrets.excerpt(strays.example ?? "")}`,
+      `The server wrote ${counted(strays.count, "line")} of something other than JSON-RPC, such as: ${harness.secrets.excerpt(strays.example ?? "")}`,
       { fault: "stray-output" },
       "Send logs to stderr. Some clients disconnect on such a line.",
     );
@@ -110,7 +111,7 @@ function faultIn(lab: Lab, probe: Probe): Judgement | undefined {
       isWhole &&
       framingFault({ mediaType, text, isFinal: end ? !end.failure : wentQuiet });
     if (fault)
-      return { ...fault, fix: [fault.fix, reproduction(lab, probe, recording)].join("\n") };
+      return { ...fault, fix: partsOf([fault.fix, reproduction(harness, probe, recording)]) };
   }
   return undefined;
 }

@@ -1,36 +1,36 @@
 import { BUILT_IN } from "../core/built-in.ts";
 import { counted } from "../core/units.ts";
 import {
-  acrossWays,
+  acrossVariants,
   type Check,
   gravest,
   HTTP_ONLY,
   type Judgement,
   notTested,
   UNREACHED,
-} from "./check.ts";
-import { affinity } from "./instances/affinity.ts";
-import { inputRounds } from "./instances/input-rounds.ts";
-import { likeness } from "./instances/likeness.ts";
+} from "./harness/judgement.ts";
+import { affinity } from "./probes/affinity.ts";
+import { inputRounds } from "./probes/input-rounds.ts";
+import { likeness } from "./probes/likeness.ts";
 
-export const check: Check = async (subject) => {
-  if (!subject.isHttp) return HTTP_ONLY;
-  const { lab, ways } = subject;
-  const comparing = Promise.all(ways.map((way) => likeness(subject, way)));
-  subject.comparing = comparing;
+export const check: Check = async (context) => {
+  if (!context.isHttp) return HTTP_ONLY;
+  const { harness, variants } = context;
+  const comparing = Promise.all(variants.map((variant) => likeness(context, variant)));
+  context.comparing = comparing;
   const likenesses = await comparing;
   const judgements: (Judgement | undefined)[] = [];
   // One request at a time: requests in step with each other could all land on the right backend.
-  for (const [index, way] of ways.entries()) {
-    const routed = await (way.hasSession ? affinity : inputRounds)(subject, way);
+  for (const [index, variant] of variants.entries()) {
+    const routed = await (variant.hasSession ? affinity : inputRounds)(context, variant);
     judgements.push(gravest([routed, likenesses[index]]));
   }
-  const judged = acrossWays(ways, judgements);
+  const judged = acrossVariants(variants, judgements);
   if (judged === UNREACHED) return judged;
 
-  const { target, expectInstances = 1 } = lab.plan;
+  const { target, expectInstances = 1 } = harness.plan;
   const header = (target.kind === "http" && target.instanceHeader) || BUILT_IN.instanceHeader;
-  const names = lab.probes.flatMap(({ recordings }) =>
+  const names = harness.probes.flatMap(({ recordings }) =>
     recordings.flatMap(({ headers }) => headers.get(header) ?? []),
   );
   const seen = new Set(names).size;

@@ -6,12 +6,19 @@ import { counted } from "../core/units.ts";
 import type { Call } from "../mcp/call.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
-import { type Check, couldNotProbe, fail, inEveryWay, notTested, pass } from "./check.ts";
-import type { ToolUse } from "./plan.ts";
+import type { CheckContext, ProbeClient } from "./harness/context.ts";
+import {
+  type Check,
+  couldNotProbe,
+  fail,
+  inEveryVariant,
+  notTested,
+  pass,
+} from "./harness/judgement.ts";
+import type { ToolUse } from "./harness/plan.ts";
+import type { ProtocolVariant } from "./harness/variants.ts";
 import { openListener } from "./probes/listener.ts";
 import { callTool } from "./probes/tool-call.ts";
-import type { Subject, Visitor } from "./subject.ts";
-import type { Way } from "./ways.ts";
 
 const ECHO_ROUNDS = 5;
 const PING_MS = 2000;
@@ -40,10 +47,10 @@ const saying = ({ name, args }: ToolUse, mark: string): ToolUse => ({
   args: Object.fromEntries(Object.keys(args).map((key) => [key, mark])),
 });
 
-export const check: Check = (subject) =>
-  inEveryWay(subject, async (way) => {
-    const { echo, slow } = subject.tools;
-    if (await overhears(subject, way))
+export const check: Check = (context) =>
+  inEveryVariant(context, async (variant) => {
+    const { echo, slow } = context.tools;
+    if (await overhears(context, variant))
       return fail(
         "A client that had sent nothing got the reply to another's request.",
         { crossedReplies: 1 },
@@ -53,14 +60,14 @@ export const check: Check = (subject) =>
       return notTested("No tool was named whose replies can be told apart.", NAME_A_TOOL);
     }
     // Alone first: this shows that the tools work, and how long to wait for them in company.
-    const { value: alone, failure } = await subject.visit(way);
-    if (failure !== undefined) return couldNotProbe(subject, failure);
+    const { value: alone, failure } = await context.connect(variant);
+    if (failure !== undefined) return couldNotProbe(context, failure);
     const startMs = performance.now();
     const firstMark = randomUUID();
     for (const use of [echo, slow].filter((one) => one !== undefined)) {
-      const { call } = await callTool(subject, alone, use === echo ? saying(use, firstMark) : use);
+      const { call } = await callTool(context, alone, use === echo ? saying(use, firstMark) : use);
       if (call.failure && call.failure.kind !== "stream-cut")
-        return couldNotProbe(subject, call.failure);
+        return couldNotProbe(context, call.failure);
       if (use === echo && call.result && !replyOf(call).includes(firstMark)) {
         return notTested(
           `"${use.name}" does not return its argument.`,
@@ -68,19 +75,19 @@ export const check: Check = (subject) =>
         );
       }
     }
-    const clients = subject.isHttp ? 6 : 2;
+    const count = context.isHttp ? 6 : 2;
     // A server may rightly take the calls one after another.
-    const timeoutMs = 3000 + clients * (performance.now() - startMs);
-    const firstId = subject.lab.freshIds();
-    const visits = await Promise.all(
-      range(clients).map(() => subject.visit(way, { timeoutMs, firstId })),
+    const timeoutMs = 3000 + count * (performance.now() - startMs);
+    const firstId = context.harness.freshIds();
+    const connected = await Promise.all(
+      range(count).map(() => context.connect(variant, { timeoutMs, firstId })),
     );
-    const refusal = visits.find((visit) => visit.failure)?.failure;
-    if (refusal !== undefined) return couldNotProbe(subject, refusal);
+    const refusal = connected.find((connect) => connect.failure)?.failure;
+    if (refusal !== undefined) return couldNotProbe(context, refusal);
 
     const { tally, failures, progressEvents } = await callTogether(
-      subject,
-      visits.flatMap(({ value }) => value ?? []),
+      context,
+      connected.flatMap(({ value }) => value ?? []),
       firstMark,
     );
     const faults = [
@@ -91,13 +98,13 @@ export const check: Check = (subject) =>
       tally.lostReplies > 0 &&
         `${counted(tally.lostReplies, "call")} that works alone got no reply`,
     ].filter(Boolean);
-    const together = `${clients} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
+    const together = `${count} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
     if (faults.length > 0) return fail(`${together}: ${faults.join(", and ")}.`, { ...tally }, FIX);
     // A few cuts may be chance. Any other failure leaves a reply unseen that might have been another's.
     const spoiler = failures.find(
       ({ kind }, index) => kind !== "stream-cut" || index >= tally.calls / 4,
     );
-    if (spoiler !== undefined) return couldNotProbe(subject, spoiler);
+    if (spoiler !== undefined) return couldNotProbe(context, spoiler);
     const compared = [echo && "reply", progressEvents > 0 && "progress event"]
       .filter(Boolean)
       .join(" and ");
@@ -106,16 +113,16 @@ export const check: Check = (subject) =>
   });
 
 /** Whether one client's stream carries the reply to another's ping, which needs no tool to see. */
-async function overhears(subject: Subject, way: Way): Promise<boolean> {
-  if (!subject.isHttp || !way.hasSession) return false;
+async function overhears(context: CheckContext, variant: ProtocolVariant): Promise<boolean> {
+  if (!context.isHttp || !variant.hasSession) return false;
   const [{ value: listener }, { value: speaker }] = await Promise.all([
-    openListener(subject, way),
-    subject.visit(way, { timeoutMs: PING_MS }),
+    openListener(context, variant),
+    context.connect(variant, { timeoutMs: PING_MS }),
   ]);
   if (listener === undefined || speaker === undefined) return false;
   const { id } = await untilRouted(() => ping(speaker));
   const heard = new RegExp(`"id": ?${id}\\b`);
-  return subject.lab.until(
+  return context.harness.until(
     OVERHEARD_MS,
     () => listener.notices["unknown-id"] && heard.test(listener.stream?.text ?? ""),
   );
@@ -123,29 +130,29 @@ async function overhears(subject: Subject, way: Way): Promise<boolean> {
 
 /** These clients count their ids from the same start, so each round's ids are equal. */
 async function callTogether(
-  subject: Subject,
-  visitors: Visitor[],
+  context: CheckContext,
+  clients: ProbeClient[],
   firstMark: string,
 ): Promise<{ tally: Tally; failures: Failure[]; progressEvents: number }> {
-  const { echo, slow } = subject.tools;
-  const speakers = new Map<string, Visitor | undefined>([[firstMark, undefined]]);
+  const { echo, slow } = context.tools;
+  const speakers = new Map<string, ProbeClient | undefined>([[firstMark, undefined]]);
   const tally = { calls: 0, crossedReplies: 0, crossedProgress: 0, lostReplies: 0 };
   const failures: Failure[] = [];
   let progressEvents = 0;
-  const owners = new Map<unknown, Visitor>();
-  for (const visitor of visitors) {
-    visitor.session.transport.listen?.();
-    visitor.session.onNotification = (message) => {
+  const owners = new Map<unknown, ProbeClient>();
+  for (const client of clients) {
+    client.session.transport.listen?.();
+    client.session.onNotification = (message) => {
       const owner = owners.get(valueAt(message, ["params", "progressToken"]));
-      if (owner !== undefined && owner !== visitor) tally.crossedProgress++;
+      if (owner !== undefined && owner !== client) tally.crossedProgress++;
     };
   }
   const round = async (use: ToolUse, marks: string[] = []) => {
-    const made = visitors.map(async (visitor, index) => {
+    const made = clients.map(async (client, index) => {
       const mark = marks[index];
-      if (mark) speakers.set(mark, visitor);
-      const { call, progress } = await callTool(subject, visitor, mark ? saying(use, mark) : use, {
-        onSent: (_, token) => void owners.set(token, visitor),
+      if (mark) speakers.set(mark, client);
+      const { call, progress } = await callTool(context, client, mark ? saying(use, mark) : use, {
+        onSent: (_, token) => void owners.set(token, client),
       });
       const reply = replyOf(call);
       tally.calls++;
@@ -153,7 +160,7 @@ async function callTogether(
       const isOwn = mark === undefined || reply.includes(mark);
       // Without its own mark, it may be an earlier reply that a cache kept.
       const isCrossed = (isOwn ? marks : [...speakers.keys()]).some(
-        (other) => speakers.get(other) !== visitor && reply.includes(other),
+        (other) => speakers.get(other) !== client && reply.includes(other),
       );
       if (isCrossed) tally.crossedReplies++;
       else if (call.failure?.kind === "timeout") tally.lostReplies++;
@@ -165,7 +172,7 @@ async function callTogether(
   for (let left = ECHO_ROUNDS; echo && left > 0 && tally.lostReplies === 0; left--) {
     await round(
       echo,
-      visitors.map(() => randomUUID()),
+      clients.map(() => randomUUID()),
     );
   }
   if (slow && tally.lostReplies === 0) await round(slow);

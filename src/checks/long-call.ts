@@ -1,69 +1,73 @@
 import { formatMs } from "../core/units.ts";
 import { reproduction } from "./advice/curl.ts";
 import { cutFinding } from "./advice/cut-finding.ts";
+import type { CheckContext } from "./harness/context.ts";
 import {
-  acrossWays,
+  acrossVariants,
   type Check,
   couldNotProbe,
   type Judgement,
   notTested,
   pass,
   warn,
-} from "./check.ts";
+} from "./harness/judgement.ts";
+import type { ToolUse } from "./harness/plan.ts";
+import { unlessRestarted } from "./harness/second-hold.ts";
+import type { ProtocolVariant } from "./harness/variants.ts";
 import { cutOf, isLost, settleFates, wereCutTogether } from "./judges/cuts.ts";
-import type { ToolUse } from "./plan.ts";
-import { AT_ONCE_MS, staggerMs } from "./probes/holds.ts";
+import { AT_ONCE_MS, staggerMs } from "./probes/lifetimes.ts";
 import { busyLongCall, type LongCall, longCall } from "./probes/long-calls.ts";
-import { unlessRestarted } from "./restart.ts";
-import type { Subject } from "./subject.ts";
-import type { Way } from "./ways.ts";
 
 const NAME_A_CALL =
   "Give --slow-tool with --long-args that make it run about as long as --hold, or check `mcp-soak serve` behind the same proxy.";
 
-export const holds = true;
+export const waitsForHold = true;
 
-export const check: Check = async (subject) => {
+export const check: Check = async (context) => {
   const {
-    ways,
+    variants,
     tools: { long },
-  } = subject;
+  } = context;
   if (long === undefined) return notTested("No long call was named.", NAME_A_CALL);
-  return unlessRestarted(subject, async (round) => {
-    const made = await Promise.all(ways.map((way) => makeCalls(subject, way, long, round)));
+  return unlessRestarted(context, async (round) => {
+    const made = await Promise.all(
+      variants.map((variant) => makeCalls(context, variant, long, round)),
+    );
     return {
-      judgement: acrossWays(
-        ways,
-        made.map((calls) => judgeCalls(subject, calls)),
+      judgement: acrossVariants(
+        variants,
+        made.map((calls) => judgeCalls(context, calls)),
       ),
-      mayBeRestart: made.some((calls) => wereCutTogether(calls.flatMap(({ hold }) => hold ?? []))),
+      mayBeRestart: made.some((calls) =>
+        wereCutTogether(calls.flatMap(({ lifetime }) => lifetime ?? [])),
+      ),
     };
   });
 };
 
 /** Two quiet calls, since one cut may be chance, and a busy one to tell idle from total. */
-const makeCalls = (subject: Subject, way: Way, use: ToolUse, round: number) =>
+const makeCalls = (context: CheckContext, variant: ProtocolVariant, use: ToolUse, round: number) =>
   Promise.all([
-    longCall(subject, way, use, false),
-    subject.lab
-      .until(staggerMs(subject.lab.plan.holdMs))
-      .then(() => longCall(subject, way, use, false)),
-    busyLongCall(subject, way, use, round),
+    longCall(context, variant, use, false),
+    context.harness
+      .until(staggerMs(context.harness.plan.holdMs))
+      .then(() => longCall(context, variant, use, false)),
+    busyLongCall(context, variant, use, round),
   ]);
 
-function judgeCalls(subject: Subject, calls: LongCall[]): Judgement {
-  const { lab } = subject;
+function judgeCalls(context: CheckContext, calls: LongCall[]): Judgement {
+  const { harness } = context;
   const failure = calls.find((one) => one.failure)?.failure;
-  if (failure !== undefined) return couldNotProbe(subject, failure);
+  if (failure !== undefined) return couldNotProbe(context, failure);
 
-  const holds = settleFates(calls.flatMap(({ hold }) => hold ?? []));
-  const cut = cutOf(holds);
+  const lifetimes = settleFates(calls.flatMap(({ lifetime }) => lifetime ?? []));
+  const cut = cutOf(lifetimes);
   if (cut !== undefined) {
-    const { visitor, recording } = calls[holds.findIndex(isLost)] ?? {};
-    return cutFinding(subject, "call", cut, visitor && reproduction(lab, visitor, recording));
+    const { client, recording } = calls[lifetimes.findIndex(isLost)] ?? {};
+    return cutFinding(context, "call", cut, client && reproduction(harness, client, recording));
   }
-  const survivedMs = Math.round(Math.min(...holds.map(({ ageMs }) => ageMs)));
-  if (holds.some(({ fate }) => fate === "unproven")) {
+  const survivedMs = Math.round(Math.min(...lifetimes.map(({ ageMs }) => ageMs)));
+  if (lifetimes.some(({ fate }) => fate === "unproven")) {
     const summary = `A call was still open after ${formatMs(survivedMs)}, but nothing showed that its result could arrive.`;
     return warn(
       summary,

@@ -2,27 +2,27 @@ import type { Failure } from "../core/failure.ts";
 import { range } from "../core/numbers.ts";
 import { counted, formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
+import type { CheckContext } from "./harness/context.ts";
 import {
-  acrossWays,
+  acrossVariants,
   type Check,
   couldNotProbe,
   fail,
   type Judgement,
   notTested,
   pass,
-} from "./check.ts";
-import type { ToolUse } from "./plan.ts";
+} from "./harness/judgement.ts";
+import type { ToolUse } from "./harness/plan.ts";
+import type { ProtocolVariant } from "./harness/variants.ts";
 import { openListener } from "./probes/listener.ts";
 import { makeChange } from "./probes/tool-call.ts";
-import type { Subject } from "./subject.ts";
-import type { Way } from "./ways.ts";
 
 const WAIT_MS = 2500;
 const LATE: Failure = { kind: "timeout", reason: "the change was not made within --timeout" };
 
-export const check: Check = async (subject) => {
-  const { ways, tools, lab } = subject;
-  if (tools.notify === undefined && ways.length > 0) {
+export const check: Check = async (context) => {
+  const { variants, tools, harness } = context;
+  if (tools.notify === undefined && variants.length > 0) {
     return notTested(
       "No tool that makes a change was named.",
       "Name one that changes the list of tools, prompts or resources with --notify-tool.",
@@ -30,25 +30,31 @@ export const check: Check = async (subject) => {
   }
   // One change at a time, or two could reach two instances and hide that they share nothing.
   const judgements: (Judgement | undefined)[] = [];
-  const listeners = subject.isHttp ? Math.max(10, 4 * (lab.plan.expectInstances ?? 0)) : 1;
-  for (const way of ways)
-    judgements.push(tools.notify && (await reach(subject, way, tools.notify, listeners)));
-  return acrossWays(ways, judgements, notTested("The server offers no stream to listen on."));
+  const listeners = context.isHttp ? Math.max(10, 4 * (harness.plan.expectInstances ?? 0)) : 1;
+  for (const variant of variants)
+    judgements.push(tools.notify && (await reach(context, variant, tools.notify, listeners)));
+  return acrossVariants(
+    variants,
+    judgements,
+    notTested("The server offers no stream to listen on."),
+  );
 };
 
 async function reach(
-  subject: Subject,
-  way: Way,
+  context: CheckContext,
+  variant: ProtocolVariant,
   use: ToolUse,
   count: number,
 ): Promise<Judgement | undefined> {
-  const { lab } = subject;
+  const { harness } = context;
   // Staggered, so that round robin spreads them.
   const opened = await Promise.all(
-    range(count).map((index) => lab.until(10 * index).then(() => openListener(subject, way))),
+    range(count).map((index) =>
+      harness.until(10 * index).then(() => openListener(context, variant)),
+    ),
   );
   const refusal = opened.find(({ failure }) => failure)?.failure;
-  if (refusal !== undefined) return couldNotProbe(subject, refusal);
+  if (refusal !== undefined) return couldNotProbe(context, refusal);
   const listeners = opened.flatMap(({ value }) => value ?? []);
   if (listeners[0] === undefined) return undefined;
 
@@ -57,10 +63,10 @@ async function reach(
   // A stream that was slow to open misses the first change, so only missing the second counts.
   for (let changes = 0; changes === 0 || (changes === 1 && deaf() > 0); changes++) {
     for (const listener of listeners) listener.changesHeard = 0;
-    const made = await within(lab.plan.timeoutMs, makeChange(subject, listeners[0], use));
+    const made = await within(harness.plan.timeoutMs, makeChange(context, listeners[0], use));
     const failure = made ? made.call.failure : LATE;
-    if (failure !== undefined) return couldNotProbe(subject, failure);
-    await lab.until(WAIT_MS, () => deaf() === 0);
+    if (failure !== undefined) return couldNotProbe(context, failure);
+    await harness.until(WAIT_MS, () => deaf() === 0);
   }
   const missed = deaf();
   const reached = listeners.filter(({ changesHeard }) => changesHeard > 0).length;

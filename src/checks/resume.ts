@@ -1,14 +1,15 @@
 import { counted, formatMs } from "../core/units.ts";
 import { isModern } from "../mcp/protocol.ts";
+import { traitsOf } from "../transport/all.ts";
 import {
   type Check,
   couldNotProbe,
   fail,
-  inEveryWay,
+  inEveryVariant,
   notTested,
   pass,
   THROTTLED,
-} from "./check.ts";
+} from "./harness/judgement.ts";
 import { replayFaults } from "./judges/replay.ts";
 import { timeCall } from "./probes/slow-call.ts";
 import type { ToolCall } from "./probes/tool-call.ts";
@@ -19,13 +20,14 @@ const FIX =
 const hasId = (text: string) => /^id: ?\S/m.test(text);
 const valuesOf = ({ progress }: ToolCall) => progress.map(({ value }) => value);
 
-export const check: Check = (subject) =>
-  inEveryWay(
-    subject,
-    async (way) => {
-      const { lab, tools } = subject;
-      if (isModern(way.protocol) || way.protocol.transport !== "streamable-http") return undefined;
-      if (!way.probe.recordings.some(({ text }) => hasId(text))) return undefined;
+export const check: Check = (context) =>
+  inEveryVariant(
+    context,
+    async (variant) => {
+      const { harness, tools } = context;
+      if (isModern(variant.protocol) || !traitsOf(variant.protocol).hasReplyStreams)
+        return undefined;
+      if (!variant.probe.recordings.some(({ text }) => hasId(text))) return undefined;
       if (tools.slow === undefined)
         return notTested(
           "The server offers event ids, but no slow tool was named.",
@@ -33,21 +35,23 @@ export const check: Check = (subject) =>
         );
 
       const [one, other] = await Promise.all([
-        timeCall(subject, way, tools.slow),
-        timeCall(subject, way, tools.slow),
+        timeCall(context, variant, tools.slow),
+        timeCall(context, variant, tools.slow),
       ]);
-      if (one.failure !== undefined) return couldNotProbe(subject, one.failure);
-      if (other.failure !== undefined) return couldNotProbe(subject, other.failure);
+      if (one.failure !== undefined) return couldNotProbe(context, one.failure);
+      if (other.failure !== undefined) return couldNotProbe(context, other.failure);
       const { endMs, eventsMs } = one.value.timing;
-      const { value: visitor, failure } = await subject.visit(way, { timeoutMs: 2 * endMs + 5000 });
-      if (failure !== undefined) return couldNotProbe(subject, failure);
+      const { value: client, failure } = await context.connect(variant, {
+        timeoutMs: 2 * endMs + 5000,
+      });
+      if (failure !== undefined) return couldNotProbe(context, failure);
 
       // The client stays away while events happen, so that there is something to replay.
       const awayMs = (endMs - (eventsMs[0] ?? 0)) / 2;
       let wasCut = false;
-      const dropped = await callTool(subject, visitor, tools.slow, {
+      const dropped = await callTool(context, client, tools.slow, {
         onSent: async (recording) => {
-          await lab.until(
+          await harness.until(
             endMs,
             () => recording?.end ?? recording?.text.includes("notifications/progress"),
           );
@@ -66,7 +70,7 @@ export const check: Check = (subject) =>
       const away = `After a drop of ${formatMs(awayMs)} and Last-Event-ID`;
       if (dropped.call.failure)
         return fail(
-          `${away}, the result never came: ${subject.describe(dropped.call.failure)}.`,
+          `${away}, the result never came: ${context.describe(dropped.call.failure)}.`,
           {},
           FIX,
         );

@@ -52,7 +52,7 @@ export function addCheck(
   );
   withOutputFlags(withTargetFlags(command)).action(
     async (url: string | undefined, flags: Flags) => {
-      const { toCheckPlan } = await import("../checks/plan.ts");
+      const { toCheckPlan } = await import("../checks/harness/plan.ts");
       const parsed = Object.fromEntries(
         JSON_KEYS.map((key) => [key, jsonFrom(flagAt([key]), flags[key])]),
       );

@@ -1,7 +1,12 @@
-import { notTested } from "../checks/check.ts";
-import { askedIds, type Examination, examine, waitsForHold } from "../checks/examine.ts";
-import { Lab } from "../checks/lab.ts";
-import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
+import { Harness } from "../checks/harness/harness.ts";
+import { findingOf, notTested } from "../checks/harness/judgement.ts";
+import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/harness/plan.ts";
+import {
+  askedIds,
+  type CheckProgress,
+  runChecks,
+  waitsForHold,
+} from "../checks/harness/run-checks.ts";
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { formatMs } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
@@ -25,20 +30,22 @@ export async function checkPlan(
   const address = addressOf(plan.target);
   // Each wait has its own limit, but a server that is slow at every step could add them up to hours.
   const limitMs = Math.min(60e3 + 4 * plan.holdMs + 5 * plan.timeoutMs, 2 ** 31 - 1);
-  const lab = new Lab(plan);
-  const state: Examination = { ids: askedIds(plan), found: new Map() };
+  const harness = new Harness(plan);
+  const state: CheckProgress = { ids: askedIds(plan), found: new Map() };
   const holdMs = (await waitsForHold(state.ids)) ? plan.holdMs : undefined;
   onProgress?.({ kind: "checking", address, holdMs });
-  const examining = examine(lab, state, (finding) => onProgress?.({ kind: "finding", finding }));
-  await within(limitMs, unlessAborted(signal, examining)).finally(() => lab.close());
+  const running = runChecks(harness, state, (finding) =>
+    onProgress?.({ kind: "finding", finding }),
+  );
+  await within(limitMs, unlessAborted(signal, running)).finally(() => harness.close());
 
-  const { subject, ids, found } = state;
+  const { context, ids, found } = state;
   const complete = found.size === ids.length;
   const unfinished = signal?.aborted
     ? notTested("The check was interrupted.")
     : notTested(`The server kept the check waiting for over ${formatMs(limitMs)}.`);
-  const findings = ids.map((id) => found.get(id) ?? { id, ...unfinished });
-  const [way, other] = subject?.ways ?? [];
+  const findings = ids.map((id) => found.get(id) ?? findingOf(id, unfinished));
+  const [variant, other] = context?.variants ?? [];
   const isNeeded = ({ id }: Finding) => plan.only !== undefined || id === "buffering";
   return {
     schemaVersion: SCHEMA_VERSION,
@@ -46,7 +53,7 @@ export async function checkPlan(
     verdict: verdictOf(findings, complete, isNeeded),
     complete,
     findings,
-    notes: subject?.isBuiltIn
+    notes: context?.isBuiltIn
       ? [
           "This is the built-in server, so its own tools were used and the findings describe the path to it.",
         ]
@@ -57,11 +64,11 @@ export async function checkPlan(
     target: {
       address,
       transport:
-        way?.protocol.transport ??
-        (subject?.approach.failure?.code === "NO_ENDPOINT" ? "legacy-sse" : undefined),
-      protocolVersion: way?.version,
+        variant?.protocol.transport ??
+        (context?.detection.failure?.code === "NO_ENDPOINT" ? "legacy-sse" : undefined),
+      protocolVersion: variant?.version,
       otherProtocolVersion: other?.version,
-      server: way && serverName(way, lab.secrets),
+      server: variant && serverName(variant, harness.secrets),
     },
     holdMs: plan.holdMs,
   };

@@ -1,4 +1,4 @@
-import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/plan.ts";
+import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/harness/plan.ts";
 import { sampleOf, sideName } from "../compare/figures.ts";
 import { compareResult } from "../compare/result.ts";
 import { turnsOf } from "../compare/turns.ts";

@@ -3,14 +3,14 @@ import type { Failure } from "../core/failure.ts";
 import { StartError } from "../core/start-error.ts";
 import { unlessAborted } from "../core/waiting.ts";
 import { adviceFor } from "../mcp/advice.ts";
-import { type Contact, Detector } from "../mcp/detect.ts";
+import { Detector, type OpenSession } from "../mcp/detect.ts";
 import { type EndpointOptions, openEndpoint } from "../mcp/endpoint.ts";
 import type { Target } from "../mcp/target.ts";
 import { addressOf } from "../result/masking.ts";
 
 export interface Preflight {
   target: Target;
-  contact: Contact;
+  contact: OpenSession;
   detector: Detector;
   /** How long making contact took. */
   contactMs: number;

@@ -98,7 +98,7 @@ async function explore(
   if (listed.failure !== undefined) throw refusal("Cannot list the tools of", listed.failure);
   const mayHaveOther = isModern(protocol) && target.protocol === undefined;
   const other = mayHaveOther
-    ? await detector.attempt(protocol.transport, NEWEST_HANDSHAKE, 2000 + 2 * contactMs)
+    ? await detector.open(protocol.transport, NEWEST_HANDSHAKE, 2000 + 2 * contactMs)
     : undefined;
   const info: TargetInfo = {
     address: addressOf(target),

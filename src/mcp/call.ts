@@ -16,7 +16,7 @@ export interface CallListener {
 }
 
 /** Whoever has the call at the moment: a client waiting for a session, then the session. */
-export interface CallHolder {
+export interface CallOwner {
   forget(call: Call): void;
 }
 
@@ -43,6 +43,8 @@ export class Call implements Outgoing, Expiring {
   events = 0;
   instance: string | undefined;
 
+  /** Its request is with a session, and no response has come. The server may still be at work on it. */
+  isUnanswered = false;
   isSettled = false;
   failure: Failure | undefined;
   result: JsonObject | undefined;
@@ -51,7 +53,7 @@ export class Call implements Outgoing, Expiring {
 
   earlier: Expiring | undefined;
   later: Expiring | undefined;
-  holder: CallHolder | undefined;
+  owner: CallOwner | undefined;
   carrier: Carrier | undefined;
   readonly #endpoint: Endpoint;
   readonly #listener: CallListener;
@@ -110,6 +112,6 @@ export class Call implements Outgoing, Expiring {
     this.isSettled = true;
     this.#endpoint.deadlines.delete(this);
     this.releaseCarrier(false);
-    this.holder?.forget(this);
+    this.owner?.forget(this);
   }
 }

@@ -1,5 +1,5 @@
 import { backOffMs, within } from "../core/waiting.ts";
-import { Call, type CallHolder, type CallListener } from "./call.ts";
+import { Call, type CallListener, type CallOwner } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { countedHandshake, type HandshakeObserver } from "./handshake.ts";
 import type { Protocol } from "./protocol.ts";
@@ -13,7 +13,7 @@ interface ClientObserver extends HandshakeObserver {
 }
 
 /** One simulated user. It keeps a session open, and opens another when that one is lost. */
-export class Client implements CallHolder {
+export class Client implements CallOwner {
   readonly #endpoint: Endpoint;
   readonly #protocol: Protocol;
   readonly #observer: ClientObserver;
@@ -62,7 +62,7 @@ export class Client implements CallHolder {
     const call = new Call(this.#endpoint, listener, request, progressToken);
     if (this.#ready !== undefined) this.#ready.send(call, request);
     else {
-      call.holder = this;
+      call.owner = this;
       this.#waiting.set(call, request);
     }
     return call;

@@ -4,13 +4,13 @@ import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
 import type { TransportName } from "../transport/all.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
-import { type Attempt, handshake, type Outcome, type ServerDescription } from "./handshake.ts";
+import { handshake, type Outcome, type Resend, type ServerDescription } from "./handshake.ts";
 import { malformed } from "./judge.ts";
 import { MODERN_VERSION, NEWEST_HANDSHAKE, type Protocol } from "./protocol.ts";
 import { Session } from "./session.ts";
 
 /** An open session, and what it took to get one. */
-export interface Contact extends ServerDescription {
+export interface OpenSession extends ServerDescription {
   protocol: Protocol;
   session: Session;
 }
@@ -21,7 +21,7 @@ const SILENCE_MS = 1000;
 const MISROUTED_TRIES = 8;
 
 /** Behind a balancer that forgets sessions, the run must still start, to show how many it loses. */
-export const untilRouted: Attempt = async (send) => {
+export const untilRouted: Resend = async (send) => {
   let call = await send();
   for (let tries = 1; tries < MISROUTED_TRIES && call.failure?.kind === "session-lost"; tries++) {
     call = await send();
@@ -43,7 +43,7 @@ export class Detector {
   }
 
   /** The newest way that works, within what the user has fixed. */
-  async detect(): Promise<Outcome<Contact>> {
+  async detect(): Promise<Outcome<OpenSession>> {
     const { target } = this.#endpoint;
     const found = await (target.kind === "http" ? this.#detectHttp() : this.#detectStdio());
     const chosen = found.value?.version;
@@ -52,12 +52,12 @@ export class Detector {
   }
 
   /** Opens a session in just this way. Its handshake gets `limitMs` a step, and later calls `callMs`. */
-  async attempt(
+  async open(
     transport: TransportName,
     version: string,
     limitMs = Infinity,
     callMs?: number,
-  ): Promise<Outcome<Contact>> {
+  ): Promise<Outcome<OpenSession>> {
     const timeoutMs = Math.min(this.#endpoint.timeoutMs, limitMs);
     const openMs = transport === "legacy-sse" ? Math.min(timeoutMs, ENDPOINT_MS) : timeoutMs;
     // Hashing on the session id loses some sessions for good, so only a new one can succeed.
@@ -101,19 +101,19 @@ export class Detector {
     this.#closing.push(session.close(true));
   }
 
-  async #detectHttp(): Promise<Outcome<Contact>> {
+  async #detectHttp(): Promise<Outcome<OpenSession>> {
     const { transport, protocol } = this.#endpoint.target;
     const version = protocol ?? NEWEST_HANDSHAKE;
-    if (transport && transport !== "streamable-http") return this.attempt(transport, version);
+    if (transport && transport !== "streamable-http") return this.open(transport, version);
 
     if (protocol === undefined || protocol === MODERN_VERSION) {
-      const modern = await this.attempt("streamable-http", MODERN_VERSION);
+      const modern = await this.open("streamable-http", MODERN_VERSION);
       if (protocol !== undefined || !suggestsOlder(modern)) return modern;
     }
-    const older = await this.attempt("streamable-http", version);
+    const older = await this.open("streamable-http", version);
     if (transport !== undefined || !suggestsOlder(older)) return older;
 
-    const legacy = await this.attempt("legacy-sse", version);
+    const legacy = await this.open("legacy-sse", version);
     // Where the GET was turned away too, the answer to the POST says more.
     if (legacy.value || legacy.isServed) return legacy;
     const { failure } = legacy;
@@ -123,14 +123,14 @@ export class Detector {
   }
 
   /** Each era gets its own process, as some servers exit on a request that they do not know. */
-  async #detectStdio(): Promise<Outcome<Contact>> {
+  async #detectStdio(): Promise<Outcome<OpenSession>> {
     const { protocol } = this.#endpoint.target;
-    if (protocol !== undefined) return this.attempt("stdio", protocol);
-    const modern = this.attempt("stdio", MODERN_VERSION);
+    if (protocol !== undefined) return this.open("stdio", protocol);
+    const modern = this.open("stdio", MODERN_VERSION);
     const early = await within(SILENCE_MS, modern);
     if (early !== undefined && isDecisive(early)) return early;
     // Silence is either an old server or a slow start, so both eras stay in the running.
-    const older = this.attempt("stdio", NEWEST_HANDSHAKE);
+    const older = this.open("stdio", NEWEST_HANDSHAKE);
     const afterGrace = older.then(async (outcome) => {
       const late = await within(SILENCE_MS, modern);
       return late !== undefined && isDecisive(late) ? late : outcome;
@@ -142,7 +142,7 @@ export class Detector {
   }
 }
 
-const isDecisive = (outcome: Outcome<Contact>): boolean =>
+const isDecisive = (outcome: Outcome<OpenSession>): boolean =>
   outcome.failure === undefined || outcome.isServed === true;
 
 /** A proxy that holds the endpoint event may give up on the stream before we do. */
@@ -154,7 +154,7 @@ function explainUnopened(failure: Failure, waitedMs: number): Failure {
 }
 
 /** Refusals, outages and silence say nothing about the era. */
-function suggestsOlder(outcome: Outcome<Contact>): boolean {
+function suggestsOlder(outcome: Outcome<OpenSession>): boolean {
   if (outcome.failure === undefined || outcome.isServed) return false;
   const { kind, status = 0 } = outcome.failure;
   if (kind === "http") return status >= 400 && status < 500;

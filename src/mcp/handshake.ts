@@ -3,6 +3,7 @@ import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
 import type { Secrets } from "../secrets/secrets.ts";
+import { traitsOf } from "../transport/all.ts";
 import type { Call } from "./call.ts";
 import { malformed } from "./judge.ts";
 import {
@@ -41,17 +42,17 @@ export type Outcome<T> =
     };
 
 /** Sends one message, perhaps more than once. */
-export type Attempt = (send: () => Promise<Call>) => Promise<Call>;
+export type Resend = (send: () => Promise<Call>) => Promise<Call>;
 
 /** Makes a new session ready for calls. */
 export async function handshake(
   session: Session,
-  attempt: Attempt = (send) => send(),
+  resend: Resend = (send) => send(),
   openMs = session.endpoint.timeoutMs,
 ): Promise<Outcome<ServerDescription>> {
   const failure = session.ended ?? (await openTransport(session, openMs));
   if (failure !== undefined) return { failure };
-  return isModern(session.protocol) ? discover(session) : initialize(session, attempt);
+  return isModern(session.protocol) ? discover(session) : initialize(session, resend);
 }
 
 export interface HandshakeObserver {
@@ -103,7 +104,7 @@ async function discover(session: Session): Promise<Outcome<ServerDescription>> {
   if (failure !== undefined) return { failure, isServed: MODERN_ERRORS.has(failure.code) };
   if (!offered.includes(MODERN_VERSION))
     return { failure: malformed(`the server does not offer ${MODERN_VERSION}`) };
-  return greeting(MODERN_VERSION, valueAt(result, ["_meta", metaKey("serverInfo")]), result);
+  return describeServer(MODERN_VERSION, valueAt(result, ["_meta", metaKey("serverInfo")]), result);
 }
 
 /** What a server says that it speaks, in its discovery or its refusal of our revision. */
@@ -115,26 +116,26 @@ function revisionsIn({ failure, result }: Call): string[] {
   return Array.isArray(named) ? named.filter((one) => typeof one === "string") : [];
 }
 
-async function initialize(session: Session, attempt: Attempt): Promise<Outcome<ServerDescription>> {
+async function initialize(session: Session, resend: Resend): Promise<Outcome<ServerDescription>> {
   const protocolVersion = session.protocol.version;
   const params = { protocolVersion, capabilities: CAPABILITIES, clientInfo: CLIENT_INFO };
   // The call is let go before the next wait, as its result may be of any size.
-  const greeted = await attempt(() => session.ask({ method: "initialize", params })).then((call) =>
+  const described = await resend(() => session.ask({ method: "initialize", params })).then((call) =>
     readInitialize(call, session),
   );
-  if (greeted.failure !== undefined) return greeted;
-  session.transport.adopt?.(greeted.value.version);
-  const { failure } = await attempt(() => session.note({ method: "notifications/initialized" }));
-  return failure === undefined ? greeted : { failure, isServed: true };
+  if (described.failure !== undefined) return described;
+  session.transport.adopt?.(described.value.version);
+  const { failure } = await resend(() => session.note({ method: "notifications/initialized" }));
+  return failure === undefined ? described : { failure, isServed: true };
 }
 
 function readInitialize(
   { failure, result = {} }: Call,
   { protocol }: Session,
 ): Outcome<ServerDescription> {
-  if (failure !== undefined) return { failure, isServed: protocol.transport === "legacy-sse" };
+  if (failure !== undefined) return { failure, isServed: traitsOf(protocol).livesOnOneStream };
   const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
-  if (version !== undefined) return greeting(version, result.serverInfo, result);
+  if (version !== undefined) return describeServer(version, result.serverInfo, result);
   const named = typeof result.protocolVersion === "string" ? result.protocolVersion : "none";
   return {
     failure: malformed("initialize chose an unknown revision", named, "NO_REVISION"),
@@ -143,7 +144,7 @@ function readInitialize(
 }
 
 /** Keeps only what is read, as the rest may be of any size. A part that is left out is for `check` to report. */
-function greeting(
+function describeServer(
   version: string,
   serverInfo: unknown,
   { capabilities }: JsonObject,

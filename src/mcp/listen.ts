@@ -1,5 +1,5 @@
 import type { Call } from "./call.ts";
-import type { Contact } from "./detect.ts";
+import type { OpenSession } from "./detect.ts";
 import type { Capabilities } from "./handshake.ts";
 import { isModern } from "./protocol.ts";
 import type { RequestSpec } from "./request.ts";
@@ -21,13 +21,17 @@ export const ACKNOWLEDGED = "notifications/subscriptions/acknowledged";
  * Opens whatever long-lived stream the era has. Its messages go to `session.onNotification`.
  * On 2026-07-28 the stream is a call, which is returned and ends with it.
  */
-export function listen({ session, protocol, capabilities }: Contact): Promise<Call> | undefined {
+export function listen({
+  session,
+  protocol,
+  capabilities,
+}: OpenSession): Promise<Call> | undefined {
   if (!isModern(protocol)) return void session.transport.listen?.();
   return session.ask(subscription(capabilities));
 }
 
 /** A request that does nothing, in either era. Its result is emptied, as checks keep many. */
-export async function ping({ session, protocol }: Pick<Contact, "session" | "protocol">) {
+export async function ping({ session, protocol }: Pick<OpenSession, "session" | "protocol">) {
   const call = await session.ask({ method: isModern(protocol) ? "server/discover" : "ping" });
   call.result &&= {};
   return call;

@@ -1,5 +1,6 @@
 import { VERSION } from "../core/version.ts";
 import type { TransportName } from "../transport/all.ts";
+import { traitsOf } from "../transport/all.ts";
 
 export const MODERN_VERSION = "2026-07-28";
 /** Revisions that open with `initialize`, newest first. */
@@ -17,7 +18,7 @@ export const isModern = ({ version }: Protocol): boolean => version === MODERN_V
 
 /** Parts of each request's body travel as `Mcp-*` headers too. */
 export const mirrorsToHeaders = (protocol: Protocol): boolean =>
-  isModern(protocol) && protocol.transport !== "stdio";
+  isModern(protocol) && traitsOf(protocol).hasHeaders;
 
 export const CLIENT_INFO = { name: "mcp-soak", version: VERSION };
 

@@ -1,9 +1,10 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { nestsTooDeep, TOO_DEEP } from "../io/nesting.ts";
+import { traitsOf } from "../transport/all.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/transport.ts";
 import { answerTo, inputFor } from "./answers.ts";
-import { Call, type CallHolder, type CallListener } from "./call.ts";
+import { Call, type CallListener, type CallOwner } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { judge, malformed } from "./judge.ts";
 import { Notes } from "./notes.ts";
@@ -19,7 +20,7 @@ const MAX_ID_CHARS = 1024;
 const CLOSED: Failure = { kind: "session-lost", reason: "the session was closed" };
 
 /** One conversation over one transport: it numbers calls, and matches and judges what returns. */
-export class Session implements Inbox, CallHolder {
+export class Session implements Inbox, CallOwner {
   readonly protocol: Protocol;
   readonly endpoint: Endpoint;
   readonly transport: Transport;
@@ -60,9 +61,10 @@ export class Session implements Inbox, CallHolder {
       call.settle(this.#ended, performance.now());
       return;
     }
-    call.holder = this;
+    call.owner = this;
     call.request = request;
     call.id = this.#nextId++;
+    call.isUnanswered = true;
     call.body = request.body(call.id, call.progressToken);
     this.#pending.add(call);
     call.log?.("sent", call.body);
@@ -81,7 +83,7 @@ export class Session implements Inbox, CallHolder {
   /** Sends a notification or an answer. */
   note(message: JsonObject): Promise<Call> {
     const [call, accepted] = this.#notes.add(this.endpoint, message);
-    call.holder = this;
+    call.owner = this;
     call.log?.("sent", call.body);
     if (this.#ended === undefined) this.transport.send(call);
     else call.settle(this.#ended, performance.now());
@@ -116,7 +118,7 @@ export class Session implements Inbox, CallHolder {
     else this.#notes.delete(call);
     const { failure } = call;
     if (failure?.kind === "session-lost") this.#onLost?.(call.endMs);
-    else if (call.awaitsResponse && call.lastEventMs !== call.endMs) this.#giveUp(call);
+    else if (call.isUnanswered) this.#giveUp(call);
     if (this.#pending.count === 0) this.#onIdle?.();
   }
 
@@ -180,6 +182,7 @@ export class Session implements Inbox, CallHolder {
   }
 
   #conclude(call: Call, request: Request, response: JsonObject, text: string, atMs: number): void {
+    call.isUnanswered = false;
     call.noteEvent(response, atMs);
     call.releaseCarrier(true);
     const { result } = response;
@@ -235,7 +238,7 @@ export class Session implements Inbox, CallHolder {
       this.#givenUp.delete(this.#givenUp.values().next().value);
     }
     // On 2026-07-28 HTTP, closing the response is the cancellation.
-    const needsNotice = !isModern(this.protocol) || this.protocol.transport === "stdio";
+    const needsNotice = !isModern(this.protocol) || !traitsOf(this.protocol).hasReplyStreams;
     const weLeft = failure === undefined || failure.kind === "timeout";
     if (weLeft && needsNotice && request?.spec.method !== "initialize") {
       const params = { requestId: id, reason: "The client stopped waiting" };

@@ -1,11 +1,19 @@
+import type { Failure } from "../core/failure.ts";
 import { shorten } from "../core/text.ts";
 import type { Secrets } from "../secrets/secrets.ts";
-import type { Call } from "./call.ts";
+import type { Request } from "./request.ts";
 
 const FIRST_EXCHANGES = 50;
 const FAILED_EXCHANGES = 200;
 const MAX_LINES = 40;
 const MAX_LINE_CHARS = 4000;
+
+interface TracedCall {
+  request: Request | undefined;
+  failure: Failure | undefined;
+  releasedMs: number;
+  endMs: number;
+}
 
 /** What passed on the wire for one call, within bounds. */
 export class Transcript {
@@ -34,7 +42,7 @@ export class Trace {
     this.#seen = 0;
   }
 
-  add(call: Call, { lines }: Transcript, secrets: Secrets): void {
+  add(call: TracedCall, { lines }: Transcript, secrets: Secrets): void {
     const { failure, releasedMs, endMs } = call;
     const isFirst = this.#seen++ < FIRST_EXCHANGES;
     if (!isFirst && (failure === undefined || this.#failed++ >= FAILED_EXCHANGES)) return;

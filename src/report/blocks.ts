@@ -1,4 +1,4 @@
-import type { Finding, Verdict } from "../core/finding.ts";
+import type { Finding, FixPart, Verdict } from "../core/finding.ts";
 import { type Arrivals, arrivalsSchema } from "../result/schema.ts";
 import type { Chart } from "./chart.ts";
 
@@ -34,21 +34,18 @@ export interface Mark {
 export const arrivalsOf = ({ evidence }: Finding): Arrivals[] =>
   arrivalsSchema.array().safeParse(evidence.arrivals).data ?? [];
 
-/** A fix as runs of prose and of code, which is indented. */
-export function partsOfFix(fix = ""): { isCode: boolean; lines: string[] }[] {
-  const parts: ReturnType<typeof partsOfFix> = [];
-  for (const line of fix.split("\n").filter((one) => one.trim() !== "")) {
-    const isCode = line.startsWith(" ");
-    if (parts.at(-1)?.isCode !== isCode) parts.push({ isCode, lines: [] });
-    parts.at(-1)?.lines.push(line.trim());
-  }
-  return parts;
-}
+/** A fix as words and lines to copy. */
+export const partsOfFix = ({ fix, fixParts }: Finding): FixPart[] => fixParts ?? partsOfText(fix);
 
-/** The findings, less any opening sentence that the headline has already said. */
-export const beyond = (headline: string, findings: Finding[]): Finding[] =>
-  findings.flatMap((finding) => {
-    const sentences = finding.summary.split(/(?<=\.) /);
-    const fresh = sentences.findIndex((sentence) => !headline.includes(sentence));
-    return fresh < 0 ? [] : { ...finding, summary: sentences.slice(fresh).join(" ") };
+/** Version 0.1.0 saved only the text, in which lines to copy are indented. */
+const partsOfText = (fix = ""): FixPart[] =>
+  (fix.match(/^.+(\n .*)*/gm) ?? []).map((part) => {
+    const [text = "", ...code] = part.split("\n").map((line) => line.trim());
+    return code.length > 0 ? { text, code } : { text };
   });
+
+/** The findings, less what the headline has already said. */
+export const beyond = (headline: string, findings: Finding[]): Finding[] =>
+  findings
+    .filter(({ summary }) => !headline.includes(summary))
+    .map((one) => ({ ...one, summary: one.summary.replace(`${headline} `, "") }));

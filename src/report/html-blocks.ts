@@ -48,11 +48,10 @@ const prose = (text: string): Content =>
   text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));
 
 function finding(one: Finding): Content {
-  const advice = partsOfFix(one.fix).map(({ isCode, lines }) =>
-    isCode
-      ? html`<pre>${lines.map((line) => html`${line}\n`)}</pre>`
-      : lines.map((line) => html`<p>${prose(line)}</p>`),
-  );
+  const advice = partsOfFix(one).map(({ text, code }) => [
+    html`<p>${prose(text)}</p>`,
+    code !== undefined && html`<pre>${code.map((line) => html`${line}\n`)}</pre>`,
+  ]);
   return html`<li class="${one.status}"><span class="badge">${one.status}</span>
 <div><b>${one.id}</b> ${one.summary}${timelines(arrivalsOf(one))}${
     advice.length > 0 && html`<div class="fix">${advice}</div>`

@@ -44,11 +44,11 @@ function paragraphsOf(block: Block): string[] {
   }
 }
 
-function findingItem({ id, status, summary, fix }: Finding): string {
-  const advice = partsOfFix(fix).flatMap(({ isCode, lines }) => [
-    "",
-    ...(isCode ? fenced(lines) : lines.map(text)).map((line) => `  ${line}`),
-  ]);
+function findingItem(finding: Finding): string {
+  const { id, status, summary } = finding;
+  const advice = partsOfFix(finding)
+    .flatMap((part) => [[text(part.text)], ...(part.code ? [fenced(part.code)] : [])])
+    .flatMap((lines) => ["", ...lines.map((line) => `  ${line}`)]);
   return [`- ${ICONS[status]} ${status} **${text(id)}**: ${text(summary)}`, ...advice].join("\n");
 }
 

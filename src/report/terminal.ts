@@ -4,7 +4,7 @@ import { range } from "../core/numbers.ts";
 import { printable, shorten } from "../core/text.ts";
 import { formatMs } from "../core/units.ts";
 import type { Arrivals } from "../result/schema.ts";
-import { arrivalsOf, type Block, type Table } from "./blocks.ts";
+import { arrivalsOf, type Block, partsOfFix, type Table } from "./blocks.ts";
 
 const WIDTH = 80;
 /** A longer summary scrolls its verdict away, and so ends with it too. */
@@ -80,13 +80,12 @@ const titled = (title: string, rows: string[], paint: Paint): string[] =>
   rows.length === 0 ? [] : [paint("bold", title), ...rows];
 
 function findingLines(finding: Finding, paint: Paint): string[] {
-  const { id, status, summary, fix } = finding;
-  // Indented lines of a fix are for copying, so they are never wrapped.
-  const fixLines = (fix?.split("\n") ?? []).flatMap((line) =>
-    line.startsWith(" ")
-      ? " ".repeat(STATUS_WIDTH + 2) + printable(line).trim()
-      : wrap(line, STATUS_WIDTH).map((one) => paint("dim", one)),
-  );
+  const { id, status, summary } = finding;
+  // Code is for copying, so it is never wrapped.
+  const fixLines = partsOfFix(finding).flatMap(({ text, code = [] }) => [
+    ...wrap(text, STATUS_WIDTH).map((line) => paint("dim", line)),
+    ...code.map((line) => " ".repeat(STATUS_WIDTH + 2) + printable(line)),
+  ]);
   return [
     ...labelled(paint(COLOURS[status], status), status.length, STATUS_WIDTH, `${id}: ${summary}`),
     ...arrivalLines(arrivalsOf(finding)),

@@ -16,4 +16,22 @@ export const TRANSPORTS = {
 export type HttpTransportName = keyof typeof HTTP_TRANSPORTS;
 export type TransportName = HttpTransportName | "stdio";
 
+/** What a transport can do. Code asks this, and not for a name. */
+export interface Traits {
+  /** Its messages travel with HTTP headers. */
+  hasHeaders: boolean;
+  /** Each request gets a response of its own, which carries its events and can be closed alone. */
+  hasReplyStreams: boolean;
+  /** One GET opens the session, names the URL to post to and carries every reply. Both end together. */
+  livesOnOneStream: boolean;
+}
+
+const TRAITS: Record<TransportName, Traits> = {
+  "streamable-http": { hasHeaders: true, hasReplyStreams: true, livesOnOneStream: false },
+  "legacy-sse": { hasHeaders: true, hasReplyStreams: false, livesOnOneStream: true },
+  stdio: { hasHeaders: false, hasReplyStreams: false, livesOnOneStream: false },
+};
+
+export const traitsOf = ({ transport }: { transport: TransportName }): Traits => TRAITS[transport];
+
 export const HTTP_TRANSPORT_NAMES = Object.keys(HTTP_TRANSPORTS) as HttpTransportName[];

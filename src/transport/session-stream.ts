@@ -3,7 +3,7 @@ import { backOffMs } from "../core/waiting.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
 import { parseReceived } from "../io/nesting.ts";
 import { Reply } from "./reply.ts";
-import type { StreamableHttp } from "./streamable-http.ts";
+import type { StreamableSource } from "./streamable-source.ts";
 
 /** A stream that lasted this long was healthy, so its successor starts with a short back-off. */
 const HEALTHY_MS = 1000;
@@ -14,14 +14,14 @@ const NOT_NOW = new Set([401, 408, 409, 429]);
 
 /** The optional GET on which a session's server sends what belongs to no call. */
 export class SessionStream extends Reply {
-  readonly #transport: StreamableHttp;
+  readonly #transport: StreamableSource;
   readonly #onTried: () => void;
   #retries = 0;
   #openedMs = 0;
   #timer: NodeJS.Timeout | undefined;
 
   /** `onTried` is called once the first GET has been answered, or should have been. */
-  constructor(transport: StreamableHttp, onTried: () => void) {
+  constructor(transport: StreamableSource, onTried: () => void) {
     super(transport);
     this.#transport = transport;
     this.#onTried = onTried;

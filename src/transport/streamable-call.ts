@@ -2,7 +2,7 @@ import type { Failure } from "../core/failure.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
 import { parseReceived } from "../io/nesting.ts";
 import { Post } from "./post.ts";
-import type { StreamableHttp } from "./streamable-http.ts";
+import type { StreamableSource } from "./streamable-source.ts";
 import type { Outgoing } from "./transport.ts";
 
 /** The official client's patience with a stream that broke. */
@@ -11,10 +11,10 @@ const MAX_FRUITLESS_RESUMES = 2;
 
 /** A request on Streamable HTTP: its POST, and any GETs that resume the POST's stream. */
 export class StreamableCall extends Post {
-  readonly #transport: StreamableHttp;
+  readonly #transport: StreamableSource;
   #resumption: { from: string; fruitless: number; timer: NodeJS.Timeout } | undefined;
 
-  constructor(transport: StreamableHttp, message: Outgoing) {
+  constructor(transport: StreamableSource, message: Outgoing) {
     super(transport, message);
     this.#transport = transport;
   }

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { delimiter } from "node:path";
 import { expect, vi } from "vitest";
-import { CHECK_IDS } from "../../src/checks/all.ts";
+import { CHECK_IDS } from "../../src/checks/harness/ids.ts";
 import { startServerProcess } from "../../src/demo/process.ts";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check, run } from "../../src/index.ts";

@@ -1,7 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { suspectsFor } from "../../src/checks/advice/fixes.ts";
-import { acrossWays, fail, gravest, notTested, pass, warn } from "../../src/checks/check.ts";
+import {
+  acrossVariants,
+  fail,
+  gravest,
+  notTested,
+  pass,
+  warn,
+} from "../../src/checks/harness/judgement.ts";
 import { corsProblems, metadataProblems, urlProblem } from "../../src/checks/judges/access.ts";
 import { countSplits, shapeOf } from "../../src/checks/judges/arrivals.ts";
 import { besideDirect, causeOf } from "../../src/checks/judges/buffering.ts";
@@ -50,9 +57,9 @@ test.for([
 ])("splits: %s", ([, reads, count]) =>
   expect(countSplits(reads.map(([atMs, text]) => ({ atMs, text })))).toBe(count));
 
-const trial = (given, more) => ({ shape: shapeOf(given), timing: given, ...more });
-const live = trial(timing(PACED, 2500));
-const held = (more, rest) => trial(timing([2500, 2500, 2500], 2500, more), rest);
+const observation = (given, more) => ({ shape: shapeOf(given), timing: given, ...more });
+const live = observation(timing(PACED, 2500));
+const held = (more, rest) => observation(timing([2500, 2500, 2500], 2500, more), rest);
 
 // biome-ignore format: a table
 test.for([
@@ -72,7 +79,7 @@ test.for([
   ["at the same times", timing(PACED, 2000), "live"],
   ["a call of another length", timing([0, 100, 200, 300], 900), "live"],
 ])("beside direct events that come %s", ([, direct, kind]) =>
-  expect(besideDirect(trial(timing(PACED, 2000)), trial(direct)).shape.kind).toBe(kind),
+  expect(besideDirect(observation(timing(PACED, 2000)), observation(direct)).shape.kind).toBe(kind),
 );
 
 const quiet = (fate, ageMs) => ({ fate, ageMs, silenceMs: ageMs, longestSilenceMs: 0 });
@@ -287,14 +294,18 @@ test.for([
 });
 
 test.for([
-  [[fail("Cut after 2 s."), fail("Cut after 900 ms.")], "fail", "Cut after 2 s."],
+  [
+    ["2 s", "900 ms"].map((time) => fail(`Cut after ${time}.`, { limit: "idle" })),
+    "fail",
+    "Cut after 2 s.",
+  ],
   [[pass("Fine."), fail("Cut.")], "fail", "[old] Cut."],
   [[fail("HTTP 400."), fail("HTTP 500.")], "fail", "[new] HTTP 400. [old] HTTP 500."],
   [[notTested("No tool."), pass("Fine.")], "not-tested", "[new] No tool."],
-  [[pass("Quick."), pass("Quick. Kept.")], "pass", "[new, old] Quick. [old] Kept."],
+  [[pass("Quick."), [pass("Quick."), pass("Kept.")]], "pass", "[new, old] Quick. [old] Kept."],
   [[undefined, warn("Slow.")], "warn", "[old] Slow."],
 ])("two eras make one finding: %#", ([judgements, status, summary]) =>
-  expect(acrossWays([{ label: "new" }, { label: "old" }], judgements)).toMatchObject({
+  expect(acrossVariants([{ label: "new" }, { label: "old" }], judgements)).toMatchObject({
     status,
     summary,
   }),
@@ -302,7 +313,7 @@ test.for([
 
 test("each fault keeps its fix, and one seen twice gives it once", () => {
   const found = (fault, fix) => fail("Wrong.", { fault }, fix);
-  expect(gravest([found("a", "Do A."), found("b", "Do B."), found("a", "Do A again.")]).fix).toBe(
-    "Do A.\nDo B.",
-  );
+  expect(
+    gravest([found("a", "Do A."), found("b", "Do B."), found("a", "Do A again.")]).fix,
+  ).toEqual([{ text: "Do A." }, { text: "Do B." }]);
 });

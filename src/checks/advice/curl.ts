@@ -1,3 +1,4 @@
+import type { FixPart } from "../../core/finding.ts";
 import { printable } from "../../core/text.ts";
 import type { HttpRequest } from "../../http/handler.ts";
 import { pairs } from "../../http/headers.ts";
@@ -5,17 +6,17 @@ import type { Recording } from "../../http/recording.ts";
 import { pathOf } from "../../http/route.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import { maskUrl } from "../../secrets/urls.ts";
-import type { Lab, Probe } from "../lab.ts";
-import { streamOf } from "../watching.ts";
+import type { Harness, Probe } from "../harness/harness.ts";
+import { streamOf } from "../harness/traffic.ts";
 
 const quoted = (text: string): string => `'${printable(text).replaceAll("'", "'\\''")}'`;
 
 /** Shell lines that repeat an exchange. Each secret is left to a variable. */
 export function reproduction(
-  lab: Lab,
+  harness: Harness,
   probe: Probe,
   recording: Recording | undefined,
-): string | undefined {
+): FixPart | undefined {
   const { target, recordings } = probe;
   if (recording === undefined || target.kind !== "http") return undefined;
   // A legacy POST means nothing once its stream has closed, so that stream is shown instead.
@@ -25,16 +26,21 @@ export function reproduction(
   const lines = [
     opening &&
       request.headers.includes("mcp-session-id") &&
-      `SESSION=$(${command(lab, target, opening.request, "-s -o /dev/null -w '%header{mcp-session-id}'")})`,
-    command(lab, target, request, "-N -i"),
-  ].filter(Boolean);
+      `SESSION=$(${command(harness, target, opening.request, "-s -o /dev/null -w '%header{mcp-session-id}'")})`,
+    command(harness, target, request, "-N -i"),
+  ].filter((line) => typeof line === "string");
   const variables = [...new Set(lines.join().match(/(?<=")\$\w+(?=")/g))].join(" and ");
   const title = variables ? `To see it, with ${variables} set:` : "To see it:";
-  return [title, ...lines.map((line) => `    ${line}`)].join("\n");
+  return { text: title, code: lines };
 }
 
-function command(lab: Lab, target: HttpTarget, request: HttpRequest, flags: string): string {
-  const secretHeaders = lab.plan.target.kind === "http" ? lab.plan.target.headers : {};
+function command(
+  harness: Harness,
+  target: HttpTarget,
+  request: HttpRequest,
+  flags: string,
+): string {
+  const secretHeaders = harness.plan.target.kind === "http" ? harness.plan.target.headers : {};
   const { url } = target;
   const headers = [...new Map([...pairs(request.headers), ...Object.entries(target.headers)])].map(
     ([name, value]) => {
@@ -57,7 +63,7 @@ function command(lab: Lab, target: HttpTarget, request: HttpRequest, flags: stri
     ),
     request.method !== "GET" && request.method !== "POST" && `-X ${request.method}`,
     ...headers.map((header) => `-H ${header}`),
-    request.body && `--data-raw ${quoted(lab.secrets.scrub(request.body))}`,
+    request.body && `--data-raw ${quoted(harness.secrets.scrub(request.body))}`,
     maskUrl(url) === url ? quoted(url) : '"$URL"',
   ];
   return words.filter(Boolean).join(" ");

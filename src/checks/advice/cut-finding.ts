@@ -1,15 +1,15 @@
 import { formatMs } from "../../core/units.ts";
-import { fail, type Judgement, warn } from "../check.ts";
+import type { CheckContext } from "../harness/context.ts";
+import { type Fix, fail, type Judgement, warn } from "../harness/judgement.ts";
 import type { Cut } from "../judges/cuts.ts";
-import type { Subject } from "../subject.ts";
 import { fixFor, suspectsFor } from "./fixes.ts";
 
 /** Words a cut. `noun` is what was cut, such as "stream". */
 export function cutFinding(
-  { lab, isBuiltIn }: Subject,
+  { harness, isBuiltIn }: CheckContext,
   noun: string,
   cut: Cut,
-  curl: string | undefined,
+  curl: Fix,
 ): Judgement {
   const { limit, isUpperBound, isRepeated } = cut;
   const cutAfterMs = Math.round(cut.cutAfterMs);
@@ -36,6 +36,6 @@ export function cutFinding(
   return fail(
     sentence + bare + suspects,
     evidence,
-    fixFor(lab, limit === "total" ? "total" : "idle", curl),
+    fixFor(harness, limit === "total" ? "total" : "idle", curl),
   );
 }

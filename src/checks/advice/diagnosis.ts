@@ -3,10 +3,10 @@ import { within } from "../../core/waiting.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import { adviceFor } from "../../mcp/advice.ts";
 import { maskUrl } from "../../secrets/urls.ts";
-import { fail, type Judgement } from "../check.ts";
-import type { Probe } from "../lab.ts";
-import type { Subject } from "../subject.ts";
-import { streamOf } from "../watching.ts";
+import type { CheckContext } from "../harness/context.ts";
+import type { Probe } from "../harness/harness.ts";
+import { fail, type Judgement } from "../harness/judgement.ts";
+import { streamOf } from "../harness/traffic.ts";
 import { reproduction } from "./curl.ts";
 
 const GUESS_MS = 2000;
@@ -15,29 +15,27 @@ export const PASS_HEADERS =
 
 /** Why a client got no session, as far as further probes can tell. */
 export async function diagnose(
-  subject: Subject,
+  context: CheckContext,
   probe: Probe,
   failure: Failure,
 ): Promise<Judgement> {
-  const { lab } = subject;
+  const { harness } = context;
   const { target } = probe;
-  const known = target.kind === "http" ? await explain(subject, probe, target, failure) : undefined;
+  const known = target.kind === "http" ? await explain(context, probe, target, failure) : undefined;
   const challenge = failure.challenge
-    ? ` Its challenge: ${lab.secrets.excerpt(failure.challenge)}`
+    ? ` Its challenge: ${harness.secrets.excerpt(failure.challenge)}`
     : "";
-  const summary = `No session: ${subject.describe(failure)}.${challenge}${known ? ` ${known.words}` : ""}`;
+  const summary = `No session: ${context.describe(failure)}.${challenge}${known ? ` ${known.words}` : ""}`;
   const refused =
     probe.recordings.find(({ status }) => status === failure.status) ?? probe.recordings.at(-1);
-  const fix = [known?.fix ?? adviceFor(failure, target), reproduction(lab, probe, refused)]
-    .filter(Boolean)
-    .join("\n");
+  const fix = [known?.fix ?? adviceFor(failure, target), reproduction(harness, probe, refused)];
   return fail(summary, { fault: known?.fault ?? failure.kind, status: failure.status }, fix);
 }
 
 type Explanation = { fault: string; words: string; fix: string } | undefined;
 
 async function explain(
-  subject: Subject,
+  context: CheckContext,
   probe: Probe,
   target: HttpTarget,
   { status, kind, code, detail = "" }: Failure,
@@ -68,7 +66,7 @@ async function explain(
     );
   }
   const endpoint = /^event: ?endpoint\r?\ndata: ?(.*?)\r?$/m.exec(streamOf(probe)?.text ?? "")?.[1];
-  if (endpoint !== undefined) return lostPrefix(subject, target, endpoint);
+  if (endpoint !== undefined) return lostPrefix(context, target, endpoint);
 
   const gotSessionId = probe.recordings.some(({ headers }) => headers.has("mcp-session-id"));
   const confirming = probe.recordings.some(({ request }) =>
@@ -85,13 +83,13 @@ async function explain(
     );
   }
   return status !== undefined && status !== 401 && status !== 429 && status < 500
-    ? otherPath(subject, target)
+    ? otherPath(context, target)
     : undefined;
 }
 
 /** A proxy that mounts the server under a prefix does not add it to the endpoint event. */
 async function lostPrefix(
-  { lab }: Subject,
+  { harness }: CheckContext,
   target: HttpTarget,
   endpoint: string,
 ): Promise<Explanation> {
@@ -101,10 +99,10 @@ async function lostPrefix(
   for (const prefix of endpoint.startsWith("/")
     ? prefixes.filter((one) => !endpoint.startsWith(`${one}/`))
     : []) {
-    const probe = await lab.probe();
+    const probe = await harness.probe();
     await probe.detector.newSession({ transport: "legacy-sse", version: "" }).transport.open();
     const path = prefix + (/^data: ?(.*?)\r?$/m.exec(streamOf(probe)?.text ?? "")?.[1] ?? "");
-    const { status = 500 } = await lab.fetch(probe, {
+    const { status = 500 } = await harness.fetch(probe, {
       method: "POST",
       path,
       headers: ["content-type", "application/json"],
@@ -122,7 +120,7 @@ async function lostPrefix(
   return undefined;
 }
 
-async function otherPath({ lab }: Subject, target: HttpTarget): Promise<Explanation> {
+async function otherPath({ harness }: CheckContext, target: HttpTarget): Promise<Explanation> {
   const here = new URL(target.url).pathname;
   const folder = here.replace(/\/+$/, "");
   const bases = [folder, folder.replace(/\/[^/]*$/, ""), ""];
@@ -135,7 +133,7 @@ async function otherPath({ lab }: Subject, target: HttpTarget): Promise<Explanat
   paths.delete(here);
   const tried = [...paths].map(async (pathname) => {
     const url = Object.assign(new URL(target.url), { pathname }).href;
-    const { detector } = await lab.probe({ target: { ...target, url } });
+    const { detector } = await harness.probe({ target: { ...target, url } });
     return (await within(GUESS_MS, detector.detect()))?.value && maskUrl(url);
   });
   const found = (await Promise.all(tried)).find(Boolean);

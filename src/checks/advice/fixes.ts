@@ -1,5 +1,6 @@
 import { formatMs } from "../../core/units.ts";
-import type { Lab } from "../lab.ts";
+import type { Harness } from "../harness/harness.ts";
+import type { Fix } from "../harness/judgement.ts";
 
 // Only advice depends on a product's name. No verdict does.
 
@@ -95,10 +96,10 @@ const FIXES = {
 type Fault = keyof typeof FIXES;
 
 /** Advice, then indented lines for each product that named itself, then the way to reproduce it. */
-export function fixFor(lab: Lab, fault: Fault, reproduce?: string): string {
+export function fixFor(harness: Harness, fault: Fault, reproduce?: Fix): Fix {
   const { advice, lines }: { advice: string; lines: Lines } = FIXES[fault];
-  const signs = lab.probes
-    .filter(({ target }) => target.kind === "http" && target.url !== lab.plan.direct)
+  const signs = harness.probes
+    .filter(({ target }) => target.kind === "http" && target.url !== harness.plan.direct)
     .flatMap(({ recordings }) =>
       recordings.flatMap(({ headers }) =>
         ["server", "via", "x-powered-by"].map((name) => headers.get(name)),
@@ -107,13 +108,13 @@ export function fixFor(lab: Lab, fault: Fault, reproduce?: string): string {
     .join();
   const named = SIGNS.filter(([, sign]) => sign.test(signs)).map(([product]) => product);
   const block = (title: string, product: keyof Lines) =>
-    lines[product] ? [title, ...lines[product].map((line) => `    ${line}`)] : [];
+    lines[product] ? [{ text: title, code: lines[product] }] : [];
   const known = named.flatMap((product) => block(`In ${product}:`, product));
   const isProxyNamed = named.some((product) => product !== "Express");
   const guessed = isProxyNamed
     ? []
     : block("If the proxy is HAProxy, which does not name itself:", "HAProxy");
-  return [advice, ...known, ...guessed, ...(reproduce ? [reproduce] : [])].join("\n");
+  return [advice, ...known, ...guessed, reproduce];
 }
 
 const USUAL_LIMITS: [seconds: number, suspects: string][] = [

@@ -87,7 +87,7 @@ export function shapeOf({ eventsMs, endMs, stampsMs, splits }: Timing): Shape {
 export const endsWithEvent = ({ eventsMs, endMs }: Timing): boolean =>
   endMs - (eventsMs.at(-1) ?? 0) < 50;
 
-export const isHeld = ({ kind }: Shape): boolean =>
+export const isBuffered = ({ kind }: Shape): boolean =>
   kind === "held" || kind === "blocks" || kind === "one-behind";
 
 function burstsOf(eventsMs: number[], togetherMs: number): { size: number; silenceMs: number }[] {

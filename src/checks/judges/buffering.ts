@@ -1,9 +1,9 @@
-import { endsWithEvent, isHeld, type Shape, shapeOf, type Timing } from "./arrivals.ts";
+import { endsWithEvent, isBuffered, type Shape, shapeOf, type Timing } from "./arrivals.ts";
 
 type Cause = "compression" | "proxy" | "server" | "unknown";
 
 /** One probe: its shape, and the timing behind it if it was a call. */
-export interface Trial {
+export interface Observation {
   shape: Shape;
   timing?: Timing | undefined;
   /** The headers came long before the events did. */
@@ -13,26 +13,29 @@ export interface Trial {
 /** The same probe made in different ways. */
 interface Experiment {
   /** As the official client sends it, offering gzip. */
-  usual: Trial;
-  identity?: Trial | undefined;
+  usual: Observation;
+  identity?: Observation | undefined;
   /** To the server itself, with `--direct`. */
-  direct?: Trial | undefined;
+  direct?: Observation | undefined;
   isStdio?: boolean;
 }
 
-export const streams = (trial: Trial | undefined): boolean =>
-  trial?.shape.kind === "live" || trial?.shape.kind === "delayed";
+export const streams = (observation: Observation | undefined): boolean =>
+  observation?.shape.kind === "live" || observation?.shape.kind === "delayed";
 
 /** Events that run one behind keep their spacing. Their arrival from the server itself stands in for time stamps. */
-export function besideDirect<T extends Trial>(trial: T, direct: Trial | undefined): T {
-  const { shape, timing } = trial;
+export function besideDirect<T extends Observation>(
+  observation: T,
+  direct: Observation | undefined,
+): T {
+  const { shape, timing } = observation;
   const reference = direct?.timing;
-  if (isHeld(shape) || !timing || !reference || !endsWithEvent(timing)) return trial;
+  if (isBuffered(shape) || !timing || !reference || !endsWithEvent(timing)) return observation;
   const isSameWork =
     reference.eventsMs.length === timing.eventsMs.length &&
     Math.abs(reference.endMs / timing.endMs - 1) < 0.1;
   const stampsMs = [...reference.eventsMs, reference.endMs];
-  return isSameWork ? { ...trial, shape: shapeOf({ ...timing, stampsMs }) } : trial;
+  return isSameWork ? { ...observation, shape: shapeOf({ ...timing, stampsMs }) } : observation;
 }
 
 /** Who holds events that were held, and the grounds for saying so. */
@@ -49,7 +52,7 @@ export function causeOf({ usual, identity, direct, isStdio }: Experiment): {
   }
   if (streams(direct))
     return { cause: "proxy", grounds: "They stream from --direct, so a proxy holds them." };
-  if (direct && isHeld(direct.shape)) {
+  if (direct && isBuffered(direct.shape)) {
     return { cause: "server", grounds: "The same happens at --direct, so the server holds them." };
   }
   const { timing, hadEarlyHeaders } = identity ?? usual;

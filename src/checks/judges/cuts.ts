@@ -1,7 +1,7 @@
 import { median } from "../../core/numbers.ts";
 
 /** How one long stream or call fared. */
-export interface Hold {
+export interface Lifetime {
   startMs: number;
   /** At its cut, or when we stopped watching. */
   ageMs: number;
@@ -23,31 +23,32 @@ export interface Cut {
   isRepeated: boolean;
 }
 
-export const isLost = ({ fate }: Hold): boolean => fate === "cut" || fate === "silent";
+export const isLost = ({ fate }: Lifetime): boolean => fate === "cut" || fate === "silent";
 
-const lastByteMs = ({ ageMs, silenceMs }: Hold): number => ageMs - silenceMs;
+const lastByteMs = ({ ageMs, silenceMs }: Lifetime): number => ageMs - silenceMs;
 
 /** Bytes kept coming for a while, which an opening event alone does not show. */
-const hadTraffic = (hold: Hold): boolean => lastByteMs(hold) > 2 * hold.longestSilenceMs + 200;
+const hadTraffic = (lifetime: Lifetime): boolean =>
+  lastByteMs(lifetime) > 2 * lifetime.longestSilenceMs + 200;
 
 /** No idle limit explains the loss of a stream that had lived through as long a silence. */
-function wasLostInTraffic(hold: Hold): boolean {
-  if (hold.fate !== "cut") return hold.fate === "silent" && hadTraffic(hold);
+function wasLostInTraffic(lifetime: Lifetime): boolean {
+  if (lifetime.fate !== "cut") return lifetime.fate === "silent" && hadTraffic(lifetime);
   // A write deadline fires only at the next write, one whole silence later.
-  const usualSilenceMs = hold.longestSilenceMs * 1.25 + 50;
-  return hold.silenceMs < usualSilenceMs && usualSilenceMs < hold.ageMs;
+  const usualSilenceMs = lifetime.longestSilenceMs * 1.25 + 50;
+  return lifetime.silenceMs < usualSilenceMs && usualSilenceMs < lifetime.ageMs;
 }
 
 /** What limit the lost holds met, if any. `witnesses` are busy streams on the same path. */
-export function cutOf(holds: Hold[], witnesses: Hold[] = []): Cut | undefined {
-  const lost = holds.filter(isLost);
+export function cutOf(lifetimes: Lifetime[], witnesses: Lifetime[] = []): Cut | undefined {
+  const lost = lifetimes.filter(isLost);
   if (lost.length === 0) return undefined;
   const isRepeated = lost.length > 1;
-  const all = [...holds, ...witnesses];
+  const all = [...lifetimes, ...witnesses];
   const inTraffic = all.filter(wasLostInTraffic);
   const timed = lost.filter((one) => one.fate === "cut" && !inTraffic.includes(one));
   const flowedUntilMs = Math.max(...all.map(lastByteMs));
-  const quietMs = (some: Hold[]) => median(some.map(({ silenceMs }) => silenceMs));
+  const quietMs = (some: Lifetime[]) => median(some.map(({ silenceMs }) => silenceMs));
 
   const wasOutlived = timed.some(
     ({ ageMs }) => flowedUntilMs > Math.min(ageMs * 1.2, ageMs + 2000),
@@ -68,9 +69,9 @@ export function cutOf(holds: Hold[], witnesses: Hold[] = []): Cut | undefined {
 }
 
 /** A limit cuts each stream at its own time. A restart cuts them at one moment, whenever they began. */
-export function wereCutTogether(holds: Hold[]): boolean {
-  const cut = holds.filter(({ fate }) => fate === "cut");
-  const spreadMs = (timeOf: (hold: Hold) => number) =>
+export function wereCutTogether(lifetimes: Lifetime[]): boolean {
+  const cut = lifetimes.filter(({ fate }) => fate === "cut");
+  const spreadMs = (timeOf: (lifetime: Lifetime) => number) =>
     Math.max(...cut.map(timeOf)) - Math.min(...cut.map(timeOf));
   const [beganMs, endedMs] = [
     spreadMs((one) => one.startMs),
@@ -83,26 +84,26 @@ export function wereCutTogether(holds: Hold[]): boolean {
 export const overdueMs = (tookMs: number): number => tookMs * 1.05 + 2000;
 
 /** Decides the fate of equal calls, some of which were still open when we gave up. */
-export function settleFates(holds: Hold[]): Hold[] {
-  const finished = holds.filter(({ fate }) => fate === "delivers");
+export function settleFates(lifetimes: Lifetime[]): Lifetime[] {
+  const finished = lifetimes.filter(({ fate }) => fate === "delivers");
   // Where a quiet one got through, silence is not to blame: the server may take calls in turn.
   const dueMs = finished.every(hadTraffic)
     ? Math.min(...finished.map(({ ageMs }) => ageMs))
     : Infinity;
-  return holds.map((hold) => {
-    const { fate, ageMs, silenceMs, longestSilenceMs } = hold;
-    if (fate !== "unproven") return hold;
+  return lifetimes.map((lifetime) => {
+    const { fate, ageMs, silenceMs, longestSilenceMs } = lifetime;
+    if (fate !== "unproven") return lifetime;
     const stillFlows = silenceMs < 1.5 * longestSilenceMs + 500;
     const hasStopped = silenceMs > 5 * longestSilenceMs + 2000;
-    if (hadTraffic(hold) && (stillFlows || hasStopped))
-      return { ...hold, fate: stillFlows ? "delivers" : "silent" };
-    if (ageMs < overdueMs(dueMs)) return hold;
+    if (hadTraffic(lifetime) && (stillFlows || hasStopped))
+      return { ...lifetime, fate: stillFlows ? "delivers" : "silent" };
+    if (ageMs < overdueMs(dueMs)) return lifetime;
     // Its twin finished long ago, so its own result was lost at about that time.
     return {
-      ...hold,
+      ...lifetime,
       fate: "silent",
       ageMs: dueMs,
-      silenceMs: Math.max(0, dueMs - lastByteMs(hold)),
+      silenceMs: Math.max(0, dueMs - lastByteMs(lifetime)),
     };
   });
 }

@@ -1,6 +1,6 @@
 import { isObject } from "../../core/json.ts";
 import { parseReceived } from "../../io/nesting.ts";
-import { fail, type Judgement } from "../check.ts";
+import { fail, type Judgement } from "../harness/judgement.ts";
 
 /** One 2xx response, as far as it came. */
 interface Body {

@@ -1,5 +1,5 @@
 import { formatMs } from "../../core/units.ts";
-import { fail, type Judgement, notTested, pass, warn } from "../check.ts";
+import { fail, type Judgement, notTested, pass, warn } from "../harness/judgement.ts";
 
 /** Without a hint, Node keeps a connection for 4 s and Python's httpx for 5 s. */
 const CLIENTS_KEEP_MS = 5000;

@@ -3,35 +3,36 @@ import type { Recording } from "../../http/recording.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
 import { ping } from "../../mcp/listen.ts";
-import { type Hold, keepAliveMsOf } from "../judges/cuts.ts";
-import { BARE, type Subject } from "../subject.ts";
-import type { Way } from "../ways.ts";
-import { beatMs, holdOf } from "./holds.ts";
+import { traitsOf } from "../../transport/all.ts";
+import { BARE, type CheckContext } from "../harness/context.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
+import { keepAliveMsOf, type Lifetime } from "../judges/cuts.ts";
+import { beatMs, lifetimeOf } from "./lifetimes.ts";
 import { type Listener, openListener } from "./listener.ts";
 
 /** A long-lived stream at the end of its hold. */
 export interface HeldStream {
   listener: Listener;
   stream: Recording;
-  hold: Hold;
+  lifetime: Lifetime;
   keepAliveMs: number | undefined;
 }
 
 /** Legacy SSE answers pings on its stream, and the built-in server sends comments on request. */
-export const canBeBusy = ({ isBuiltIn }: Subject, way: Way): boolean =>
-  isBuiltIn || way.protocol.transport === "legacy-sse";
+export const canBeBusy = ({ isBuiltIn }: CheckContext, variant: ProtocolVariant): boolean =>
+  isBuiltIn || traitsOf(variant.protocol).livesOnOneStream;
 
 /** The value is undefined where this way has no such stream. */
 export async function holdStream(
-  subject: Subject,
-  way: Way,
+  context: CheckContext,
+  variant: ProtocolVariant,
   isBusy: boolean,
 ): Promise<Outcome<HeldStream | undefined>> {
-  const { lab, isBuiltIn } = subject;
-  const { holdMs } = lab.plan;
+  const { harness, isBuiltIn } = context;
+  const { holdMs } = harness.plan;
   const heartbeat = isBusy && { [BUILT_IN.heartbeatHeader]: `${beatMs(holdMs)}` };
   const headers = isBuiltIn ? { ...BARE, ...heartbeat } : {};
-  const { value: listener, failure } = await openListener(subject, way, { headers });
+  const { value: listener, failure } = await openListener(context, variant, { headers });
   if (failure !== undefined) return { failure };
   const stream = listener?.stream;
   if (listener === undefined || stream === undefined) return { value: undefined };
@@ -39,15 +40,17 @@ export async function holdStream(
   // On legacy SSE the silence begins only after the handshake.
   const endMs = (stream.lastByteMs ?? stream.startMs) + holdMs;
   const leftMs = () => endMs - performance.now();
-  while (leftMs() > 0 && !stream.end && !listener.session.ended && !lab.isClosed) {
+  while (leftMs() > 0 && !stream.end && !listener.session.ended && !harness.isClosed) {
     if (isBusy && !isBuiltIn) void untilRouted(() => ping(listener));
-    await lab.until(Math.min(leftMs(), beatMs(holdMs)), () => stream.end);
+    await harness.until(Math.min(leftMs(), beatMs(holdMs)), () => stream.end);
   }
-  const hold = holdOf(
+  const lifetime = lifetimeOf(
     stream,
     stream.end ? "cut" : "unproven",
     stream.end?.atMs ?? performance.now(),
   );
   const reads = stream.reads.map(({ atMs, text }) => ({ atMs: atMs - stream.startMs, text }));
-  return { value: { listener, stream, hold, keepAliveMs: keepAliveMsOf(reads, hold.ageMs) } };
+  return {
+    value: { listener, stream, lifetime, keepAliveMs: keepAliveMsOf(reads, lifetime.ageMs) },
+  };
 }

@@ -2,10 +2,11 @@ import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
 import { ACKNOWLEDGED, listen } from "../../mcp/listen.ts";
-import type { Variation } from "../lab.ts";
-import type { Subject, Visitor } from "../subject.ts";
-import { streamOf } from "../watching.ts";
-import type { Way } from "../ways.ts";
+import { traitsOf } from "../../transport/all.ts";
+import type { CheckContext, ProbeClient } from "../harness/context.ts";
+import type { ProbeOptions } from "../harness/harness.ts";
+import { streamOf } from "../harness/traffic.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
 
 const SETTLE_MS = 700;
 const LONGEST_MS = 86400e3;
@@ -17,7 +18,7 @@ const TRIES = { open: 1, "not-offered": 1, "lost-at-once": 2, misrouted: 8 };
 type Opening = keyof typeof TRIES;
 
 /** A client with its long-lived stream. */
-export interface Listener extends Visitor {
+export interface Listener extends ProbeClient {
   /** Undefined on stdio. */
   stream?: Recording | undefined;
   changesHeard: number;
@@ -28,59 +29,60 @@ export interface Listener extends Visitor {
 
 /** The value is undefined where this way has no such stream. */
 export async function openListener(
-  subject: Subject,
-  way: Way,
-  variation: Variation = {},
+  context: CheckContext,
+  variant: ProtocolVariant,
+  options: ProbeOptions = {},
 ): Promise<Outcome<Listener | undefined>> {
   for (let tries = 1; ; tries++) {
-    const { value: visitor, failure } = await subject.visit(way, {
-      ...variation,
+    const { value: client, failure } = await context.connect(variant, {
+      ...options,
       timeoutMs: LONGEST_MS,
     });
     if (failure !== undefined) return { failure };
-    const listener = await startListening(subject, visitor);
-    const opening = openingOf(listener, way);
+    const listener = await startListening(context, client);
+    const opening = openingOf(listener, variant);
     if (tries >= TRIES[opening] && (opening === "open" || opening === "lost-at-once"))
       return { value: listener };
-    await visitor.detector.close();
+    await client.detector.close();
     if (tries >= TRIES[opening]) return { value: undefined };
   }
 }
 
-async function startListening({ lab }: Subject, visitor: Visitor): Promise<Listener> {
-  const listener: Listener = { ...visitor, changesHeard: 0 };
-  visitor.session.onNotification = ({ method }, atMs) => {
+async function startListening({ harness }: CheckContext, client: ProbeClient): Promise<Listener> {
+  const listener: Listener = { ...client, changesHeard: 0 };
+  client.session.onNotification = ({ method }, atMs) => {
     if (method === ACKNOWLEDGED) listener.acknowledgedMs = atMs;
     else if (typeof method === "string" && CHANGE.test(method)) listener.changesHeard++;
   };
-  const known = visitor.recordings.length;
-  const subscription = listen(visitor)?.then((call) => {
+  const known = client.recordings.length;
+  const subscription = listen(client)?.then((call) => {
     listener.endedSubscription = call;
   });
-  const stream =
-    visitor.protocol.transport === "legacy-sse" ? streamOf(visitor) : visitor.recordings[known];
+  const stream = traitsOf(client.protocol).livesOnOneStream
+    ? streamOf(client)
+    : client.recordings[known];
   listener.stream = stream;
 
   // Healthy proxies hold a quiet stream's headers, so the wait is short and silence counts as open.
-  await lab.until(SETTLE_MS, () =>
+  await harness.until(SETTLE_MS, () =>
     subscription
       ? (listener.endedSubscription ?? listener.acknowledgedMs)
       : !stream || stream.status,
   );
-  await lab.until(50, () => listener.endedSubscription);
+  await harness.until(50, () => listener.endedSubscription);
   return listener;
 }
 
 function openingOf(
   { stream, endedSubscription, protocol }: Listener,
-  { hasSession }: Way,
+  { hasSession }: ProtocolVariant,
 ): Opening {
   const status = stream?.status ?? 200;
   if (status >= 500) return "lost-at-once";
   if (hasSession && (status === 404 || status === 400)) return "misrouted";
   if (endedSubscription)
     return endedSubscription.failure?.kind === "stream-cut" ? "lost-at-once" : "not-offered";
-  if (status !== 200 || (stream === undefined && protocol.transport !== "stdio"))
+  if (status !== 200 || (stream === undefined && traitsOf(protocol).hasHeaders))
     return "not-offered";
   return stream?.end ? "lost-at-once" : "open";
 }

@@ -1,18 +1,18 @@
 import type { Failure } from "../../core/failure.ts";
 import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
-import { type Hold, overdueMs } from "../judges/cuts.ts";
-import type { ToolUse } from "../plan.ts";
-import { BARE, type Subject, type Visitor } from "../subject.ts";
-import type { Way } from "../ways.ts";
-import { AT_ONCE_MS, endedOnPurpose, holdOf } from "./holds.ts";
+import { BARE, type CheckContext, type ProbeClient } from "../harness/context.ts";
+import type { ToolUse } from "../harness/plan.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
+import { type Lifetime, overdueMs } from "../judges/cuts.ts";
+import { AT_ONCE_MS, endedOnPurpose, lifetimeOf } from "./lifetimes.ts";
 import { callTool } from "./tool-call.ts";
 
 export interface LongCall {
   /** Undefined where the call failed for a reason that says nothing about limits. */
-  hold?: Hold;
+  lifetime?: Lifetime;
   failure?: Failure | undefined;
-  visitor?: Visitor;
+  client?: ProbeClient;
   recording?: Recording | undefined;
 }
 
@@ -26,37 +26,37 @@ function patienceMs(holdMs: number, tracksProgress: boolean): number {
 }
 
 export async function longCall(
-  subject: Subject,
-  way: Way,
+  context: CheckContext,
+  variant: ProtocolVariant,
   use: ToolUse,
   tracksProgress: boolean,
 ): Promise<LongCall> {
-  const headers = subject.isBuiltIn ? BARE : {};
-  const visitedMs = performance.now();
-  const { value: visitor, failure } = await subject.visit(way, {
+  const headers = context.isBuiltIn ? BARE : {};
+  const connectingMs = performance.now();
+  const { value: client, failure } = await context.connect(variant, {
     headers,
-    timeoutMs: patienceMs(subject.lab.plan.holdMs, tracksProgress),
+    timeoutMs: patienceMs(context.harness.plan.holdMs, tracksProgress),
   });
   if (failure !== undefined) return { failure };
   // On a slow path, a refusal takes about as long as the handshake did.
-  const atOnceMs = AT_ONCE_MS + 2 * (performance.now() - visitedMs);
-  const attempt = () => callTool(subject, visitor, use, { tracksProgress });
+  const atOnceMs = AT_ONCE_MS + 2 * (performance.now() - connectingMs);
+  const attempt = () => callTool(context, client, use, { tracksProgress });
   const first = await attempt();
   const failedAtOnce = ({ failure, endMs, releasedMs }: Call) =>
     failure !== undefined && endMs - releasedMs < atOnceMs;
   const isFluke = failedAtOnce(first.call) && first.call.failure?.kind === "stream-cut";
-  const { call, recording } = isFluke && !visitor.session.ended ? await attempt() : first;
+  const { call, recording } = isFluke && !client.session.ended ? await attempt() : first;
   if (failedAtOnce(call)) return { failure: call.failure };
 
   // A limit counts from the start of the stream, which on legacy SSE is older than the call.
   const startMs = recording?.startMs ?? call.releasedMs;
-  const held = (fate: Hold["fate"], atMs: number) => ({
-    hold: holdOf(recording, fate, atMs, startMs),
-    visitor,
+  const held = (fate: Lifetime["fate"], atMs: number) => ({
+    lifetime: lifetimeOf(recording, fate, atMs, startMs),
+    client,
     recording,
   });
   const { kind, status = 0 } = call.failure ?? {};
-  const wasResumed = visitor.notices.resumed !== undefined;
+  const wasResumed = client.notices.resumed !== undefined;
   if (wasResumed && recording?.end && !endedOnPurpose(recording))
     return held("cut", recording.end.atMs);
   if (kind === undefined) return held("delivers", call.endMs);
@@ -66,17 +66,19 @@ export async function longCall(
   return { failure: call.failure };
 }
 
-const started = new WeakMap<Way, Promise<LongCall>[]>();
+const started = new WeakMap<ProtocolVariant, Promise<LongCall>[]>();
 
 /** The long call with progress. It is made once a round, and also shows `idle-stream` how a busy stream fares. */
 export function busyLongCall(
-  subject: Subject,
-  way: Way,
+  context: CheckContext,
+  variant: ProtocolVariant,
   use: ToolUse,
   round: number,
 ): Promise<LongCall> {
-  const calls = started.get(way) ?? [];
-  started.set(way, calls);
-  calls[round] ??= subject.lab.until(HEAD_START_MS).then(() => longCall(subject, way, use, true));
+  const calls = started.get(variant) ?? [];
+  started.set(variant, calls);
+  calls[round] ??= context.harness
+    .until(HEAD_START_MS)
+    .then(() => longCall(context, variant, use, true));
   return calls[round];
 }

@@ -3,9 +3,10 @@ import type { Recording } from "../../http/recording.ts";
 import type { Call, CallListener } from "../../mcp/call.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import { headerParamsOf } from "../../mcp/tools.ts";
-import type { ToolUse } from "../plan.ts";
-import type { Subject, Visitor } from "../subject.ts";
-import { streamOf } from "../watching.ts";
+import { traitsOf } from "../../transport/all.ts";
+import type { CheckContext, ProbeClient } from "../harness/context.ts";
+import type { ToolUse } from "../harness/plan.ts";
+import { streamOf } from "../harness/traffic.ts";
 
 const MAX_PROGRESS = 10_000;
 const ISO_TIME = /\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3,9}(Z|[+-]\d\d:\d\d)/;
@@ -26,12 +27,12 @@ let lastToken = 0;
 
 /** `onSent` gets the call's exchange while it is still under way. */
 export async function callTool(
-  { ways }: Subject,
-  visitor: Visitor,
+  { variants }: CheckContext,
+  client: ProbeClient,
   { name, args }: ToolUse,
   { tracksProgress = true, onSent = (_: ToolCall["recording"], _token: number) => {} } = {},
 ): Promise<ToolCall> {
-  const tool = ways.flatMap(({ tools = [] }) => tools).find((one) => one.name === name);
+  const tool = variants.flatMap(({ tools = [] }) => tools).find((one) => one.name === name);
   const spec = {
     method: "tools/call",
     params: { name, arguments: args },
@@ -48,10 +49,11 @@ export async function callTool(
   let recording: Recording | undefined;
   // A request that was turned away for its session never ran, so it is safe to send again.
   const call = await untilRouted(() => {
-    const known = visitor.recordings.length;
-    const answered = visitor.session.ask(spec, ++lastToken, onEvent);
-    recording =
-      visitor.protocol.transport === "legacy-sse" ? streamOf(visitor) : visitor.recordings[known];
+    const known = client.recordings.length;
+    const answered = client.session.ask(spec, ++lastToken, onEvent);
+    recording = traitsOf(client.protocol).livesOnOneStream
+      ? streamOf(client)
+      : client.recordings[known];
     onSent(recording, lastToken);
     return answered;
   });
@@ -60,10 +62,10 @@ export async function callTool(
 
 /** Calls the tool that makes a change. */
 export async function makeChange(
-  subject: Subject,
-  visitor: Visitor,
+  context: CheckContext,
+  client: ProbeClient,
   use: ToolUse,
 ): Promise<ToolCall> {
-  await subject.comparing;
-  return callTool(subject, visitor, use);
+  await context.comparing;
+  return callTool(context, client, use);
 }

@@ -1,14 +1,14 @@
-import { until } from "../core/waiting.ts";
-import type { HttpRequest } from "../http/handler.ts";
-import { Recording } from "../http/recording.ts";
-import { pathOf } from "../http/route.ts";
-import { Detector } from "../mcp/detect.ts";
-import { type Endpoint, openEndpoint } from "../mcp/endpoint.ts";
-import { secretsOf, type Target } from "../mcp/target.ts";
-import { holdArgumentSecrets } from "../scenario/workload-secrets.ts";
-import type { Secrets } from "../secrets/secrets.ts";
+import { until } from "../../core/waiting.ts";
+import type { HttpRequest } from "../../http/handler.ts";
+import { Recording } from "../../http/recording.ts";
+import { pathOf } from "../../http/route.ts";
+import { Detector } from "../../mcp/detect.ts";
+import { type Endpoint, openEndpoint } from "../../mcp/endpoint.ts";
+import { secretsOf, type Target } from "../../mcp/target.ts";
+import { holdArgumentSecrets } from "../../scenario/workload-secrets.ts";
+import type { Secrets } from "../../secrets/secrets.ts";
 import type { CheckPlan } from "./plan.ts";
-import { hooksFor, type Watched } from "./watching.ts";
+import { hooksFor, type Traffic } from "./traffic.ts";
 
 /** Of all that passes in one check. Past it, only the times of bytes are kept. */
 const MAX_RECORDED_CHARS = 64 * 2 ** 20;
@@ -19,7 +19,7 @@ const STALL_MS = 300;
 const BRIEF_MS = 4000;
 
 /** How one probe differs from the user's own client. */
-export interface Variation {
+export interface ProbeOptions {
   target?: Target;
   headers?: Record<string, string>;
   cookies?: boolean;
@@ -32,13 +32,13 @@ export interface Variation {
 }
 
 /** A client that is watched: it speaks through the same path as load does, and all of it is recorded. */
-export interface Probe extends Watched {
+export interface Probe extends Traffic {
   target: Target;
   detector: Detector;
 }
 
 /** Makes probes, and ends all of them when the check is over. */
-export class Lab {
+export class Harness {
   readonly plan: CheckPlan;
   readonly secrets: Secrets;
   readonly probes: Probe[] = [];
@@ -77,11 +77,11 @@ export class Lab {
     this.#lastBeatMs = nowMs;
   }
 
-  async probe(variation: Variation = {}): Promise<Probe> {
+  async probe(options: ProbeOptions = {}): Promise<Probe> {
     const { timeoutMs } = this.plan;
-    const { freshConnections, firstId = this.freshIds() } = variation;
-    const target = this.#vary(variation);
-    const watched: Watched = { recordings: [], notices: {} };
+    const { freshConnections, firstId = this.freshIds() } = options;
+    const target = this.#vary(options);
+    const traffic: Traffic = { recordings: [], notices: {} };
     const endpoint = await openEndpoint(target, {
       timeoutMs,
       freshConnections,
@@ -89,9 +89,9 @@ export class Lab {
       firstId,
       secrets: this.secrets,
       maxMessageBytes: this.plan.maxMessageBytes,
-      ...hooksFor(watched, this.#allowance),
+      ...hooksFor(traffic, this.#allowance),
     });
-    const probe = { target, detector: new Detector(endpoint), ...watched };
+    const probe = { target, detector: new Detector(endpoint), ...traffic };
     this.probes.push(probe);
     this.#endpoints.push(endpoint);
     if (this.isClosed) await this.close();
@@ -133,7 +133,7 @@ export class Lab {
     for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
   }
 
-  #vary({ target = this.plan.target, headers, cookies, http2 }: Variation): Target {
+  #vary({ target = this.plan.target, headers, cookies, http2 }: ProbeOptions): Target {
     if (target.kind !== "http") return target;
     return {
       ...target,

@@ -1,52 +1,52 @@
 import { formatMs } from "../../core/units.ts";
 import type { Recording } from "../../http/recording.ts";
 import { NEWEST_HANDSHAKE } from "../../mcp/protocol.ts";
+import type { CheckContext } from "../harness/context.ts";
+import type { Probe, ProbeOptions } from "../harness/harness.ts";
+import type { ToolUse } from "../harness/plan.ts";
+import { streamOf } from "../harness/traffic.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
 import { shapeOf } from "../judges/arrivals.ts";
-import type { Trial } from "../judges/buffering.ts";
-import type { Probe, Variation } from "../lab.ts";
-import type { ToolUse } from "../plan.ts";
-import type { Subject } from "../subject.ts";
-import { streamOf } from "../watching.ts";
-import type { Way } from "../ways.ts";
+import type { Observation } from "../judges/buffering.ts";
 import { openListener } from "./listener.ts";
 import { timeCall } from "./slow-call.ts";
 
 /** How long an event that is due at once may take. */
 const DUE_MS = 3000;
 
-type Probed = Trial & { probe?: Probe | undefined; recording?: Recording | undefined };
+type Probed = Observation & { probe?: Probe | undefined; recording?: Recording | undefined };
 
 /** One way to see whether events are held, which can be repeated with other headers or elsewhere. */
-export type Attempt = (variation: Variation) => Promise<Probed>;
+export type StreamTest = (options: ProbeOptions) => Promise<Probed>;
 
 const unclear = (words: string): Probed => ({ shape: { kind: "unclear", words } });
 
 export const slowCall =
-  (subject: Subject, way: Way, use: ToolUse): Attempt =>
-  async (variation) => {
-    const { value, failure } = await timeCall(subject, way, use, variation);
+  (context: CheckContext, variant: ProtocolVariant, use: ToolUse): StreamTest =>
+  async (options) => {
+    const { value, failure } = await timeCall(context, variant, use, options);
     if (failure?.code === "NO_ENDPOINT")
       return dueAtOnce("the endpoint event", undefined, undefined, undefined);
     if (failure !== undefined)
-      return unclear(`the call to "${use.name}" failed: ${subject.describe(failure)}`);
-    const { timing, visitor, recording } = value;
+      return unclear(`the call to "${use.name}" failed: ${context.describe(failure)}`);
+    const { timing, client, recording } = value;
     const hadEarlyHeaders = (timing.headersMs ?? Infinity) < (timing.eventsMs[0] ?? 0) / 4;
-    return { shape: shapeOf(timing), timing, hadEarlyHeaders, probe: visitor, recording };
+    return { shape: shapeOf(timing), timing, hadEarlyHeaders, probe: client, recording };
   };
 
 export const endpointEvent =
-  (subject: Subject): Attempt =>
-  async (variation) => {
+  (context: CheckContext): StreamTest =>
+  async (options) => {
     // The first contact has already waited for it in vain.
     const isRepeat =
-      subject.approach.failure?.code === "NO_ENDPOINT" &&
-      Object.keys(variation.headers ?? {}).length === 0;
-    const probe = isRepeat ? subject.approach.first : await subject.lab.probe(variation);
+      context.detection.failure?.code === "NO_ENDPOINT" &&
+      Object.keys(options.headers ?? {}).length === 0;
+    const probe = isRepeat ? context.detection.first : await context.harness.probe(options);
     const { failure } = isRepeat
-      ? subject.approach
-      : await probe.detector.attempt("legacy-sse", NEWEST_HANDSHAKE, DUE_MS);
+      ? context.detection
+      : await probe.detector.open("legacy-sse", NEWEST_HANDSHAKE, DUE_MS);
     if (failure !== undefined && failure.code !== "NO_ENDPOINT")
-      return unclear(`the probe failed: ${subject.describe(failure)}`);
+      return unclear(`the probe failed: ${context.describe(failure)}`);
     const stream = streamOf(probe);
     return dueAtOnce(
       "the endpoint event",
@@ -57,10 +57,10 @@ export const endpointEvent =
   };
 
 export const acknowledgement =
-  (subject: Subject, way: Way): Attempt =>
-  async (variation) => {
-    const { value: listener } = await openListener(subject, way, variation);
-    await subject.lab.until(
+  (context: CheckContext, variant: ProtocolVariant): StreamTest =>
+  async (options) => {
+    const { value: listener } = await openListener(context, variant, options);
+    await context.harness.until(
       listener ? DUE_MS : 0,
       () => listener?.acknowledgedMs ?? listener?.stream?.end,
     );
@@ -84,7 +84,7 @@ function dueAtOnce(
   const since = (atMs: number | undefined) => atMs && atMs - (recording?.startMs ?? atMs);
   const [headersMs, eventMs] = [since(recording?.headersMs), since(arrivedMs)];
   const waitedMs = Math.min(DUE_MS, since(recording?.end?.atMs) ?? DUE_MS);
-  const shape: Trial["shape"] =
+  const shape: Observation["shape"] =
     eventMs === undefined
       ? {
           kind: "held",

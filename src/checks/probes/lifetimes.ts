@@ -1,5 +1,5 @@
 import type { Recording } from "../../http/recording.ts";
-import type { Hold } from "../judges/cuts.ts";
+import type { Lifetime } from "../judges/cuts.ts";
 
 /** A stream that ends sooner has met no time limit. */
 export const AT_ONCE_MS = 250;
@@ -14,12 +14,12 @@ export const beatMs = (holdMs: number): number =>
 export const staggerMs = (holdMs: number): number => Math.min(2000, Math.max(300, holdMs / 20));
 
 /** A stream's state at `atMs`, counting from `startMs`. */
-export function holdOf(
+export function lifetimeOf(
   stream: Recording | undefined,
-  fate: Hold["fate"],
+  fate: Lifetime["fate"],
   atMs: number,
   startMs = stream?.startMs ?? atMs,
-): Hold {
+): Lifetime {
   const trafficMs =
     fate === "cut" && stream?.isWhole
       ? stream.reads.findLast((read) => read.atMs < atMs - LAST_GASP_MS)?.atMs

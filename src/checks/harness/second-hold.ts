@@ -1,5 +1,5 @@
-import { type Judgement, warn } from "./check.ts";
-import type { Subject } from "./subject.ts";
+import type { CheckContext } from "./context.ts";
+import { type Judgement, warn } from "./judgement.ts";
 
 const RETRY_MS = 500;
 
@@ -11,12 +11,12 @@ export interface Round {
 
 /** Holds once more where a restart would explain a failure: a limit strikes again, and a restart does not. */
 export async function unlessRestarted(
-  subject: Subject,
+  context: CheckContext,
   hold: (round: 0 | 1) => Promise<Round>,
 ): Promise<Judgement> {
   const { judgement: first, mayBeRestart } = await hold(0);
   if (first.status !== "fail" || !mayBeRestart) return first;
-  await comeBack(subject);
+  await comeBack(context);
   const { judgement: second } = await hold(1);
   if (second.status === "fail") return second;
   const summary = `All that was held was lost at one moment, as when the server restarts, so it was held again. ${second.summary}`;
@@ -25,15 +25,15 @@ export async function unlessRestarted(
     : warn(
         summary,
         { ...second.evidence, fault: "restart" },
-        second.fix ?? "Check again while the server is left alone.",
+        second.fix.length > 0 ? second.fix : "Check again while the server is left alone.",
       );
 }
 
-async function comeBack(subject: Subject): Promise<void> {
-  const { lab, ways } = subject;
-  const endMs = performance.now() + lab.plan.timeoutMs;
-  while (ways[0] && !lab.isClosed && performance.now() < endMs) {
-    if ((await subject.visit(ways[0])).value) return;
-    await lab.until(RETRY_MS);
+async function comeBack(context: CheckContext): Promise<void> {
+  const { harness, variants } = context;
+  const endMs = performance.now() + harness.plan.timeoutMs;
+  while (variants[0] && !harness.isClosed && performance.now() < endMs) {
+    if ((await context.connect(variants[0])).value) return;
+    await harness.until(RETRY_MS);
   }
 }

@@ -3,14 +3,15 @@ import { counted } from "../../core/units.ts";
 import type { Call } from "../../mcp/call.ts";
 import { handshake } from "../../mcp/handshake.ts";
 import { ping } from "../../mcp/listen.ts";
+import { traitsOf } from "../../transport/all.ts";
 import { reproduction } from "../advice/curl.ts";
 import { fixFor } from "../advice/fixes.ts";
-import { fail, type Judgement, notTested, pass } from "../check.ts";
+import type { CheckContext } from "../harness/context.ts";
+import type { Probe } from "../harness/harness.ts";
+import { fail, type Judgement, notTested, pass } from "../harness/judgement.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
 import { countLost, misroutingOf, type Routing } from "../judges/routing.ts";
-import type { Probe } from "../lab.ts";
-import type { Subject } from "../subject.ts";
-import type { Way } from "../ways.ts";
-import { clientsFor } from "./sample.ts";
+import { clientsFor } from "./sample-size.ts";
 
 const REQUESTS = 5;
 const PATIENCE_MS = 2000;
@@ -19,17 +20,20 @@ const ENOUGH_LOST = 20;
 const ENOUGH_FRUITLESS = 2;
 
 /** Whether each request reaches the instance that has its session. */
-export async function affinity(subject: Subject, way: Way): Promise<Judgement> {
+export async function affinity(
+  context: CheckContext,
+  variant: ProtocolVariant,
+): Promise<Judgement> {
   const probes: Probe[] = [];
   const route = async (cookies?: true): Promise<Routing> => {
     const routing: Routing = [];
-    for (const index of range(clientsFor(subject))) {
-      const probe = await subject.probe({
+    for (const index of range(clientsFor(context))) {
+      const probe = await context.probe({
         freshConnections: index % 2 === 1,
         ...(cookies && { cookies }),
       });
       probes.push(probe);
-      routing.push(await trySession(probe, way));
+      routing.push(await trySession(probe, variant));
       const fruitless = routing.filter((found) => found.length < REQUESTS / 2).length;
       if (countLost(routing) > ENOUGH_LOST || fruitless > ENOUGH_FRUITLESS) break;
     }
@@ -58,27 +62,32 @@ export async function affinity(subject: Subject, way: Way): Promise<Judgement> {
     probe.recordings.find(
       ({ status, request }) => request.method === "POST" && (status === 404 || status === 400),
     );
-  const isLegacy = way.protocol.transport === "legacy-sse";
+  const isLegacy = traitsOf(variant.protocol).livesOnOneStream;
   const probe = probes.find(lostIn);
-  const curl = probe && !isLegacy ? reproduction(subject.lab, probe, lostIn(probe)) : undefined;
+  const curl = probe && !isLegacy ? reproduction(context.harness, probe, lostIn(probe)) : undefined;
   const evidence = { pattern: misrouting.pattern, lost: countLost(routing), requests };
   return fail(
     misrouting.words,
     evidence,
-    fixFor(subject.lab, isLegacy ? "addressAffinity" : "affinity", curl),
+    fixFor(context.harness, isLegacy ? "addressAffinity" : "affinity", curl),
   );
 }
 
 /** Whether each request of one new session found it. Other failures say nothing either way. */
-async function trySession({ detector, recordings }: Probe, way: Way): Promise<boolean[]> {
+async function trySession(
+  { detector, recordings }: Probe,
+  variant: ProtocolVariant,
+): Promise<boolean[]> {
   const found: boolean[] = [];
-  const session = detector.newSession(way.protocol, PATIENCE_MS);
+  const session = detector.newSession(variant.protocol, PATIENCE_MS);
   const note = async (send: () => Promise<Call>) => {
     const call = await send();
     const kind = call.failure?.kind;
     // Some legacy servers never answer a POST for a session that they do not know.
     const isIgnored =
-      kind === "timeout" && way.protocol.transport === "legacy-sse" && call.headersMs === undefined;
+      kind === "timeout" &&
+      traitsOf(variant.protocol).livesOnOneStream &&
+      call.headersMs === undefined;
     const namedSession = recordings.length > 1;
     if (kind === "session-lost" || isIgnored) found.push(false);
     else if (namedSession && (kind === undefined || kind === "rpc-error")) found.push(true);
@@ -87,7 +96,7 @@ async function trySession({ detector, recordings }: Probe, way: Way): Promise<bo
   await handshake(session, note);
   for (const _ of range(found.length > 0 ? REQUESTS : 0)) {
     const known = found.length;
-    const { failure } = await note(() => ping({ session, protocol: way.protocol }));
+    const { failure } = await note(() => ping({ session, protocol: variant.protocol }));
     if (failure?.kind === "timeout" && found.length === known) break;
   }
   await detector.close();

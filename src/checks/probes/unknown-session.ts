@@ -1,30 +1,41 @@
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping } from "../../mcp/listen.ts";
-import { couldNotProbe, fail, type Judgement, pass, THROTTLED, warn } from "../check.ts";
-import type { Subject } from "../subject.ts";
-import { exchangeOf } from "../watching.ts";
-import type { Way } from "../ways.ts";
+import { traitsOf } from "../../transport/all.ts";
+import type { CheckContext } from "../harness/context.ts";
+import {
+  couldNotProbe,
+  fail,
+  type Judgement,
+  pass,
+  THROTTLED,
+  warn,
+} from "../harness/judgement.ts";
+import { exchangeOf } from "../harness/traffic.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
 
 const PING_MS = 5000;
 
 /** Whether a client is told to start again when its session is gone. */
-export async function unknownSession(subject: Subject, way: Way): Promise<Judgement | undefined> {
-  if (!way.hasSession) return undefined;
-  const { lab } = subject;
-  const { value: visitor, failure } = await subject.visit(way, { timeoutMs: PING_MS });
-  if (failure !== undefined) return couldNotProbe(subject, failure);
-  const known = await untilRouted(() => ping(visitor));
-  const request = exchangeOf(visitor, known)?.request;
-  await visitor.detector.close();
+export async function unknownSession(
+  context: CheckContext,
+  variant: ProtocolVariant,
+): Promise<Judgement | undefined> {
+  if (!variant.hasSession) return undefined;
+  const { harness } = context;
+  const { value: client, failure } = await context.connect(variant, { timeoutMs: PING_MS });
+  if (failure !== undefined) return couldNotProbe(context, failure);
+  const known = await untilRouted(() => ping(client));
+  const request = exchangeOf(client, known)?.request;
+  await client.detector.close();
   // Silence for an unknown session means nothing where a known one gets none either.
-  if (known.failure?.kind === "timeout") return couldNotProbe(subject, known.failure);
+  if (known.failure?.kind === "timeout") return couldNotProbe(context, known.failure);
   if (request === undefined) return undefined;
 
   // Where the server would not end the session, or may not have noticed yet, a changed id stands in.
-  const isLegacy = way.protocol.transport === "legacy-sse";
+  const isLegacy = traitsOf(variant.protocol).livesOnOneStream;
   const wasEnded =
     !isLegacy &&
-    visitor.recordings.some(
+    client.recordings.some(
       ({ request, status = 500 }) => request.method === "DELETE" && status < 300,
     );
   const changed = (id: string) =>
@@ -32,7 +43,7 @@ export async function unknownSession(subject: Subject, way: Way): Promise<Judgem
   const headers = request.headers.map((value, at) =>
     request.headers[at - 1] === "mcp-session-id" ? changed(value) : value,
   );
-  const { status } = await lab.fetch(await subject.probe(), {
+  const { status } = await harness.fetch(await context.probe(), {
     ...request,
     headers,
     path: isLegacy ? changed(request.path) : request.path,

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import type { JsonObject } from "../core/json.ts";
-import type { Limits } from "../mcp/endpoint.ts";
-import type { Target } from "../mcp/target.ts";
-import { plainJson } from "../scenario/flow-schema.ts";
-import { limitFields } from "../scenario/load-schema.ts";
-import { check, dotted, type Locate, refuse } from "../scenario/problems.ts";
-import { httpUrl, targetSchema } from "../scenario/target-schema.ts";
-import { duration, keys, oneOf, wholeNumber } from "../scenario/values.ts";
-import { CHECK_IDS, type CheckId } from "./all.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { Limits } from "../../mcp/endpoint.ts";
+import type { Target } from "../../mcp/target.ts";
+import { plainJson } from "../../scenario/flow-schema.ts";
+import { limitFields } from "../../scenario/load-schema.ts";
+import { check, dotted, type Locate, refuse } from "../../scenario/problems.ts";
+import { httpUrl, targetSchema } from "../../scenario/target-schema.ts";
+import { duration, keys, oneOf, wholeNumber } from "../../scenario/values.ts";
+import { CHECK_IDS, type CheckId } from "./ids.ts";
 
 const toolName = z.string().min(1, "must name a tool").optional();
 

@@ -1,23 +1,23 @@
-import { StartError } from "../core/start-error.ts";
-import type { Tool } from "../mcp/lists.ts";
-import { argumentsOf, callProblems, requiredOf, typesOf } from "../mcp/tools.ts";
-import type { Lab } from "./lab.ts";
+import { StartError } from "../../core/start-error.ts";
+import type { Tool } from "../../mcp/lists.ts";
+import { argumentsOf, callProblems, requiredOf, typesOf } from "../../mcp/tools.ts";
+import { beatMs } from "../probes/lifetimes.ts";
+import type { Harness } from "./harness.ts";
 import type { NamedTools, ToolUse } from "./plan.ts";
-import { beatMs } from "./probes/holds.ts";
-import type { Way } from "./ways.ts";
+import type { ProtocolVariant } from "./variants.ts";
 
 /** The tools that the checks may call. One that cannot work is the user's mistake. */
 export function toolsToCall(
-  { plan, secrets }: Lab,
-  way: Way | undefined,
+  { plan, secrets }: Harness,
+  variant: ProtocolVariant | undefined,
   isBuiltIn: boolean,
 ): NamedTools {
   const named: NamedTools = {
     ...(isBuiltIn && builtInTools(plan.holdMs)),
     ...Object.fromEntries(Object.entries(plan.tools).filter(([, use]) => use !== undefined)),
   };
-  if (way?.tools === undefined) return named;
-  const { tools, protocol } = way;
+  if (variant?.tools === undefined) return named;
+  const { tools, protocol } = variant;
   if (named.echo) named.echo = withStringArgument(named.echo, tools);
   const problems = Object.values(named).flatMap(
     ({ name, args }: ToolUse) => callProblems(name, args, tools, protocol).problems,

@@ -3,32 +3,42 @@ import { inLanes } from "../../core/waiting.ts";
 import type { Call } from "../../mcp/call.ts";
 import { ping } from "../../mcp/listen.ts";
 import { isModern } from "../../mcp/protocol.ts";
-import { couldNotProbe, fail, type Judgement, notTested, pass, wasTurnedAway } from "../check.ts";
-import { callTool } from "../probes/tool-call.ts";
-import type { Subject } from "../subject.ts";
-import type { Way } from "../ways.ts";
-import { LEAST_CLIENTS as CALLS } from "./sample.ts";
+import type { CheckContext } from "../harness/context.ts";
+import {
+  couldNotProbe,
+  fail,
+  type Judgement,
+  notTested,
+  pass,
+  wasTurnedAway,
+} from "../harness/judgement.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
+import { LEAST_CLIENTS as CALLS } from "./sample-size.ts";
+import { callTool } from "./tool-call.ts";
 
 /** Whether any instance accepts the `requestState` that another gave out. */
-export async function inputRounds(subject: Subject, way: Way): Promise<Judgement | undefined> {
-  const { quick, echo, slow } = subject.tools;
-  if (!isModern(way.protocol) || subject.isBuiltIn) return undefined;
-  const { value: visitor } = await subject.visit(way, { freshConnections: true });
+export async function inputRounds(
+  context: CheckContext,
+  variant: ProtocolVariant,
+): Promise<Judgement | undefined> {
+  const { quick, echo, slow } = context.tools;
+  if (!isModern(variant.protocol) || context.isBuiltIn) return undefined;
+  const { value: client } = await context.connect(variant, { freshConnections: true });
   for (const use of [quick, echo, slow]) {
-    if (!visitor || !use || (await callTool(subject, visitor, use)).call.rounds === 0) continue;
+    if (!client || !use || (await callTool(context, client, use)).call.rounds === 0) continue;
     const calls: Pick<Call, "rounds" | "failure">[] = [];
     await inLanes(3, range(CALLS), async (index) => {
-      const made = callTool(subject, visitor, use);
-      if (index % 2 === 0) await ping(visitor);
+      const made = callTool(context, client, use);
+      if (index % 2 === 0) await ping(client);
       const { rounds, failure } = (await made).call;
       calls.push({ rounds, failure });
     });
-    return judgeRounds(subject, calls);
+    return judgeRounds(context, calls);
   }
   return undefined;
 }
 
-function judgeRounds(subject: Subject, calls: Pick<Call, "rounds" | "failure">[]): Judgement {
+function judgeRounds(context: CheckContext, calls: Pick<Call, "rounds" | "failure">[]): Judgement {
   const asked = calls.filter(({ rounds }) => rounds > 0);
   const failures = asked.flatMap(({ failure }) => failure ?? []);
   const refused = failures.filter((one) => one.kind !== "stream-cut" && !wasTurnedAway(one));
@@ -39,10 +49,10 @@ function judgeRounds(subject: Subject, calls: Pick<Call, "rounds" | "failure">[]
       return pass(`${accepted} calls that needed input were accepted in their next round.`);
     const failure = calls.find((call) => call.failure)?.failure;
     return failure
-      ? couldNotProbe(subject, failure)
+      ? couldNotProbe(context, failure)
       : notTested("Too few calls needed input.", "Name a tool that always asks with --tool.");
   }
-  const seen = `${refused.length} of ${asked.length} calls that needed input failed in their next round: ${subject.describe(example)}.`;
+  const seen = `${refused.length} of ${asked.length} calls that needed input failed in their next round: ${context.describe(example)}.`;
   // A tool may fail, or ask for ever, simply because we decline what it asks.
   if (accepted === 0 && (example.kind === "tool-error" || example.kind === "protocol"))
     return notTested(seen, "Name a tool that succeeds when its question is declined.");

@@ -1,19 +1,19 @@
-import type { NoticeKind } from "../core/notice.ts";
-import type { Allowance, Recording } from "../http/recording.ts";
-import type { Call } from "../mcp/call.ts";
+import type { NoticeKind } from "../../core/notice.ts";
+import type { Allowance, Recording } from "../../http/recording.ts";
+import type { Call } from "../../mcp/call.ts";
 
 const MAX_RECORDINGS = 1000;
 /** A request this small is kept even once the allowance is spent, as checks repeat such requests. */
 const SMALL_CHARS = 4096;
 
 /** What one client sent and was told. */
-export interface Watched {
+export interface Traffic {
   recordings: Recording[];
   notices: Partial<Record<NoticeKind, { count: number; example: string | undefined }>>;
 }
 
 /** The hooks that fill `watched`, within an allowance that all clients share. */
-export const hooksFor = ({ recordings, notices }: Watched, allowance: Allowance) => ({
+export const hooksFor = ({ recordings, notices }: Traffic, allowance: Allowance) => ({
   notify(kind: NoticeKind, example?: string): void {
     notices[kind] ??= { count: 0, example };
     notices[kind].count++;
@@ -32,9 +32,9 @@ export const hooksFor = ({ recordings, notices }: Watched, allowance: Allowance)
 });
 
 /** The GET that a client holds open. */
-export const streamOf = ({ recordings }: Watched): Recording | undefined =>
+export const streamOf = ({ recordings }: Traffic): Recording | undefined =>
   recordings.findLast(({ request }) => request.method === "GET");
 
 /** The POST that carried a call. */
-export const exchangeOf = ({ recordings }: Watched, { body }: Call): Recording | undefined =>
+export const exchangeOf = ({ recordings }: Traffic, { body }: Call): Recording | undefined =>
   recordings.findLast(({ request }) => request.body === body);

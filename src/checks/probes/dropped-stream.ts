@@ -2,12 +2,13 @@ import { formatMs } from "../../core/units.ts";
 import type { Recording } from "../../http/recording.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping, wasAnswered } from "../../mcp/listen.ts";
+import { traitsOf } from "../../transport/all.ts";
 import { fixFor } from "../advice/fixes.ts";
-import { fail, type Judgement, pass, THROTTLED, warn } from "../check.ts";
-import { openListener } from "../probes/listener.ts";
-import type { Subject } from "../subject.ts";
-import { streamOf } from "../watching.ts";
-import type { Way } from "../ways.ts";
+import type { CheckContext } from "../harness/context.ts";
+import { fail, type Judgement, pass, THROTTLED, warn } from "../harness/judgement.ts";
+import { streamOf } from "../harness/traffic.ts";
+import type { ProtocolVariant } from "../harness/variants.ts";
+import { openListener } from "./listener.ts";
 
 /** The official client tries to reopen its stream twice within this time, and then gives up. */
 const CLIENT_RETRIES_MS = 3000;
@@ -15,10 +16,13 @@ const CLIENT_RETRIES_MS = 3000;
 const NOTICED_MS = 35_000;
 
 /** Whether a session's GET stream can be opened again after a drop. */
-export async function droppedStream(subject: Subject, way: Way): Promise<Judgement | undefined> {
-  if (!way.hasSession || way.protocol.transport !== "streamable-http") return undefined;
-  const { lab } = subject;
-  const { value: listener } = await openListener(subject, way);
+export async function droppedStream(
+  context: CheckContext,
+  variant: ProtocolVariant,
+): Promise<Judgement | undefined> {
+  if (!variant.hasSession || !traitsOf(variant.protocol).hasReplyStreams) return undefined;
+  const { harness } = context;
+  const { value: listener } = await openListener(context, variant);
   if (listener?.stream === undefined || listener.stream.end) return undefined;
   const droppedMs = performance.now();
   listener.stream.cut();
@@ -29,8 +33,9 @@ export async function droppedStream(subject: Subject, way: Way): Promise<Judgeme
   const latest = () => (streamOf(listener) === listener.stream ? undefined : streamOf(listener));
   const isDecided = (get = latest()) =>
     get && (isAccepted(get) || (get.end && get.status !== 409 && (get.status ?? 500) < 500));
-  await lab.until(Math.max(CLIENT_RETRIES_MS + 1000, Math.min(lab.plan.holdMs, NOTICED_MS)), () =>
-    isDecided(),
+  await harness.until(
+    Math.max(CLIENT_RETRIES_MS + 1000, Math.min(harness.plan.holdMs, NOTICED_MS)),
+    () => isDecided(),
   );
   const gets = listener.recordings.filter(
     (one) => one.request.method === "GET" && one !== listener.stream,
@@ -60,6 +65,6 @@ export async function droppedStream(subject: Subject, way: Way): Promise<Judgeme
   return (accepted || tookMs < NOTICED_MS ? warn : fail)(
     `${summary} for ${accepted ? "" : "at least "}${formatMs(tookMs)}. The official client gives up in about 3 s, and then misses notifications.`,
     evidence,
-    fixFor(lab, "abort"),
+    fixFor(harness, "abort"),
   );
 }

@@ -1,0 +1,20 @@
+/** Every check, in the order of the report. */
+export const CHECK_IDS = [
+  "connect",
+  "framing",
+  "eras",
+  "buffering",
+  "idle-stream",
+  "long-call",
+  "idle-connection",
+  "idle-session",
+  "instances",
+  "isolation",
+  "notifications",
+  "recovery",
+  "resume",
+  "auth",
+  "cors",
+] as const;
+
+export type CheckId = (typeof CHECK_IDS)[number];
