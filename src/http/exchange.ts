@@ -153,9 +153,11 @@ export abstract class HttpExchange implements Exchange, Expiring {
       );
       return;
     }
-    const problem = to?.origin === url.origin ? "in a loop" : "to another origin";
+    const isLoop = to?.origin === url.origin;
+    const problem = isLoop ? "in a loop" : "to another origin";
+    const code = isLoop ? "REDIRECT_LOOP" : undefined;
     const reason = `HTTP ${status} redirects ${problem}`;
-    handler.onError({ kind: "http", reason, detail, status }, performance.now());
+    handler.onError({ kind: "http", reason, detail, status, code }, performance.now());
   }
 
   #stopListening(): void {
@@ -168,7 +170,7 @@ export abstract class HttpExchange implements Exchange, Expiring {
 function classify(error: Error, wasSent: boolean): Failure {
   if (!wasSent) return systemFailure("connect", "cannot connect", error);
   return breaksHttp(error)
-    ? systemFailure("protocol", "the reply is not valid HTTP", error)
+    ? { ...systemFailure("protocol", "the reply is not valid HTTP", error), code: "INVALID_HTTP" }
     : systemFailure("stream-cut", "the connection ended before the response", error);
 }
 

@@ -69,6 +69,7 @@ function join(pieces: Buffer[], bytes: number): Buffer {
 export const tooLarge = (maxBytes: number): Failure => ({
   kind: "too-large",
   reason: `a message is larger than --max-message (${formatBytes(maxBytes)})`,
+  code: "MAX_MESSAGE",
 });
 
 /** A UTF-16 unit is at most three bytes, so most texts need no counting. */

@@ -1,6 +1,9 @@
 import type { Failure } from "../core/failure.ts";
 import type { Target } from "./target.ts";
 
+const DAMAGED =
+  "The reply was damaged, by the server or on the way. `mcp-soak check` may show how.";
+
 const BY_CODE: [RegExp, string][] = [
   [/^ECONNREFUSED$/, "Nothing listens there. Check that the server is running, and its port."],
   [
@@ -43,6 +46,9 @@ const BY_CODE: [RegExp, string][] = [
     /^ENDLESS_LIST$/,
     "The last page of a list must have no `nextCursor`. Mend that, or raise the limit if it has a flag.",
   ],
+  [/^REDIRECT_LOOP$/, "Mend the redirect, most often one that adds or drops a final slash."],
+  [/^MAX_MESSAGE$/, "Raise --max-message."],
+  [/^NOT_UTF8$/, DAMAGED],
   [/^MALFORMED$/, "The server breaks the specification, and the official clients refuse it too."],
 ];
 
@@ -55,7 +61,7 @@ export function adviceFor(failure: Failure, target: Target): string {
   if (target.kind === "stdio" && failure.kind !== "protocol" && failure.kind !== "rpc-error") {
     return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
   }
-  const { kind, reason, status = 0 } = failure;
+  const { kind, code, status = 0 } = failure;
   if (status === 401 && target.kind === "http" && target.auth)
     return "The server refuses the token. Check its audience and scope, and who issued it.";
   if (status === 401) {
@@ -71,19 +77,16 @@ export function adviceFor(failure: Failure, target: Target): string {
     return "Requests reach an instance that lacks their session. `mcp-soak check` shows how.";
   }
   if (status >= 500) return "The server, or the backend of its proxy, is down. See its log.";
-  if (/redirects in a loop/.test(reason))
-    return "Mend the redirect, most often one that adds or drops a final slash.";
   if (status >= 300 && status < 400) {
     return "Credentials never follow a redirect elsewhere. If you trust that address, use it as the URL.";
   }
   if (kind === "timeout") return "If the server is only slow to start, raise --timeout.";
-  if (kind === "too-large")
-    return /--max-message/.test(reason) ? "Raise --max-message." : "That limit is fixed.";
+  if (kind === "too-large") return "That limit is fixed.";
   const mayWantTls = status === 0 && target.kind === "http" && target.url.startsWith("http:");
-  if (kind === "stream-cut" || /not valid/.test(reason)) {
-    return mayWantTls && !/UTF-8/.test(reason)
+  if (kind === "stream-cut" || code === "INVALID_HTTP") {
+    return mayWantTls
       ? "If that port speaks TLS, use https:// in the URL. Otherwise see the server's log."
-      : "The reply was damaged, by the server or on the way. `mcp-soak check` may show how.";
+      : DAMAGED;
   }
   if (target.protocol ?? target.transport) {
     return "Check the address, or leave out --protocol and --transport to have them detected.";

@@ -5,6 +5,7 @@ import { malformed } from "./judge.ts";
 
 /** As the official client. */
 const MAX_INPUT_ROUNDS = 10;
+/** Far above any real use. It bounds the size of our answer. */
 const MAX_INPUT_REQUESTS = 1000;
 const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
 const NOT_FOUND = { error: { code: -32601, message: "Method not found" } };

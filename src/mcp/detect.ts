@@ -17,7 +17,9 @@ export interface OpenSession extends ServerDescription {
 
 /** The `endpoint` event is due at once, so a long wait for it proves nothing more. */
 const ENDPOINT_MS = 5000;
+/** A server that is running answers its first request sooner than this. */
 const SILENCE_MS = 1000;
+/** With two backends, all of these miss the session once in 256. */
 const MISROUTED_TRIES = 8;
 
 /** Behind a balancer that forgets sessions, the run must still start, to show how many it loses. */
@@ -108,7 +110,7 @@ export class Detector {
 
     if (protocol === undefined || protocol === MODERN_VERSION) {
       const modern = await this.open("streamable-http", MODERN_VERSION);
-      if (protocol !== undefined || !suggestsOlder(modern)) return modern;
+      if (protocol !== undefined || !(suggestsOlder(modern) || choked(modern))) return modern;
     }
     const older = await this.open("streamable-http", version);
     if (transport !== undefined || !suggestsOlder(older)) return older;
@@ -152,6 +154,10 @@ function explainUnopened(failure: Failure, waitedMs: number): Failure {
   const reason = `no endpoint event before the stream was cut, after ${formatMs(waitedMs)}`;
   return { kind: failure.kind, reason, code: "NO_ENDPOINT" };
 }
+
+/** Stateless servers on the Java SDK answer a method that they do not know with 500. */
+const choked = ({ failure }: Outcome<OpenSession>): boolean =>
+  failure?.status === 500 || failure?.status === 501;
 
 /** Refusals, outages and silence say nothing about the era. */
 function suggestsOlder(outcome: Outcome<OpenSession>): boolean {

@@ -17,6 +17,7 @@ import {
 } from "./protocol.ts";
 import type { Session } from "./session.ts";
 
+/** A name is only ever shown, so a longer one is not kept. */
 const MAX_NAME_CHARS = 1000;
 const UNSUPPORTED_REVISION = -32022;
 /** A wrong header or a missing capability: only a 2026-07-28 server has these codes. */
@@ -53,23 +54,6 @@ export async function handshake(
   const failure = session.ended ?? (await openTransport(session, openMs));
   if (failure !== undefined) return { failure };
   return isModern(session.protocol) ? discover(session) : initialize(session, resend);
-}
-
-export interface HandshakeObserver {
-  onHandshake(startMs: number, endMs: number, failure: Failure | undefined): void;
-}
-
-/** A simulated user's handshake. One that is no longer wanted by its end has no outcome, and is not counted. */
-export async function countedHandshake(
-  session: Session,
-  observer: HandshakeObserver,
-  isWanted: () => boolean,
-): Promise<Outcome<ServerDescription> | undefined> {
-  const startMs = performance.now();
-  const outcome = await handshake(session);
-  if (!isWanted()) return undefined;
-  observer.onHandshake(startMs, performance.now(), outcome.failure);
-  return outcome;
 }
 
 async function openTransport(

@@ -21,7 +21,7 @@ export const malformed = (reason: string, text?: string, code?: string): Failure
   code,
 });
 
-export const NOT_UTF8 = malformed("the reply is not valid UTF-8");
+export const NOT_UTF8 = malformed("the reply is not valid UTF-8", undefined, "NOT_UTF8");
 
 /** What is wrong with a response that has the right id, if anything. */
 export function judge(method: string, { result, error }: JsonObject, text: string) {

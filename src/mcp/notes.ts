@@ -3,6 +3,7 @@ import { within } from "../core/waiting.ts";
 import { Call } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
 
+/** Enough for a cancellation to cross any network, and short enough to wait for at the end. */
 const FLUSH_MS = 1000;
 
 /** A session's notifications and answers that the server has yet to accept. */

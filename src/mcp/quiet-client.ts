@@ -1,15 +1,15 @@
-import { backOffMs } from "../core/waiting.ts";
 import type { StreamEnd } from "../transport/transport.ts";
 import { Call } from "./call.ts";
-import type { Endpoint, Link } from "./endpoint.ts";
-import { type Capabilities, countedHandshake, type HandshakeObserver } from "./handshake.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { Capabilities, ServerDescription } from "./handshake.ts";
 import { subscription } from "./listen.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request } from "./request.ts";
-import { Session } from "./session.ts";
+import type { Session } from "./session.ts";
+import { type HandshakeObserver, SessionKeeper, type SessionUser } from "./session-keeper.ts";
 
-/** Real clients wait about a second before they reconnect. */
-const FIRST_ATTEMPT = 4;
+/** A server that has nothing to grant ends the subscription this soon, and would again. */
+const DECLINED_WITHIN_MS = 1000;
 
 export interface StreamObserver extends HandshakeObserver {
   onOpen(): void;
@@ -17,54 +17,49 @@ export interface StreamObserver extends HandshakeObserver {
 }
 
 /** A user who is connected and doing nothing: one long-lived stream, opened again whenever it ends. */
-export class QuietClient {
+export class QuietClient implements SessionUser {
+  /** Real clients wait about a second before they reconnect. */
+  readonly firstRetry = 4;
   readonly #endpoint: Endpoint;
-  readonly #protocol: Protocol;
   readonly #observer: StreamObserver;
-  readonly #link: Link;
-  #session: Session | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #failures = 0;
+  readonly #keeper: SessionKeeper;
   #isOpen = false;
-  #isStopped = false;
+  #hadStream = false;
 
   constructor(endpoint: Endpoint, protocol: Protocol, observer: StreamObserver) {
     this.#endpoint = endpoint;
-    this.#protocol = protocol;
     this.#observer = observer;
-    this.#link = endpoint.newLink();
+    this.#keeper = new SessionKeeper(endpoint, protocol, observer, this);
   }
 
   /** Resolves after the first attempt. If that fails, others follow by themselves. */
-  async open(): Promise<void> {
-    const session = new Session(this.#endpoint, this.#link, this.#protocol);
-    this.#session = session;
-    const outcome = await countedHandshake(session, this.#observer, () => !this.#isStopped);
-    if (outcome === undefined) return;
-    if (outcome.failure !== undefined) return this.#startOver(session);
-
-    session.streams = { onStart: () => this.#started(), onEnd: (end) => this.#ended(session, end) };
-    session.watch(() => this.#startOver(session));
-    if (isModern(this.#protocol)) this.#subscribe(session, outcome.value.capabilities);
-    else if (session.transport.listen) session.transport.listen();
-    else this.#started();
-    this.#link.agent?.keepNoIdleConnections();
+  open(): Promise<void> {
+    return this.#keeper.open();
   }
 
   stop(): void {
-    this.#isStopped = true;
-    clearTimeout(this.#timer);
+    this.#keeper.stop();
   }
 
-  async close(politely: boolean): Promise<void> {
-    this.stop();
-    this.#session?.abandonCalls();
-    await this.#session?.close(politely);
-    this.#link.close();
+  close(politely: boolean): Promise<void> {
+    return this.#keeper.close(politely);
+  }
+
+  onOpened(session: Session, { capabilities }: ServerDescription): void {
+    this.#hadStream = false;
+    session.streams = {
+      onStart: () => this.#started(session),
+      onEnd: (end) => this.#ended(session, end),
+    };
+    session.watch(() => this.#startOver(session));
+    if (isModern(session.protocol)) this.#subscribe(session, capabilities);
+    else if (session.transport.listen) session.transport.listen();
+    else this.#started(session);
+    this.#keeper.link.agent?.keepNoIdleConnections();
   }
 
   #subscribe(session: Session, capabilities: Capabilities | undefined): void {
-    const request = new Request(this.#protocol, subscription(capabilities));
+    const request = new Request(session.protocol, subscription(capabilities));
     const onSettled = ({
       failure,
       releasedMs,
@@ -79,27 +74,27 @@ export class QuietClient {
         status: headersMs ? 200 : 0,
         wasAsked: failure === undefined,
       });
-      // A server that has nothing to grant says so at once, and would again.
       const isDeclined =
-        failure?.kind === "rpc-error" || (failure === undefined && atMs - releasedMs < 1000);
+        failure?.kind === "rpc-error" ||
+        (failure === undefined && atMs - releasedMs < DECLINED_WITHIN_MS);
       if (!isDeclined) this.#startOver(session);
     };
     const call = new Call(this.#endpoint, { onSettled }, request);
     this.#endpoint.deadlines.delete(call);
-    session.onNotification = () => this.#started();
+    session.onNotification = () => this.#started(session);
     session.send(call, request);
   }
 
-  #started(): void {
-    if (this.#isOpen || this.#isStopped) return;
+  #started(session: Session): void {
+    if (this.#isOpen || !this.#keeper.keeps(session)) return;
+    this.#hadStream = true;
     this.#isOpen = true;
     this.#observer.onOpen();
   }
 
   #ended(session: Session, { openedMs, lastByteMs, atMs, status, wasAsked }: StreamEnd): void {
-    if (this.#isStopped) return;
+    if (!this.#keeper.keeps(session)) return;
     if (this.#isOpen) {
-      this.#failures = 0;
       this.#observer.onEnd(
         wasAsked ? undefined : { atMs, ageMs: atMs - openedMs, silenceMs: atMs - lastByteMs },
       );
@@ -110,11 +105,9 @@ export class QuietClient {
   }
 
   #startOver(session: Session): void {
-    if (this.#session !== session || this.#isStopped) return;
+    if (!this.#keeper.keeps(session)) return;
     if (this.#isOpen) this.#observer.onEnd(undefined);
     this.#isOpen = false;
-    this.#session = undefined;
-    void session.close(false);
-    this.#timer = setTimeout(() => void this.open(), backOffMs(FIRST_ATTEMPT + this.#failures++));
+    this.#keeper.replace(session, this.#hadStream);
   }
 }

@@ -12,6 +12,9 @@ import { Pending } from "./pending.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request, type RequestSpec } from "./request.ts";
 
+/** A round that asks for nothing means "not yet". The official client waits this long before the next. */
+const POLL_MS = 250;
+/** Enough for any burst of timeouts, and a bound on memory over a soak. */
 const MAX_REMEMBERED_IDS = 1000;
 /** Each pending call may await one answer. Past this many more, each of which costs a connection, it is a flood. */
 const SPARE_ANSWERS = 64;
@@ -173,7 +176,7 @@ export class Session implements Inbox, CallOwner {
     const call = this.#pending.withId(isAnonymous && via instanceof Call ? via.id : message.id);
     if (via !== undefined && via !== call) {
       via.settle(malformed("the reply has the wrong id", text), atMs);
-    } else if (call?.request !== undefined) {
+    } else if (call?.request !== undefined && call.isUnanswered) {
       if (via === undefined) call.log?.("received", text);
       this.#conclude(call, call.request, message, text, atMs);
     } else if (!this.#givenUp.delete(message.id)) {
@@ -209,11 +212,17 @@ export class Session implements Inbox, CallOwner {
   #supplyInput(call: Call, request: Request, result: JsonObject, atMs: number): void {
     const { method, params } = request.spec;
     const input = inputFor(method, result, ++call.rounds, this.endpoint);
-    if (input.failure !== undefined) call.settle(input.failure, atMs);
-    else {
+    if (input.failure !== undefined) {
+      call.settle(input.failure, atMs);
+      return;
+    }
+    const askAgain = () => {
+      if (call.isSettled) return;
       this.#pending.delete(call);
       this.send(call, request.with({ ...params, ...input.params }));
-    }
+    };
+    if (input.params.inputResponses === undefined) setTimeout(askAgain, POLL_MS);
+    else askAgain();
   }
 
   #answer(request: JsonObject): void {

@@ -8,6 +8,7 @@ import { SessionStream } from "./session-stream.ts";
 import { StreamableCall } from "./streamable-call.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
+/** A server that ignores DELETE must not hold up the end of a run. */
 const DELETE_MS = 2000;
 
 export const POST_HEADERS: readonly string[] = [
@@ -71,10 +72,13 @@ export class StreamableHttp implements Transport {
     this.#postHeaders = [...POST_HEADERS, ...this.#sessionHeaders()];
   }
 
+  /** The official clients open it after any `initialize`, on a stateless server too. */
   listen(onOpen = () => {}): void {
-    this.#stream = this.hasSession ? new SessionStream(this, onOpen) : undefined;
-    if (this.#stream === undefined) onOpen();
-    else this.#stream.open();
+    if (this.#stream !== undefined || this.#version === undefined) onOpen();
+    else {
+      this.#stream = new SessionStream(this, onOpen);
+      this.#stream.open();
+    }
   }
 
   streamRequest(lastEventId: string | undefined): HttpRequest {
