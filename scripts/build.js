@@ -1,4 +1,4 @@
-// Compiles src/ to dist/, bundles the built-in server with its SDK, and writes the JSON Schemas.
+// Compiles src/ to dist/, bundles what uses the official SDK, and writes the JSON Schemas.
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -16,15 +16,9 @@ for (const project of [".", "src/report/page"]) {
 for (const file of ["page.js", "page.css"])
   cpSync(`src/report/page/${file}`, `dist/report/page/${file}`);
 
-const { output } = await build({
-  input: "dist/demo/server.js",
-  platform: "node",
-  external: [/^zod(\/|$)/],
-  logLevel: "silent",
-  output: { file: "dist/demo/server.js", codeSplitting: false, comments: false },
-});
+await bundle("dist/demo", ["server.js"]);
 for (const name of ["sessions", "streams", "tools"]) rmSync(`dist/demo/${name}.js`);
-writeFileSync("dist/demo/THIRD-PARTY-NOTICES.txt", licenceNotices(output[0].moduleIds));
+await bundle("dist/mcp/official", ["messages.js", "validators.js"]);
 
 const { resultSchema } = await import("../dist/result/result.js");
 const { scenarioSchema } = await import("../dist/scenario/scenario.js");
@@ -37,7 +31,23 @@ for (const [name, schema] of Object.entries({ scenario: scenarioSchema, result: 
   );
 }
 
-function licenceNotices(moduleIds) {
+/** Puts into each file the development packages that it uses, and their licences beside it. */
+async function bundle(folder, files) {
+  const moduleIds = [];
+  for (const file of files.map((name) => `${folder}/${name}`)) {
+    const { output } = await build({
+      input: file,
+      platform: "node",
+      external: [/^zod(\/|$)/],
+      logLevel: "silent",
+      output: { file, codeSplitting: false, comments: false },
+    });
+    moduleIds.push(...output[0].moduleIds);
+  }
+  writeFileSync(`${folder}/THIRD-PARTY-NOTICES.txt`, licenceNotices(files, moduleIds));
+}
+
+function licenceNotices(bundles, moduleIds) {
   const folders = moduleIds.map(
     (id) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0],
   );
@@ -47,5 +57,7 @@ function licenceNotices(moduleIds) {
     const texts = files.map((file) => readFileSync(join(folder, file), "utf8"));
     return [`${name} ${version} (${license})`, ...texts].join("\n\n");
   });
-  return ["server.js contains these packages.", ...notices].join(`\n\n${"-".repeat(72)}\n\n`);
+  return [`These packages are inside ${bundles.join(" and ")}.`, ...notices].join(
+    `\n\n${"-".repeat(72)}\n\n`,
+  );
 }

@@ -4,7 +4,7 @@ const TOOLS = JSON.stringify([{ name: "echo", inputSchema: { type: "object" } }]
 const FIXED = {
   "server/discover": `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`,
   initialize: `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"canned","version":"1"}}`,
-  "tools/list": `{"tools":${TOOLS}}`,
+  "tools/list": `{"tools":${TOOLS},"resultType":"complete","ttlMs":0,"cacheScope":"private"}`,
 };
 const CALLED = `{"content":[{"type":"text","text":"hello"}],"structuredContent":{"id":"a1"},"resultType":"complete"}`;
 

@@ -49,6 +49,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     maxInFlight,
     isClosedLoop,
   );
+  await flows.script.prepare();
   const pool = new ClientPool(plan, part, survey.servers, recorder);
   const meter = new Meter();
 

@@ -2,7 +2,7 @@ import type { Failure } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Call, CallListener } from "../mcp/call.ts";
 import type { Client } from "../mcp/client.ts";
-import { MAX_PAGES } from "../mcp/lists.ts";
+import { MAX_PAGES, PageTrail } from "../mcp/lists.ts";
 import type { Request } from "../mcp/request.ts";
 import type { StepRecorder, Timed } from "../metrics/step-recorder.ts";
 import type { Scope } from "../scenario/templates.ts";
@@ -34,14 +34,17 @@ export class FlowCall implements CallListener {
   readonly #recorder: StepRecorder;
   readonly #dueMs: number;
   readonly #page: number;
+  readonly #trail: PageTrail | undefined;
+  #hasNextPage = false;
   #cancelling: NodeJS.Timeout | undefined;
 
-  constructor(flow: CallingFlow, ready: ReadyCall, dueMs: number, page = 0) {
+  constructor(flow: CallingFlow, ready: ReadyCall, dueMs: number, page = 0, trail?: PageTrail) {
     this.#flow = flow;
     this.#ready = ready;
     this.#recorder = flow.flows.stepRecorders[ready.index] as StepRecorder;
     this.#dueMs = dueMs;
     this.#page = page;
+    this.#trail = trail ?? (ready.step.paged ? new PageTrail(ready.step.method) : undefined);
   }
 
   send(request: Request): void {
@@ -76,8 +79,8 @@ export class FlowCall implements CallListener {
   }
 
   review({ result }: Call, failure: Failure | undefined): Failure | undefined {
-    if (failure === undefined && this.#hasNextPage(result))
-      return this.#page + 1 < MAX_PAGES ? undefined : ENDLESS;
+    this.#hasNextPage = failure === undefined && this.#leadsOn(result);
+    if (this.#hasNextPage) return this.#page + 1 < MAX_PAGES ? undefined : ENDLESS;
     const { review } = this.#ready;
     return review === undefined ? failure : review(result, failure, this.#flow);
   }
@@ -88,14 +91,9 @@ export class FlowCall implements CallListener {
     if (this.#cancelling !== undefined) clearTimeout(this.#cancelling);
     if (arrivedTogether(call)) flows.recorder.notify("bunched-events");
     const { failure, result, request, endMs } = call;
-    if (
-      failure === undefined &&
-      request &&
-      this.#hasNextPage(result) &&
-      endMs < flows.recorder.endMs
-    ) {
+    if (failure === undefined && request && this.#hasNextPage && endMs < flows.recorder.endMs) {
       this.#flow.expectAnother();
-      new FlowCall(this.#flow, this.#ready, endMs, this.#page + 1).send(
+      new FlowCall(this.#flow, this.#ready, endMs, this.#page + 1, this.#trail).send(
         request.with({ cursor: result?.nextCursor }),
       );
     }
@@ -104,8 +102,8 @@ export class FlowCall implements CallListener {
     this.#record(call);
   }
 
-  #hasNextPage(result: JsonObject | undefined): boolean {
-    return this.#ready.step.paged === true && typeof result?.nextCursor === "string";
+  #leadsOn(result: JsonObject | undefined): boolean {
+    return typeof result?.nextCursor === "string" && this.#trail?.isRepeat(result) === false;
   }
 
   #record(call: Timed): void {

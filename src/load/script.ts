@@ -2,6 +2,7 @@ import type { JsonObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import type { Tool } from "../mcp/lists.ts";
 import type { Protocol } from "../mcp/protocol.ts";
+import { ReplyValidator } from "../mcp/reply-validator.ts";
 import { Request } from "../mcp/request.ts";
 import { headerParamsOf } from "../mcp/tools.ts";
 import {
@@ -54,6 +55,7 @@ export class Script {
   readonly calls: ReadyCall[] = [];
   readonly templates: Templates;
   readonly #plan: Plan;
+  readonly #validators: ReplyValidator[] = [];
   /** Where each flow's share of [0, 1) ends. */
   readonly #edges: number[];
   readonly #dice: (flowNumber: number) => number;
@@ -73,6 +75,11 @@ export class Script {
         steps: this.#compileSteps(flow, servers[targetIndex] as Server),
       };
     });
+  }
+
+  /** Comes before the clock starts. */
+  async prepare(): Promise<void> {
+    for (const validator of this.#validators) await validator.prepare();
   }
 
   indexOfFlow(flowNumber: number): number {
@@ -105,11 +112,14 @@ export class Script {
     const place = new SchemaPlace(schema, [{ properties: { arguments: schema } }]);
     const { render, isConstant } = this.templates.compile(step.params, place);
     const params = render({ flowNumber: 0, clientNumber: 0, captured: undefined }) as JsonObject;
+    const validator = new ReplyValidator(protocol.version, method, tool, step.expect?.outputSchema);
+    this.#validators.push(validator);
     const first = new Request(protocol, {
       method,
       params,
       tracksProgress: progress,
       headerParams: tool && headerParamsOf(tool),
+      validator,
     });
     const dice = this.templates.dice();
     const call: ReadyCall = {

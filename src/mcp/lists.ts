@@ -1,4 +1,5 @@
-import type { JsonObject } from "../core/json.ts";
+import { hash } from "node:crypto";
+import { type JsonObject, valueAt } from "../core/json.ts";
 import { formatBytes, formatMs } from "../core/units.ts";
 import { untilRouted } from "./detect.ts";
 import type { Outcome } from "./handshake.ts";
@@ -10,12 +11,32 @@ const MAX_ITEMS = 100_000;
 
 export type Tool = JsonObject & { name: string };
 
+/** Tells when a list has come round to a page that it gave before. */
+export class PageTrail {
+  readonly #list: string;
+  readonly #seen = new Set<string>();
+
+  constructor(method: string) {
+    this.#list = REQUIRED_LIST.get(method) ?? "";
+  }
+
+  /** A cursor is opaque, and may stay the same while the pages move on, so the first item counts too. */
+  isRepeat(result: JsonObject): boolean {
+    const [cursor, name, uri] = [["nextCursor"], [this.#list, 0, "name"], [this.#list, 0, "uri"]]
+      .map((path) => valueAt(result, path))
+      .map((part) => (typeof part === "string" ? part : undefined));
+    const mark = hash("sha1", JSON.stringify([cursor, name, uri]));
+    return this.#seen.size === this.#seen.add(mark).size;
+  }
+}
+
 /** Every page of a list, which together get the time and the room of one message. */
 export async function listAll(session: Session, method: string): Promise<Outcome<JsonObject[]>> {
   const { timeoutMs, maxMessageBytes } = session.endpoint;
   const deadlineMs = performance.now() + timeoutMs;
   const pages: JsonObject[][] = [];
   let [items, chars] = [0, 0];
+  const trail = new PageTrail(method);
   let cursor: unknown;
   for (;;) {
     const {
@@ -25,11 +46,11 @@ export async function listAll(session: Session, method: string): Promise<Outcome
       endMs,
     } = await untilRouted(() => session.ask({ method, params: { cursor } }));
     if (failure !== undefined) return { failure };
+    if (trail.isRepeat(result)) return { value: pages.flat() };
     const page = result[REQUIRED_LIST.get(method) ?? ""] as JsonObject[];
     pages.push(page);
     items += page.length;
     chars += resultChars;
-    // A cursor is opaque: an empty or a repeated one is like any other.
     cursor = result.nextCursor;
     if (typeof cursor !== "string" && items <= MAX_ITEMS) return { value: pages.flat() };
     const limit =

@@ -1,3 +1,4 @@
+import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { isModern, MODERN_META, mirrorsToHeaders, type Protocol } from "./protocol.ts";
 import { type HeaderParam, routingHeaders } from "./routing-headers.ts";
@@ -8,6 +9,8 @@ export interface RequestSpec {
   /** Each call will carry a progress token. */
   tracksProgress?: boolean | undefined;
   headerParams?: HeaderParam[] | undefined;
+  /** A stricter judge of its responses than our own client needs. */
+  validator?: { refusal(response: JsonObject, text: string): Failure | undefined } | undefined;
 }
 
 /** A request with everything but its id and progress token serialised, to be sent many times. */
@@ -54,8 +57,9 @@ export class Request {
 
   /** The same request with other params. */
   with(params: JsonObject): Request {
-    const { method, tracksProgress, headerParams } = this.spec;
-    return new Request(this.#protocol, { method, params, tracksProgress, headerParams }, this);
+    const { method, tracksProgress, headerParams, validator } = this.spec;
+    const spec = { method, params, tracksProgress, headerParams, validator };
+    return new Request(this.#protocol, spec, this);
   }
 }
 

@@ -35,6 +35,7 @@ export function encodeValue(value: string): string {
 }
 
 const ANNOTATION = "x-mcp-header";
+const HEADER_TYPES = new Set<unknown>(["string", "integer", "boolean"]);
 /** These hold example values, not schemas. */
 const DATA_KEYWORDS = new Set(["const", "default", "enum", "examples"]);
 /** The keys of these are names, not keywords. */
@@ -76,10 +77,8 @@ function problemWith(schema: JsonObject, path: string[] | undefined, taken: Set<
   const name = schema[ANNOTATION];
   if (typeof name !== "string" || !HEADER_NAME.test(name)) return "is not a header name";
   if (!path?.length) return "is not on a plain property";
-  const types = [schema.type].flat().filter((type) => type !== "null");
-  if (!types.every((type) => type === "string" || type === "integer" || type === "boolean")) {
-    return "is not on a string, integer or boolean";
-  }
+  // The official client takes one type and no list of them, not even with "null".
+  if (!HEADER_TYPES.has(schema.type)) return "is not on a plain string, integer or boolean";
   if (taken.has(name.toLowerCase())) return "is used twice";
   taken.add(name.toLowerCase());
   return undefined;

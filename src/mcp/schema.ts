@@ -1,11 +1,8 @@
-import { createContext, Script } from "node:vm";
 import { type OutputUnit, type Schema, type SchemaDraft, Validator } from "@cfworker/json-schema";
 import { isObject } from "../core/json.ts";
+import { inTime, isOutOfTime, mayBeSlow } from "./slow-schemas.ts";
 
-const BUDGET_MS = 1000;
 const MAX_BREACHES = 20;
-/** References can multiply the work, and a pattern can backtrack for ever. */
-const MAY_BE_SLOW = /"\$\w*ref"|"pattern|"uniqueItems"|^.{10000}/is;
 const DRAFTS: [RegExp, SchemaDraft][] = [
   [/draft-04/, "4"],
   [/draft-0[67]/, "7"],
@@ -36,7 +33,7 @@ export function schemaChecker(schema: unknown): SchemaChecker {
 
 function newChecker(schema: Schema): SchemaChecker {
   let validator: Validator | undefined;
-  let mayBeSlow: boolean | undefined;
+  let needsLimit: boolean | undefined;
   let isTooSlow = false;
   const apply = (value: unknown) => {
     const draft = DRAFTS.find(([name]) => name.test(String(schema.$schema)))?.[1] ?? "2020-12";
@@ -51,10 +48,10 @@ function newChecker(schema: Schema): SchemaChecker {
   return (value) => {
     if (isTooSlow) return undefined;
     try {
-      mayBeSlow ??= MAY_BE_SLOW.test(JSON.stringify(schema));
-      return mayBeSlow ? inTime(() => apply(value)) : apply(value);
+      needsLimit ??= mayBeSlow(schema);
+      return needsLimit ? inTime(() => apply(value)) : apply(value);
     } catch (error) {
-      isTooSlow = (error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
+      isTooSlow = isOutOfTime(error);
       return undefined;
     }
   };
@@ -83,13 +80,3 @@ const breachesIn = (errors: OutputUnit[]): Breach[] =>
 
 export const describeBreach = ({ path, words }: Breach): string =>
   path.length === 0 ? words : `${path.join(".")}: ${words}`;
-
-const CALL_JOB = new Script("job()");
-let sandbox: { job?: unknown } | undefined;
-
-/** Only a script's timeout can stop synchronous work. It costs a thread, so plain schemas are spared it. */
-function inTime<T>(job: () => T): T {
-  sandbox ??= createContext();
-  sandbox.job = job;
-  return CALL_JOB.runInContext(sandbox, { timeout: BUDGET_MS });
-}

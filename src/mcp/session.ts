@@ -198,7 +198,8 @@ export class Session implements Inbox, CallOwner {
       call.resultChars = text.length;
     }
     if (call.id !== this.#firstId) this.hasServed = true;
-    call.settle(judge(request.spec.method, response, text), atMs);
+    const { method, validator } = request.spec;
+    call.settle(judge(method, response, text) ?? validator?.refusal(response, text), atMs);
   }
 
   /** A server may end a subscription so, with or without a result after it. It may cancel no other call. */

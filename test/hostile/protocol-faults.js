@@ -49,7 +49,7 @@ export const FAULTS = {
   drip: always((_, peer) => peer.drip()),
   reset: always((_, peer) => peer.reset()),
 
-  "same cursor": paging([work(TEXT)], () => ""),
+  "endless pages": paging([work(TEXT)], next),
   "large pages": paging([work(TEXT, { description: MEGABYTE })], next),
   "crowded pages": paging(many(20_000, (index) => ({ name: `${index}` })), next),
   "slow pages": paging([], next, 100),

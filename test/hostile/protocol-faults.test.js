@@ -42,7 +42,7 @@ const BRIEF = { timeout: "3s" };
 
 // biome-ignore format: a table
 for (const [fault, style, message, load] of [
-  ["same cursor", "stdio modern", /does not end within 1000 pages/],
+  ["endless pages", "stdio modern", /does not end within 1000 pages/],
   ["large pages", "sessions", /does not end within --max-message/],
   ["crowded pages", "legacy", /does not end within 100000 items/],
   ["slow pages", "modern", /does not end within --timeout/, BRIEF],

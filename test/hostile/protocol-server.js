@@ -12,6 +12,7 @@ import { DEEP, FAULTS, TEXT, work } from "./protocol-faults.js";
 
 /** Just within the limit on nesting, and past what recursion survives. */
 const DEEP_TEXT = `${'{"not":'.repeat(9990)}{}${"}".repeat(9990)}`;
+const MODERN_FIELDS = { resultType: "complete", ttlMs: 0, cacheScope: "private" };
 const encode = (message) =>
   JSON.stringify({ jsonrpc: "2.0", ...message }).replaceAll(`"${DEEP}"`, DEEP_TEXT);
 const asEvent = (json) => `data: ${json}\n\n`;
@@ -38,7 +39,7 @@ function serve(message, fault, isModern, { out, frame, end, stopReading }) {
   };
   const peer = {
     usual: (one) => usual(one, isModern),
-    reply: (result) => respond({ result }),
+    reply: (result) => respond({ result: { ...MODERN_FIELDS, ...result } }),
     reset: () =>
       out.socket ? out.socket.resetAndDestroy() : out === process.stdout && process.exit(1),
     drip() {
@@ -61,7 +62,7 @@ function serve(message, fault, isModern, { out, frame, end, stopReading }) {
   const misbehave = !isOfOtherEra && FAULTS[fault][message.method];
   if (misbehave) misbehave(message, peer);
   else if (message.method !== "GET")
-    respond(result ? { result } : { error: { code: -32601, message: "?" } });
+    result ? peer.reply(result) : respond({ error: { code: -32601, message: "?" } });
 }
 
 const streams = new Map();

@@ -92,7 +92,7 @@ waiting("a GET stream that is rate limited is asked for again", async () => {
 
 waiting("an HTTP/2 reply that is still being decoded survives its connection", async () => {
   const handle = sound("JSON");
-  const content = [{ text: randomBytes(1e6).toString("hex") }];
+  const content = [{ type: "text", text: randomBytes(1e6).toString("hex") }];
   const sockets = new Map();
   const { origin: url, server } = await startHttp2((request, out) => {
     if (request.headers["mcp-method"] !== "tools/call") return handle(request, out);

@@ -101,7 +101,7 @@ test.each([
 });
 
 test("a compressed body that outruns its decoder arrives whole", async () => {
-  const content = [{ text: randomBytes(5e5).toString("hex") }];
+  const content = [{ type: "text", text: randomBytes(5e5).toString("hex") }];
   const { target } = await startScripted(({ id }, out) =>
     sendJson(out, gzipSync(response(id, { content })), 200, { "content-encoding": "gzip" }),
   );

@@ -114,7 +114,9 @@ test.each([
       sendJson(
         out,
         gzipSync(
-          response(id, { content: [{ text: `${Array.from({ length: 5e4 }, Math.random)}` }] }),
+          response(id, {
+            content: [{ type: "text", text: `${Array.from({ length: 5e4 }, Math.random)}` }],
+          }),
         ),
         200,
         { "content-encoding": "gzip" },

@@ -111,7 +111,7 @@ test("calls that are lost with a shared stream, or never sent, are counted too",
 });
 
 test("a list that never ends is refused, and not counted as a thousand successes", async () => {
-  const endless = (message) => ({ ...routine(message), prompts: [], nextCursor: "more" });
+  const endless = (message) => ({ ...routine(message), prompts: [], nextCursor: `${message.id}` });
   const { target } = await startScripted(undefined, endless);
   const flows = [{ name: "browse", steps: [{ list: "prompts" }] }];
   await expect(run({ target, flows, load: { count: 1 } })).rejects.toThrow(

@@ -80,7 +80,7 @@ test("a worker that dies fails the run, and the rest is kept", async () => {
        close() {},
        send(text) {
          const { id, method } = JSON.parse(text);
-         const result = { supportedVersions: ["2026-07-28"], tools: [] };
+         const result = { supportedVersions: ["2026-07-28"], tools: [], resultType: "complete", ttlMs: 0, cacheScope: "private" };
          const isDoomed = workerData?.part.index === 1 && method === "tools/list";
          setImmediate(() => { if (isDoomed) throw new Error("out of luck"); receive(JSON.stringify({ jsonrpc: "2.0", id, result })); });
        },

@@ -109,7 +109,7 @@ test("a result that breaks the tool's outputSchema fails, and a list step follow
   const answer = (message) =>
     message.method === "tools/list"
       ? {
-          tools: [{ name: "work", outputSchema }],
+          tools: [{ name: "work", inputSchema: { type: "object" }, outputSchema }],
           nextCursor: message.params.cursor ? undefined : "2",
         }
       : routine(message);
@@ -123,7 +123,7 @@ test("a result that breaks the tool's outputSchema fails, and a list step follow
     flows: [{ steps: [{ list: "tools" }, { tool: "work", expect: { outputSchema: true } }] }],
   });
   expect(named(result.steps)).toEqual({ "tools/list": 2, work: 1 });
-  expect(result.failures.expectation.examples[0].message).toMatch(/outputSchema.*"id"/);
+  expect(result.failures.expectation.examples[0].message).toMatch(/outputSchema.*'id'/);
 });
 
 test("a CSV cell takes the type that the schema asks for, and stays data", async () => {

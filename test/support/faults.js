@@ -201,7 +201,7 @@ const RESULTS = {
 export const properReply = ({ id, method }) => ({
   jsonrpc: "2.0",
   id,
-  result: RESULTS[method] ?? {},
+  result: { resultType: "complete", ttlMs: 0, cacheScope: "private", ...RESULTS[method] },
 });
 
 /**

@@ -24,7 +24,9 @@ for await (const line of createInterface(process.stdin)) {
     if (fault === "tells")
       reply(id, {
         isError: true,
-        content: [{ text: `${process.argv.slice(3).join(" ")} ${process.env.SERVICE_LOGIN}` }],
+        content: [
+          { type: "text", text: `${process.argv.slice(3).join(" ")} ${process.env.SERVICE_LOGIN}` },
+        ],
       });
     else reply(id, DONE);
   }

@@ -2,8 +2,11 @@
 import { text } from "node:stream/consumers";
 import { serveHttp } from "./context.js";
 
-export const RESULT = { content: [{ type: "text", text: "fine" }] };
-export const response = (id, result = RESULT) => JSON.stringify({ jsonrpc: "2.0", id, result });
+/** What 2026-07-28 requires of a result or a list. The older revisions allow it. */
+export const MODERN_FIELDS = { resultType: "complete", ttlMs: 0, cacheScope: "private" };
+export const RESULT = { resultType: "complete", content: [{ type: "text", text: "fine" }] };
+export const response = (id, result = RESULT) =>
+  JSON.stringify({ jsonrpc: "2.0", id, result: { ...MODERN_FIELDS, ...result } });
 export const progress = ({ params }) =>
   JSON.stringify({
     jsonrpc: "2.0",

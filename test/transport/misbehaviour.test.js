@@ -78,7 +78,6 @@ test.each([
     "events of another type",
     stream(({ id }) => `event: ping\ndata: now\n\n${event(response(id))}`),
   ],
-  ["a batch", stream((call) => event(`[${progress(call)},${response(call.id)}]`))],
   [
     "a charset",
     ({ id }, out) =>
@@ -92,7 +91,7 @@ test.each([
   ["Connection: close", ({ id }, out) => sendJson(out, response(id), 200, { connection: "close" })],
   [
     "a reply of 3 MB",
-    json(({ id }) => response(id, { content: [{ text: "é".repeat(1_500_000) }] })),
+    json(({ id }) => response(id, { content: [{ type: "text", text: "é".repeat(1_500_000) }] })),
   ],
 ])("%s is no failure", async (_name, onCall) => {
   const { target } = await startScripted(onCall);

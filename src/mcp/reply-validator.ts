@@ -1,0 +1,70 @@
+import type { Failure, FailureKind } from "../core/failure.ts";
+import type { JsonObject } from "../core/json.ts";
+import type { Tool } from "./lists.ts";
+import { envelopeProblem, resultProblem } from "./official/messages.ts";
+import { type OutputSchema, outputSchemaOf } from "./output-schema.ts";
+import { Shapes } from "./shapes.ts";
+
+/** Enough to meet a fault of one instance or one row of data, and over within a millisecond. */
+const FIRST_REPLIES = 32;
+/** Validating in full can cost as much as ten calls do. */
+const SAMPLE_EVERY = 512;
+/** Wrong in every way, so that validating it builds each schema that a real reply will need. */
+const SPECIMEN = { resultType: "complete", content: [{}], contents: [{}], messages: [{}] };
+
+const refused = (detail: string | undefined, kind: FailureKind = "protocol"): Failure => ({
+  kind,
+  reason: "the official clients refuse this reply",
+  detail,
+});
+
+/**
+ * Refuses the replies to one kind of request that the official clients would. It validates in full
+ * the first replies, those after a refusal, a sample, and any whose keys or types are new.
+ */
+export class ReplyValidator {
+  readonly #version: string;
+  readonly #method: string;
+  readonly #tool: Tool | undefined;
+  readonly #misfitKind: FailureKind;
+  readonly #accepted = new Shapes();
+  #output: OutputSchema | undefined;
+  #sinceRefusal = 0;
+
+  /** `expectsFit` says that the user asked for the tool's `outputSchema` to be met. */
+  constructor(version: string, method: string, tool: Tool | undefined, expectsFit = false) {
+    this.#misfitKind = expectsFit ? "expectation" : "protocol";
+    this.#version = version;
+    this.#method = method;
+    this.#tool = tool;
+  }
+
+  /** Compiles now what would otherwise hold up the first calls. */
+  async prepare(): Promise<void> {
+    this.#output = this.#tool && (await outputSchemaOf(this.#tool, this.#version));
+    this.#problemIn({ jsonrpc: "2.0", id: 0, result: SPECIMEN });
+  }
+
+  /** For a response that `judge` has passed. */
+  refusal(response: JsonObject, text: string): Failure | undefined {
+    if (text[0] === "[") return refused("it came in a batch");
+    const count = this.#sinceRefusal++;
+    const isDue = count < FIRST_REPLIES || count % SAMPLE_EVERY === 0;
+    const inFull = isDue || !this.#accepted.has(response);
+    const problem = inFull ? this.#problemIn(response) : undefined;
+    const misfit =
+      inFull || this.#output?.isQuick
+        ? this.#output?.misfit(response.result as JsonObject)
+        : undefined;
+    if (problem === undefined && misfit === undefined) {
+      if (inFull) this.#accepted.add(response);
+      return undefined;
+    }
+    this.#sinceRefusal = 0;
+    return problem === undefined ? refused(misfit, this.#misfitKind) : refused(problem);
+  }
+
+  #problemIn(response: JsonObject): string | undefined {
+    return envelopeProblem(response) ?? resultProblem(this.#version, this.#method, response.result);
+  }
+}
