@@ -5,17 +5,14 @@ import { pairs } from "./headers.ts";
 import { Http1Pool } from "./http1.ts";
 import { Http2Pool } from "./http2.ts";
 import { Recording } from "./recording.ts";
-import type { Route } from "./route.ts";
+import type { MergedHeaders, Route } from "./route.ts";
 
 /** One client's side of HTTP: its headers, its cookies and its connections. */
 export class HttpAgent implements Sender {
   readonly route: Route;
   readonly cookies: Cookies | undefined;
   readonly pool: Pool;
-  readonly #merged = new WeakMap<
-    readonly string[],
-    { cookie: string; token: string | undefined; headers: string[] }
-  >();
+  #mergedWithCookies: Route["mergedHeaders"] | undefined;
 
   constructor(route: Route) {
     this.route = route;
@@ -37,18 +34,16 @@ export class HttpAgent implements Sender {
     return exchange;
   }
 
-  /** The request's own headers, with the user's, the token and the cookies. */
-  headersFor({ headers: own, path }: HttpRequest): string[] {
-    const cookie = this.cookies?.header(path) ?? "";
-    const token = this.route.tokens?.header;
-    const cached = this.#merged.get(own);
-    if (cached?.cookie === cookie && cached.token === token) return cached.headers;
-    const all = new Map([...pairs(own), ...this.route.headers]);
-    if (cookie !== "") all.set("cookie", [all.get("cookie"), cookie].filter(Boolean).join("; "));
-    if (token !== undefined) all.set("authorization", token);
-    const headers = [...all].flat();
-    this.#merged.set(own, { cookie, token, headers });
-    return headers;
+  /** All that the request will carry: its own, the user's, the token and the cookies. */
+  headersFor(request: HttpRequest): string[] {
+    return [...this.constantHeadersFor(request), ...(request.callHeaders ?? [])];
+  }
+
+  constantHeadersFor({ headers, path, callHeaders }: HttpRequest): readonly string[] {
+    const { byName, list } = this.#merge(headers, this.cookies?.header(path) ?? "");
+    if (!callHeaders?.some((name, at) => at % 2 === 0 && byName.has(name))) return list;
+    const replaced = new Map(pairs(callHeaders));
+    return [...byName].filter(([name]) => !replaced.has(name)).flat();
   }
 
   /** For a client that will only hold a stream. */
@@ -64,5 +59,24 @@ export class HttpAgent implements Sender {
   close(): void {
     this.pool.close();
     this.cookies?.close();
+  }
+
+  #merge(own: readonly string[], cookie: string): MergedHeaders {
+    const { route } = this;
+    const token = route.tokens?.header;
+    if (cookie !== "") this.#mergedWithCookies ??= new WeakMap();
+    const cache = this.#mergedWithCookies ?? route.mergedHeaders;
+    const cached = cache.get(own);
+    if (cached?.cookie === cookie && cached.token === token) return cached;
+    const byName = new Map(pairs(own));
+    for (const [name, value] of route.headers) byName.set(name, value);
+    if (cookie !== "")
+      byName.set("cookie", [byName.get("cookie"), cookie].filter(Boolean).join("; "));
+    if (token !== undefined) byName.set("authorization", token);
+    const list: string[] = [];
+    for (const [name, value] of byName) list.push(name, value);
+    const merged = { cookie, token, byName, list };
+    cache.set(own, merged);
+    return merged;
   }
 }

@@ -1,101 +1,136 @@
-import type { Socket } from "node:net";
-import { buildConnector, Client } from "undici";
+import { connect, type OnReadOpts, type Socket } from "node:net";
+import type { buildConnector } from "undici";
+import { formatMs } from "../core/units.ts";
 import { proxyHeaders, type Route } from "./route.ts";
-import { onread } from "./socket.ts";
 
-/** Our own deadlines govern a call; undici's would cut a quiet stream. */
-export const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
-
+/** undici's limit, and so the official client's. */
 export const CONNECT_MS = 10_000;
+/** The silence after which TCP asks whether the peer is still there. Also undici's. */
+const TCP_KEEP_ALIVE_MS = 60_000;
 
-const plainConnectors = new WeakMap<Route, buildConnector.connector>();
+export const timedOut = (what: string): Error =>
+  Object.assign(new Error(`no ${what} within ${formatMs(CONNECT_MS)}`), { code: "ETIMEDOUT" });
 
-/** With TLS there is one for each client, so that sessions are resumed only as a real client could. */
-export function connectorFor(route: Route): buildConnector.connector {
-  const { secureContext, target, tap } = route;
-  const connector =
-    plainConnectors.get(route) ??
-    buildConnector({
-      secureContext,
-      timeout: CONNECT_MS,
-      // TCP keep-alives could hide the idle cut that a check is looking for.
-      keepAlive: tap === undefined,
-      ...(target.http2 ? { allowH2: true } : { onread }),
-      ...(target.insecure && { rejectUnauthorized: false }),
-    });
-  if (!secureContext) plainConnectors.set(route, connector);
-  return connector;
+/** The client that the sockets are for. */
+interface Caller {
+  readonly route: Route;
 }
 
-/** Opens the sockets of one connection: directly, to a pinned address, or through a proxy. */
+/** Each holds one client's TLS sessions, so that they are resumed only as a real client could. */
+const tlsConnectors = new WeakMap<Caller, buildConnector.connector>();
+
+/** Opens the socket of one connection: directly, to a pinned address, or through a proxy. */
 export class Dialer {
-  readonly #route: Route;
-  readonly #connect: buildConnector.connector;
-  readonly #prepare: ((socket: Socket) => void) | undefined;
-  #latest: Socket | undefined;
+  readonly #caller: Caller;
+  /** The outermost so far. */
+  #socket: Socket | undefined;
+  #limit: NodeJS.Timeout | undefined;
 
-  constructor(route: Route, connect: buildConnector.connector, prepare?: (socket: Socket) => void) {
-    this.#route = route;
-    this.#connect = connect;
-    this.#prepare = prepare;
+  constructor(caller: Caller) {
+    this.#caller = caller;
   }
 
-  dial(options: buildConnector.Options, done: buildConnector.Callback): void {
-    const { proxy, pathPrefix, meter } = this.#route;
-    const counted: buildConnector.Callback = (...outcome) => {
-      if (outcome[1]) meter?.watch(outcome[1]);
-      done(...outcome);
-    };
-    if (proxy !== undefined && pathPrefix === "") this.#tunnel(proxy, options, counted);
-    else this.#open(options, counted);
-  }
-
-  /** Nothing else can close a socket that is still connecting. */
-  hangUp(): void {
-    this.#latest?.destroy();
-  }
-
-  #open(
-    options: buildConnector.Options,
-    done: buildConnector.Callback,
-    connect = this.#connect,
-  ): void {
-    const port = Number(options.port) || (options.protocol === "https:" ? 443 : 80);
-    const pinned = this.#route.target.resolve.find(
-      (entry) => entry.host === options.hostname && entry.port === port,
-    );
-    // The certificate is still checked against `host`. The connector's types omit its result.
-    const hostname = pinned?.address ?? options.hostname;
-    this.#latest = connect({ ...options, hostname }, done) as unknown as Socket;
-    this.#prepare?.(this.#latest);
-  }
-
-  #tunnel(proxy: URL, options: buildConnector.Options, done: buildConnector.Callback): void {
-    const { url, target } = this.#route;
-    const isSecure = url.protocol === "https:";
-    const authority = `${url.hostname}:${url.port || (isSecure ? 443 : 80)}`;
-    // The proxy itself is always spoken to in HTTP/1.1.
-    const connect = target.http2
-      ? buildConnector({
-          secureContext: this.#route.secureContext,
-          rejectUnauthorized: !target.insecure,
-        })
-      : undefined;
-    const toProxy = new Client(proxy.origin, {
-      ...NO_TIMEOUTS,
-      connect: (proxyOptions, opened) =>
-        this.#open({ ...proxyOptions, servername: "" }, opened, connect),
+  /** `onread` applies where the socket is plain TCP. Any other gives its bytes as a stream. */
+  dial(onread?: OnReadOpts): Promise<Socket> {
+    return new Promise((resolve, reject) => {
+      this.#limit = setTimeout(() => reject(timedOut("connection")), CONNECT_MS).unref();
+      this.#open(onread).then((socket) => {
+        clearTimeout(this.#limit);
+        this.#limit = undefined;
+        this.#caller.route.meter?.watch(socket);
+        resolve(socket);
+      }, reject);
     });
-    toProxy.connect({ path: authority, headers: { host: authority, ...proxyHeaders(proxy) } }).then(
-      ({ statusCode, socket }) => {
-        const httpSocket = socket as Socket;
-        if (statusCode === 200)
-          return isSecure ? this.#open({ ...options, httpSocket }, done) : done(null, httpSocket);
-        socket.on("error", () => {}).destroy();
-        const refusal = new Error(`the proxy answered CONNECT with ${statusCode}`);
-        done(Object.assign(refusal, { code: "PROXY_REFUSED" }), null);
-      },
-      (error: Error) => done(error, null),
-    );
+  }
+
+  /** Closes the socket, even while it is connecting. A failed `dial` must be followed by this. */
+  hangUp(): void {
+    clearTimeout(this.#limit);
+    this.#socket?.destroy();
+  }
+
+  async #open(onread: OnReadOpts | undefined): Promise<Socket> {
+    const { url, proxy, pathPrefix, headers } = this.#caller.route;
+    const firstHop = proxy ?? url;
+    const tunnels = proxy !== undefined && pathPrefix === "";
+    const isPlain = !tunnels && !isSecure(firstHop);
+    let socket = await this.#connect(firstHop, isPlain ? onread : undefined);
+    if (proxy !== undefined && isSecure(proxy))
+      socket = await this.#secure(socket, proxy, proxy.host, this.#newConnector(false));
+    if (tunnels) socket = await this.#tunnel(socket, proxy);
+    if (!isSecure(url)) return socket;
+    // The certificate is for the name that the request asks for.
+    return this.#secure(socket, url, headers.get("host") ?? url.host, this.#ownConnector());
+  }
+
+  #connect(to: URL, onread: OnReadOpts | undefined): Promise<Socket> {
+    const { target, tap } = this.#caller.route;
+    const [host, port] = [hostnameOf(to), portOf(to)];
+    const pinned = target.resolve.find((entry) => entry.host === host && entry.port === port);
+    return new Promise((resolve, reject) => {
+      const socket = connect({
+        host: pinned?.address ?? host,
+        port,
+        noDelay: true,
+        // TCP keep-alives could hide the idle cut that a check is looking for.
+        keepAlive: tap === undefined,
+        keepAliveInitialDelay: TCP_KEEP_ALIVE_MS,
+        onread,
+      });
+      this.#socket = socket.on("connect", () => resolve(socket)).on("error", reject);
+    });
+  }
+
+  #secure(httpSocket: Socket, to: URL, host: string, connector: buildConnector.connector) {
+    const { protocol, port } = to;
+    return new Promise<Socket>((resolve, reject) => {
+      connector({ httpSocket, host, hostname: hostnameOf(to), protocol, port }, (error, socket) => {
+        if (error) return reject(error);
+        this.#socket = socket;
+        resolve(socket);
+      });
+    });
+  }
+
+  async #tunnel(toProxy: Socket, proxy: URL): Promise<Socket> {
+    const { url } = this.#caller.route;
+    const authority = `${url.hostname}:${portOf(url)}`;
+    const client = new this.#undici.Client(proxy.origin, {
+      connect: (_, done) => queueMicrotask(() => done(null, toProxy)),
+    });
+    const headers = { host: authority, ...proxyHeaders(proxy) };
+    const { statusCode } = await client.connect({ path: authority, headers });
+    if (statusCode === 200) return toProxy;
+    const refusal = new Error(`the proxy answered CONNECT with ${statusCode}`);
+    throw Object.assign(refusal, { code: "PROXY_REFUSED" });
+  }
+
+  #ownConnector(): buildConnector.connector {
+    const caller = this.#caller;
+    const connector =
+      tlsConnectors.get(caller) ?? this.#newConnector(caller.route.target.http2 === true);
+    tlsConnectors.set(caller, connector);
+    return connector;
+  }
+
+  #newConnector(allowH2: boolean): buildConnector.connector {
+    const { secureContext, target } = this.#caller.route;
+    return this.#undici.buildConnector({
+      secureContext,
+      allowH2,
+      ...(target.insecure && { rejectUnauthorized: false }),
+      // The dialer has seen to both.
+      timeout: 0,
+      keepAlive: false,
+    });
+  }
+
+  get #undici() {
+    return this.#caller.route.undici as NonNullable<Route["undici"]>;
   }
 }
+
+const isSecure = (url: URL): boolean => url.protocol === "https:";
+const portOf = (url: URL): number => Number(url.port) || (isSecure(url) ? 443 : 80);
+/** An IPv6 address loses its brackets. */
+const hostnameOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "");

@@ -3,12 +3,14 @@ import type { Expiring } from "../core/deadlines.ts";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { maskUrl } from "../secrets/urls.ts";
 import type { Cookies } from "./cookies.ts";
-import { createDecoder } from "./decoding.ts";
+import { type Coding, codingOf, createDecoder, decodeAtOnce } from "./decoding.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./handler.ts";
+import { InvalidResponse } from "./response-parser.ts";
 import { pathOf, type Route } from "./route.ts";
 
 /** Longer than a delayed acknowledgement can hold back the end of a response. */
 const DRAIN_MS = 250;
+/** A sound server needs one, as for a missing slash. More than a few are a loop. */
 const MAX_REDIRECTS = 5;
 const REDIRECTS = new Set([301, 302, 307, 308]);
 
@@ -17,7 +19,8 @@ export interface Sender {
   readonly route: Route;
   readonly cookies: Cookies | undefined;
   readonly pool: Pool;
-  headersFor(request: HttpRequest): string[];
+  /** All but the request's `callHeaders`. It is the same array for as long as nothing changes. */
+  constantHeadersFor(request: HttpRequest): readonly string[];
 }
 
 /** One client's connections, in one version of HTTP. */
@@ -34,14 +37,15 @@ export abstract class HttpExchange implements Exchange, Expiring {
   earlier: Expiring | undefined;
   later: Expiring | undefined;
   protected readonly request: HttpRequest;
-  readonly #sender: Sender;
+  protected readonly sender: Sender;
   #handler: HttpHandler | undefined;
+  #coding: Coding | undefined;
   #decoder: Transform | undefined;
   #redirected: Exchange | undefined;
   #stage: "waiting" | "sent" | "answered" = "waiting";
 
   constructor(sender: Sender, request: HttpRequest, handler: HttpHandler) {
-    this.#sender = sender;
+    this.sender = sender;
     this.request = request;
     this.#handler = handler;
   }
@@ -51,12 +55,13 @@ export abstract class HttpExchange implements Exchange, Expiring {
   /** Listens until the connection closes or is used again. */
   abstract onDisconnect(listener: () => void): void;
   protected abstract leaveWire(): void;
+  protected abstract resumeReading(): void;
   /** A response that has begun is being drained. */
   protected lingers(): void {}
 
   abort(): void {
     this.#redirected?.abort();
-    if (this.deadlineMs > 0) this.#sender.route.draining.delete(this);
+    if (this.deadlineMs > 0) this.sender.route.draining.delete(this);
     this.#stopListening();
     this.leaveWire();
   }
@@ -66,12 +71,12 @@ export abstract class HttpExchange implements Exchange, Expiring {
     this.#stopListening();
     if (!this.isOnWire || this.deadlineMs > 0) return;
     this.deadlineMs = performance.now() + DRAIN_MS;
-    this.#sender.route.draining.add(this);
+    this.sender.route.draining.add(this);
     if (this.#stage === "answered") this.lingers();
   }
 
   expire(): void {
-    if (this.isOnWire) this.#sender.route.notify("stream-left-open");
+    if (this.isOnWire) this.sender.route.notify("stream-left-open");
     this.leaveWire();
   }
 
@@ -80,17 +85,11 @@ export abstract class HttpExchange implements Exchange, Expiring {
     if (this.request.redirects === undefined) this.#handler?.onSent(performance.now());
   }
 
-  /** `resume` restarts the reading after `gotData` has returned false. */
-  protected gotHeaders(
-    status: number,
-    headers: ResponseHeaders,
-    atMs: number,
-    resume: () => void,
-  ): void {
+  protected gotHeaders(status: number, headers: ResponseHeaders, atMs: number): void {
     const handler = this.#handler;
     if (handler === undefined) return;
     this.#stage = "answered";
-    const { cookies, route } = this.#sender;
+    const { cookies, route } = this.sender;
     cookies?.store(this.request.path, headers);
     if (status === 401) route.tokens?.noteRefusal();
     const location = REDIRECTS.has(status) ? headers.get("location") : undefined;
@@ -98,19 +97,28 @@ export abstract class HttpExchange implements Exchange, Expiring {
       this.#follow(status, location, handler);
       return;
     }
-    const encoding = headers.get("content-encoding");
-    if (encoding !== undefined) this.#decode(encoding, resume);
+    this.#coding = codingOf(headers.get("content-encoding"));
     handler.onHeaders(status, headers, atMs);
   }
 
-  protected gotData(chunk: Buffer, atMs: number): boolean {
-    if (this.#decoder !== undefined) return this.#decoder.write(chunk);
-    this.#handler?.onData(chunk, atMs);
+  /** Returns false to stop the reading until `resumeReading`. */
+  protected gotData(chunk: Buffer, atMs: number, isLast = false): boolean {
+    if (this.#handler === undefined) return true;
+    if (this.#coding === undefined) {
+      this.#handler.onData(chunk, atMs, isLast);
+      return true;
+    }
+    const whole = isLast && !this.#decoder ? decodeAtOnce(this.#coding, chunk) : undefined;
+    if (whole === undefined) {
+      this.#decoder ??= this.#startDecoding(this.#coding);
+      return this.#decoder.write(chunk);
+    }
+    this.#handler.onData(whole, atMs, isLast);
     return true;
   }
 
   protected ended(error: Error | undefined, atMs = performance.now()): void {
-    if (this.deadlineMs > 0) this.#sender.route.draining.delete(this);
+    if (this.deadlineMs > 0) this.sender.route.draining.delete(this);
     if (this.#handler === undefined) return;
     const failure = error && classify(error, this.#stage !== "waiting");
     // Bytes still inside the decoder arrived before the end, so they go first.
@@ -126,11 +134,11 @@ export abstract class HttpExchange implements Exchange, Expiring {
     else handler?.onError(failure, atMs);
   }
 
-  #decode(encoding: string, resume: () => void): void {
-    this.#decoder = createDecoder(encoding)
-      ?.on("data", (chunk: Buffer) => this.#handler?.onData(chunk, performance.now()))
-      .on("drain", resume)
-      .on("close", () => this.isOnWire && resume())
+  #startDecoding(coding: Coding): Transform {
+    return createDecoder(coding)
+      .on("data", (chunk: Buffer) => this.#handler?.onData(chunk, performance.now()))
+      .on("drain", () => this.resumeReading())
+      .on("close", () => this.resumeReading())
       .on("error", ({ message }) => {
         this.leaveWire();
         this.#report({ kind: "protocol", reason: "the body cannot be decoded", detail: message });
@@ -138,7 +146,7 @@ export abstract class HttpExchange implements Exchange, Expiring {
   }
 
   #follow(status: number, location: string, handler: HttpHandler): void {
-    const sender = this.#sender;
+    const sender = this.sender;
     const { url, notify } = sender.route;
     const from = url.origin + this.request.path;
     const to = URL.canParse(location, from) ? new URL(location, from) : undefined;
@@ -174,9 +182,5 @@ function classify(error: Error, wasSent: boolean): Failure {
     : systemFailure("stream-cut", "the connection ended before the response", error);
 }
 
-/** undici reports a cut body as a parser's error, and an unasked 100 or 101 as a socket's. */
-function breaksHttp({ name, code, message }: NodeJS.ErrnoException): boolean {
-  if (name === "HTTPParserError") return !message.includes("Invalid EOF state");
-  if (name === "SocketError") return message === "bad response" || message === "bad upgrade";
-  return name === "HeadersOverflowError" || code === "ERR_HTTP2_ERROR";
-}
+const breaksHttp = (error: NodeJS.ErrnoException): boolean =>
+  error instanceof InvalidResponse || error.code === "ERR_HTTP2_ERROR";

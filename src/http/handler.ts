@@ -5,6 +5,8 @@ export interface HttpRequest {
   path: string;
   /** Lower-case names and their values, in turn. Pass the same array again where nothing changed. */
   headers: readonly string[];
+  /** Those that change on every call, in the same form. Each replaces any other of its name. */
+  callHeaders?: readonly string[] | undefined;
   body?: string | undefined;
   /** Takes a connection of its own, which leaves the warm ones to calls. */
   longLived?: boolean;
@@ -23,8 +25,8 @@ export interface ResponseHeaders {
 export interface HttpHandler {
   onSent(atMs: number): void;
   onHeaders(status: number, headers: ResponseHeaders, atMs: number): void;
-  /** Decoded bytes. */
-  onData(chunk: Buffer, atMs: number): void;
+  /** The decoded bytes of one read, which it may keep. `isLast` where the end came in that read too. */
+  onData(chunk: Buffer, atMs: number, isLast?: boolean): void;
   onEnd(atMs: number): void;
   onError(failure: Failure, atMs: number): void;
 }

@@ -1,154 +1,146 @@
-import type { Socket } from "node:net";
-import { type buildConnector, Client, type Dispatcher } from "undici";
-import { writeDirectly } from "../io/direct-write.ts";
-import { connectorFor, Dialer, NO_TIMEOUTS } from "./dialer.ts";
+import { Dialer } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
 import type { HttpHandler, HttpRequest } from "./handler.ts";
-import { RawHeaders } from "./headers.ts";
-import { lastRead, readDirectly } from "./socket.ts";
+import { type ConnectionOwner, type ConnectionUser, Http1Connection } from "./http1-connection.ts";
+import { headerLines, requestHead } from "./request-head.ts";
+import type { Parsed } from "./response-parser.ts";
 
-const FOREVER_MS = 2 ** 31 - 1;
-/** Ignores even the server's own Keep-Alive hint. */
-const NEVER_IDLE = {
-  keepAliveTimeout: FOREVER_MS,
-  keepAliveMaxTimeout: FOREVER_MS,
-  keepAliveTimeoutThreshold: -FOREVER_MS,
-};
+/** For each client. A server that never ends its streams must not use up our descriptors. */
 const MAX_DRAINING = 4;
 
-/** Opened when first used, and again after the server closes it. */
-interface Connection {
-  client: Client;
-  dialer: Dialer;
-}
+/**
+ * Requests leave once the event loop has read all that is waiting. So a connection that the server
+ * has just closed is not used, and no reply's arrival is timed behind the sending of other calls.
+ */
+let unsent: Http1Exchange[] = [];
 
-function prepare(socket: Socket): void {
-  readDirectly(socket);
-  writeDirectly(socket);
+function sendUnsent(): void {
+  const due = unsent;
+  unsent = [];
+  for (const exchange of due) exchange.start();
 }
-
-/** undici reads `origin` on every request, and a URL would build that string anew each time. */
-const originOf = ({ origin }: URL): URL =>
-  Object.defineProperty(new URL(origin), "origin", { value: origin });
 
 /** One client's HTTP/1.1 connections: as many as it has exchanges at once. */
-export class Http1Pool implements Pool {
+export class Http1Pool implements Pool, ConnectionOwner {
   keepsIdle = true;
+  readonly neverExpires: boolean;
+  /** How often it has been closed, by which an unsent exchange knows that it has been. */
+  closings = 0;
   readonly #sender: Sender;
-  readonly #connector: buildConnector.connector;
-  readonly #connections = new Set<Connection>();
-  readonly #idle: Connection[] = [];
+  readonly #connections = new Set<Http1Connection>();
+  readonly #idle: Http1Connection[] = [];
   #draining: Http1Exchange[] = [];
 
   constructor(sender: Sender) {
     this.#sender = sender;
-    this.#connector = connectorFor(sender.route);
+    this.neverExpires = sender.route.tap !== undefined;
   }
 
   send(request: HttpRequest, handler: HttpHandler): HttpExchange {
-    const connection = (request.longLived ? undefined : this.#idle.pop()) ?? this.#connect();
-    const exchange = new Http1Exchange(this.#sender, request, handler, this, connection);
-    const { method, path, body = null } = request;
-    connection.client.dispatch(
-      {
-        method,
-        path: this.#sender.route.pathPrefix + path,
-        headers: this.#sender.headersFor(request),
-        body,
-        blocking: false,
-      },
-      exchange,
-    );
+    const exchange = new Http1Exchange(this.#sender, request, handler, this);
+    if (unsent.push(exchange) === 1) setImmediate(sendUnsent);
     return exchange;
   }
 
-  /** A server that never ends its streams must not use up our descriptors. */
+  connectionFor({ longLived }: HttpRequest): Http1Connection {
+    const idle = longLived ? undefined : this.#idle.pop();
+    if (idle !== undefined) return idle;
+    const connection = new Http1Connection(this, new Dialer(this.#sender));
+    this.#connections.add(connection);
+    return connection;
+  }
+
   limitDraining(latest: Http1Exchange): void {
     this.#draining = [...this.#draining.filter((one) => one.isOnWire), latest];
     if (this.#draining.length > MAX_DRAINING) this.#draining.shift()?.expire();
   }
 
-  release(connection: Connection): void {
+  onIdle(connection: Http1Connection): void {
     if (this.keepsIdle) this.#idle.push(connection);
-    else queueMicrotask(() => this.discard(connection));
+    else connection.close();
   }
 
-  discard(connection: Connection): void {
+  onGone(connection: Http1Connection): void {
     this.#connections.delete(connection);
-    connection.client.destroy(() => {});
-    connection.dialer.hangUp();
+    const at = this.#idle.indexOf(connection);
+    if (at >= 0) this.#idle.splice(at, 1);
   }
 
   closeIdle(): void {
-    for (const connection of this.#idle.splice(0)) this.discard(connection);
+    for (const connection of this.#idle.splice(0)) connection.close();
   }
 
   close(): void {
+    this.closings++;
     this.closeIdle();
-    for (const connection of this.#connections) this.discard(connection);
-  }
-
-  #connect(): Connection {
-    const { url, proxy, pathPrefix, tap } = this.#sender.route;
-    const dialer = new Dialer(this.#sender.route, this.#connector, prepare);
-    const client = new Client(originOf((pathPrefix !== "" && proxy) || url), {
-      ...NO_TIMEOUTS,
-      ...(tap && NEVER_IDLE),
-      connect: (options, done) => dialer.dial(options, done),
-    });
-    const connection = { client, dialer };
-    this.#connections.add(connection);
-    return connection;
+    // Whoever closes a client is not called back in the middle of it.
+    for (const connection of this.#connections) queueMicrotask(() => connection.fail(closedByUs()));
   }
 }
 
-/** It uses undici's older handler methods because the newer ones wrap them, and decode every header of every response. */
-class Http1Exchange extends HttpExchange implements Dispatcher.DispatchHandler {
-  readonly #pool: Http1Pool;
-  #connection: Connection | undefined;
+const closedByUs = () => new Error("the client was closed");
 
-  constructor(
-    sender: Sender,
-    request: HttpRequest,
-    handler: HttpHandler,
-    pool: Http1Pool,
-    connection: Connection,
-  ) {
+class Http1Exchange extends HttpExchange implements ConnectionUser {
+  isOnWire = true;
+  readonly #pool: Http1Pool;
+  readonly #poolClosings: number;
+  readonly #constantHeaders: readonly string[];
+  #connection: Http1Connection | undefined;
+  #onDisconnect: (() => void) | undefined;
+
+  constructor(sender: Sender, request: HttpRequest, handler: HttpHandler, pool: Http1Pool) {
     super(sender, request, handler);
     this.#pool = pool;
-    this.#connection = connection;
-  }
-
-  get isOnWire(): boolean {
-    return this.#connection !== undefined;
+    this.#poolClosings = pool.closings;
+    this.#constantHeaders = sender.constantHeadersFor(request);
   }
 
   onDisconnect(listener: () => void): void {
-    this.#connection?.client.removeAllListeners("disconnect").once("disconnect", listener);
+    this.#onDisconnect = listener;
   }
 
-  onConnect(): void {
+  start(): void {
+    if (!this.isOnWire) return;
+    if (this.#pool.closings !== this.#poolClosings) {
+      this.onClosed(closedByUs());
+      return;
+    }
+    this.#connection = this.#pool.connectionFor(this.request);
+    this.#connection.onDisconnect = this.#onDisconnect;
+    this.#connection.carry(this);
+  }
+
+  onReady(): void {
+    const { request } = this;
+    let head: { text: string; asksToClose: boolean };
+    let text: string;
+    try {
+      head = requestHead(this.sender.route, request, this.#constantHeaders);
+      text = request.callHeaders ? head.text + headerLines(request.callHeaders) : head.text;
+    } catch (error) {
+      this.#connection?.fail(error as Error);
+      return;
+    }
     this.sent();
+    this.#connection?.write(text, request.body, head.asksToClose);
   }
 
-  onHeaders(status: number, raw: Buffer[], resume: () => void): boolean {
-    if (status >= 200) this.gotHeaders(status, new RawHeaders(raw), lastRead.atMs, resume);
-    return true;
+  onRead({ head, body, isComplete, error }: Parsed, atMs: number): boolean {
+    const isOver = isComplete || error !== undefined;
+    if (isOver) this.#detach();
+    if (head !== undefined) this.gotHeaders(head.status, head.headers, atMs);
+    const wantsMore = body === undefined || this.gotData(body, atMs, isComplete);
+    if (isOver) this.ended(error, atMs);
+    return wantsMore;
   }
 
-  onData(chunk: Buffer): boolean {
-    return this.gotData(chunk, lastRead.atMs);
-  }
-
-  onComplete(): void {
-    if (this.#connection !== undefined) this.#pool.release(this.#connection);
-    this.#connection = undefined;
-    this.ended(undefined, lastRead.atMs);
-  }
-
-  onError(error: Error): void {
-    this.leaveWire();
+  onClosed(error: Error | undefined): void {
+    this.#detach();
     this.ended(error);
+  }
+
+  protected resumeReading(): void {
+    this.#connection?.resume();
   }
 
   protected override lingers(): void {
@@ -157,7 +149,12 @@ class Http1Exchange extends HttpExchange implements Dispatcher.DispatchHandler {
 
   protected leaveWire(): void {
     const connection = this.#connection;
+    this.#detach();
+    connection?.close();
+  }
+
+  #detach(): void {
+    this.isOnWire = false;
     this.#connection = undefined;
-    if (connection !== undefined) this.#pool.discard(connection);
   }
 }

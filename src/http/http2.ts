@@ -3,25 +3,25 @@ import {
   type ClientHttp2Stream,
   connect,
   constants,
+  type IncomingHttpHeaders,
   type OutgoingHttpHeaders,
 } from "node:http2";
 import type { TLSSocket } from "node:tls";
-import type { buildConnector } from "undici";
-import { formatMs } from "../core/units.ts";
 import { isHogging } from "../io/hogging.ts";
-import { CONNECT_MS, connectorFor, Dialer } from "./dialer.ts";
+import { CONNECT_MS, Dialer, timedOut } from "./dialer.ts";
 import { HttpExchange, type Pool, type Sender } from "./exchange.ts";
-import type { HttpHandler, HttpRequest } from "./handler.ts";
-import { ParsedHeaders, pairs } from "./headers.ts";
+import type { HttpHandler, HttpRequest, ResponseHeaders } from "./handler.ts";
+import { mediaTypeOf, pairs } from "./headers.ts";
 
 /** The default of 64 KB would make a large reply wait on round trips. */
 const WINDOW_BYTES = 16 * 2 ** 20;
+/** A stream is refused once as a server goes away. One that is refused again and again must fail. */
 const MAX_REFUSALS = 3;
+/** The least that RFC 9113 advises, for a server that states no limit. */
+const USUAL_MAX_STREAMS = 100;
+/** Past Node's 10 MB of queued data, large calls would be refused on our own side. */
+const MAX_SESSION_MEGABYTES = 1024;
 
-const noGreeting = () =>
-  Object.assign(new Error(`no HTTP/2 greeting within ${formatMs(CONNECT_MS)}`), {
-    code: "ETIMEDOUT",
-  });
 const notOffered = () =>
   Object.assign(new Error("the server does not speak HTTP/2 here"), { code: "NO_HTTP2" });
 
@@ -37,25 +37,16 @@ interface Connection {
 export class Http2Pool implements Pool {
   keepsIdle = true;
   readonly #sender: Sender;
-  readonly #connector: buildConnector.connector;
   #connections: Connection[] = [];
   readonly #waiting = new Set<Http2Exchange>();
-  readonly #converted = new WeakMap<string[], OutgoingHttpHeaders>();
   #opening: Dialer | undefined;
 
   constructor(sender: Sender) {
     this.#sender = sender;
-    this.#connector = connectorFor(sender.route);
   }
 
   send(request: HttpRequest, handler: HttpHandler): HttpExchange {
-    const exchange = new Http2Exchange(
-      this.#sender,
-      request,
-      handler,
-      this,
-      this.#convert(this.#sender.headersFor(request)),
-    );
+    const exchange = new Http2Exchange(this.#sender, request, handler, this);
     this.place(exchange);
     return exchange;
   }
@@ -96,7 +87,7 @@ export class Http2Pool implements Pool {
   /** A connection is used only once the server's settings are in, so that its limit is never passed. */
   #open(): void {
     const { url } = this.#sender.route;
-    const dialer = new Dialer(this.#sender.route, this.#connector);
+    const dialer = new Dialer(this.#sender);
     this.#opening = dialer;
     const settle = (error?: Error) => {
       if (this.#opening !== dialer) return;
@@ -111,46 +102,64 @@ export class Http2Pool implements Pool {
       }
     };
     // Every call of this client waits for it, so it cannot be left to their deadlines.
-    const limit = setTimeout(() => settle(noGreeting()), CONNECT_MS).unref();
-    const { host, protocol, port } = url;
-    dialer.dial(
-      { host, protocol, port, hostname: url.hostname.replace(/^\[|\]$/g, "") },
-      (error, socket) => {
-        if (error) return settle(error);
-        if (protocol === "https:" && (socket as TLSSocket).alpnProtocol !== "h2")
-          return settle(notOffered());
-        const session = connect(url.origin, {
-          createConnection: () => socket,
-          settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
-          maxSessionMemory: 1024,
+    const limit = setTimeout(() => settle(timedOut("HTTP/2 greeting")), CONNECT_MS).unref();
+    dialer.dial().then((socket) => {
+      if (url.protocol === "https:" && (socket as TLSSocket).alpnProtocol !== "h2")
+        return settle(notOffered());
+      const session = connect(url.origin, {
+        createConnection: () => socket,
+        settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+        maxSessionMemory: MAX_SESSION_MEGABYTES,
+      });
+      // After GOAWAY, Node waits for the server to close its half, which it may never do.
+      socket.once("finish", () => socket.destroy());
+      const connection = { dialer, session, streams: 0, maxStreams: 0 };
+      this.#connections.push(connection);
+      session.on("remoteSettings", ({ maxConcurrentStreams = USUAL_MAX_STREAMS }) => {
+        if (connection.maxStreams === 0) session.setLocalWindowSize(WINDOW_BYTES);
+        connection.maxStreams = Math.max(1, maxConcurrentStreams);
+        settle();
+      });
+      // Its streams each hear of an error themselves.
+      session
+        .on("error", () => {})
+        .once("close", () => {
+          this.#connections = this.#connections.filter((one) => one !== connection);
+          settle(notOffered());
         });
-        // After GOAWAY, Node waits for the server to close its half, which it may never do.
-        socket.once("finish", () => socket.destroy());
-        const connection = { dialer, session, streams: 0, maxStreams: 0 };
-        this.#connections.push(connection);
-        session.on("remoteSettings", ({ maxConcurrentStreams = 100 }) => {
-          if (connection.maxStreams === 0) session.setLocalWindowSize(WINDOW_BYTES);
-          connection.maxStreams = Math.max(1, maxConcurrentStreams);
-          settle();
-        });
-        // Its streams each hear of an error themselves.
-        session
-          .on("error", () => {})
-          .once("close", () => {
-            this.#connections = this.#connections.filter((one) => one !== connection);
-            settle(notOffered());
-          });
-      },
-    );
+    }, settle);
+  }
+}
+
+const converted = new WeakMap<readonly string[], OutgoingHttpHeaders>();
+
+/** In the form that `node:http2` takes. */
+function toHttp2(headers: readonly string[]): OutgoingHttpHeaders {
+  const { host, connection: _, ...rest } = Object.fromEntries(pairs(headers));
+  return { ...(host && { ":authority": host }), ...rest };
+}
+
+/** Headers as `node:http2` gives them. */
+class Http2Headers implements ResponseHeaders {
+  readonly #headers: IncomingHttpHeaders;
+
+  constructor(headers: IncomingHttpHeaders) {
+    this.#headers = headers;
   }
 
-  #convert(headers: string[]): OutgoingHttpHeaders {
-    const known = this.#converted.get(headers);
-    if (known !== undefined) return known;
-    const { host, connection: _, ...rest } = Object.fromEntries(pairs(headers));
-    const converted = { ...(host && { ":authority": host }), ...rest };
-    this.#converted.set(headers, converted);
-    return converted;
+  get(lowerCaseName: string): string | undefined {
+    return this.#headers[lowerCaseName]?.toString();
+  }
+
+  mediaType(): string {
+    return mediaTypeOf(this.get("content-type"));
+  }
+
+  entries(): [name: string, value: string][] {
+    const named = Object.entries(this.#headers).filter(([name]) => name[0] !== ":");
+    return named.flatMap(([name, values = []]) =>
+      [values].flat().map((value): [string, string] => [name, value]),
+    );
   }
 }
 
@@ -163,17 +172,14 @@ class Http2Exchange extends HttpExchange {
   #refusals = 0;
   #onDisconnect: (() => void) | undefined;
 
-  constructor(
-    sender: Sender,
-    request: HttpRequest,
-    handler: HttpHandler,
-    pool: Http2Pool,
-    headers: OutgoingHttpHeaders,
-  ) {
+  constructor(sender: Sender, request: HttpRequest, handler: HttpHandler, pool: Http2Pool) {
     super(sender, request, handler);
     this.#pool = pool;
-    const { method, path, body } = request;
-    this.#headers = { ":method": method, ":path": path, ...headers };
+    const { method, path, body, callHeaders } = request;
+    const constant = sender.constantHeadersFor(request);
+    if (!converted.has(constant)) converted.set(constant, toHttp2(constant));
+    this.#headers = { ":method": method, ":path": path, ...converted.get(constant) };
+    if (callHeaders) Object.assign(this.#headers, toHttp2(callHeaders));
     if (body !== undefined) this.#headers["content-length"] = Buffer.byteLength(body);
   }
 
@@ -206,23 +212,17 @@ class Http2Exchange extends HttpExchange {
 
   #listen(stream: ClientHttp2Stream, connection: Connection): void {
     const { session } = connection;
-    const resume = () => stream.resume();
     let error: Error | undefined;
     let hasResponse = false;
     stream.on("response", (headers) => {
       hasResponse = true;
-      this.gotHeaders(
-        headers[":status"] ?? 0,
-        new ParsedHeaders(headers),
-        performance.now(),
-        resume,
-      );
+      this.gotHeaders(headers[":status"] ?? 0, new Http2Headers(headers), performance.now());
     });
     stream.on("data", (chunk: Buffer) => {
       if (!this.gotData(chunk, performance.now())) stream.pause();
       else if (isHogging(chunk.length)) {
         stream.pause();
-        setImmediate(resume);
+        setImmediate(() => stream.resume());
       }
     });
     stream.on(
@@ -250,6 +250,10 @@ class Http2Exchange extends HttpExchange {
       this.#stream = undefined;
       this.#pool.place(this);
     });
+  }
+
+  protected resumeReading(): void {
+    this.#stream?.resume();
   }
 
   protected leaveWire(): void {

@@ -2,6 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 import type { Failure } from "../core/failure.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "./handler.ts";
 
+/** Enough for a check to judge a stream by, and little enough that a flood costs nothing. */
 const MAX_READS = 10_000;
 const MAX_CHARS = 2 ** 20;
 /** What keeping a read costs, besides its text. */
@@ -70,7 +71,9 @@ export class Recording implements HttpHandler {
     this.#handler?.onHeaders(status, headers, atMs);
   }
 
-  onData(chunk: Buffer, atMs: number): void {
+  onData(chunk: Buffer, atMs: number, isLast = false): void {
+    // A handler that finds its response in these bytes leaves, and then no `onEnd` follows.
+    if (isLast) this.end = { atMs, failure: undefined };
     this.longestSilenceMs = Math.max(
       this.longestSilenceMs,
       atMs - (this.lastByteMs ?? this.startMs),
@@ -83,7 +86,7 @@ export class Recording implements HttpHandler {
       this.allowance.chars -= chunk.length + READ_CHARS;
       this.reads.push({ atMs, text: this.#decoder.write(chunk) });
     }
-    this.#handler?.onData(chunk, atMs);
+    this.#handler?.onData(chunk, atMs, isLast);
   }
 
   onEnd(atMs: number): void {

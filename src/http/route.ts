@@ -27,6 +27,14 @@ export interface Authorizer {
   noteLostSession(openedWith: string): void;
 }
 
+/** A request's own headers with the user's, and with this cookie and token. */
+export interface MergedHeaders {
+  cookie: string;
+  token: string | undefined;
+  byName: Map<string, string>;
+  list: string[];
+}
+
 /** What all clients of one target share. */
 export interface Route extends RouteOptions {
   target: HttpTarget;
@@ -37,6 +45,10 @@ export interface Route extends RouteOptions {
   /** Sent with every request, in place of any header of the same name. */
   headers: Map<string, string>;
   secureContext: SecureContext | undefined;
+  /** For TLS and proxy tunnels. It takes 70 ms to load, which any other target is spared. */
+  undici: typeof import("undici") | undefined;
+  /** The headers of requests that carry no cookie, by the request's own. All clients share them. */
+  mergedHeaders: WeakMap<readonly string[], MergedHeaders>;
   newCookies: (() => Cookies) | undefined;
   draining: Deadlines;
   tokens?: Authorizer | undefined;
@@ -69,6 +81,8 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
     pathPrefix: forwardsByUrl ? url.origin : "",
     headers,
     secureContext: usesTls ? await secureContextFor(target) : undefined,
+    undici: isSecure || proxy ? await import("undici") : undefined,
+    mergedHeaders: new WeakMap(),
     newCookies: jars && (() => new Cookies(new jars.CookieJar(), url.origin, options.secrets)),
     draining: new Deadlines(),
   };

@@ -1,5 +1,4 @@
 import type { Socket } from "node:net";
-import { bytesWrittenTo } from "./direct-write.ts";
 
 /** Counts connections and their bytes. It reads the sockets' own counters, so a call pays nothing. */
 export class Meter {
@@ -18,7 +17,7 @@ export class Meter {
     this.#peakConnections = Math.max(this.#peakConnections, this.#open.size);
     input.once("close", () => {
       this.#open.delete(link);
-      this.#past.bytesSent += bytesWrittenTo(output);
+      this.#past.bytesSent += output.bytesWritten;
       this.#past.bytesReceived += input.bytesRead;
     });
   }
@@ -34,7 +33,7 @@ export class Meter {
   read() {
     const total = { ...this.#past, peakConnections: this.#peakConnections };
     for (const { input, output } of this.#open) {
-      total.bytesSent += bytesWrittenTo(output);
+      total.bytesSent += output.bytesWritten;
       total.bytesReceived += input.bytesRead;
     }
     return total;

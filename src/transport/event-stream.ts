@@ -7,6 +7,8 @@ const [LF, CR, COLON] = [0x0a, 0x0d, 0x3a];
 const BLANK_LINE_PAIRS = ["\n\n", "\n\r", "\r\r"].map((pair) => Buffer.from(pair));
 /** The parser spends far more on a line than its bytes suggest. */
 const MAX_LINES = 100_000;
+/** A keep-alive is a word or two, so a longer read is not searched for them. */
+const MAX_KEEP_ALIVE_BYTES = 4096;
 const TOO_MANY_LINES: Failure = { kind: "too-large", reason: "an event has over 100,000 lines" };
 
 export interface EventListener {
@@ -23,10 +25,7 @@ export class EventStream {
   readonly #listener: EventListener;
   readonly #maxBytes: number;
   readonly #unread = new ChunkBuffer();
-  /** How many of the unread bytes make whole events. */
-  #wholeBytes = 0;
   #lastByte: number | undefined;
-  #atMs = 0;
   #isAtStart = true;
   #state: "open" | "closing" | "closed" = "open";
 
@@ -35,48 +34,30 @@ export class EventStream {
     this.#maxBytes = maxBytes;
   }
 
-  /**
-   * The pieces of one read are parsed together, once it is over. That decodes them in one go, and
-   * a stream that ends in the same read has freed its connection before the next call wants one.
-   */
   feed(chunk: Buffer, atMs: number): void {
-    if (atMs !== this.#atMs) this.flush();
     if (this.#state !== "open" || chunk.length === 0) return;
-    if (this.#unread.bytes === 0 && isKeepAlive(chunk)) return;
     const end = endOfEvents(chunk, this.#lastByte);
-    if (end > 0) {
-      if (this.#wholeBytes === 0) process.nextTick(EventStream.#flush, this);
-      this.#wholeBytes = this.#unread.bytes + end;
-    }
-    this.#unread.add(chunk);
     this.#lastByte = chunk[chunk.length - 1];
-    this.#atMs = atMs;
-    if (this.#wholeBytes === 0) this.#checkSize();
-  }
-
-  flush(): void {
-    const wholeBytes = this.#wholeBytes;
-    if (wholeBytes === 0) return;
-    this.#wholeBytes = 0;
-    const bytes = this.#unread.take();
-    const hasRest = wholeBytes < bytes.length;
-    if (hasRest) this.#unread.add(Buffer.from(bytes.subarray(wholeBytes)));
-    this.#emit(textOf(hasRest ? bytes.subarray(0, wholeBytes) : bytes));
-    if (hasRest) this.#checkSize();
+    if (end > 0) {
+      this.#unread.add(end === chunk.length ? chunk : chunk.subarray(0, end));
+      this.#emit(textOf(this.#unread.take()), atMs);
+    }
+    if (end === chunk.length || this.#state !== "open") return;
+    // A copy, so that a short rest does not keep a long read in memory.
+    const rest = end === 0 ? chunk : Buffer.from(chunk.subarray(end));
+    if (this.#unread.bytes === 0 && isKeepAlive(rest)) return;
+    this.#unread.add(rest);
+    const overflow = this.#unread.overflow(this.#maxBytes);
+    if (overflow !== undefined) this.#refuse(overflow);
   }
 
   /** Drops what has not been parsed. With "closing", events that came with the current one are still heard. */
   close(state: "closing" | "closed" = "closed"): void {
     this.#unread.clear();
-    this.#wholeBytes = 0;
     this.#state = state;
   }
 
-  static #flush(stream: EventStream): void {
-    stream.flush();
-  }
-
-  #emit(text: string): void {
+  #emit(text: string, atMs: number): void {
     const found = parse(this.#isAtStart && text[0] === "\ufeff" ? text.slice(1) : text);
     this.#isAtStart = false;
     if (found === undefined) this.#refuse(TOO_MANY_LINES);
@@ -84,13 +65,8 @@ export class EventStream {
       if (this.#state === "closed") return;
       if (typeof one === "number") this.#listener.onRetry(one);
       else if (exceeds(one.data, this.#maxBytes)) this.#refuse(tooLarge(this.#maxBytes));
-      else this.#listener.onEvent(one, this.#atMs);
+      else this.#listener.onEvent(one, atMs);
     }
-  }
-
-  #checkSize(): void {
-    const overflow = this.#unread.overflow(this.#maxBytes);
-    if (overflow !== undefined) this.#refuse(overflow);
   }
 
   #refuse(failure: Failure): void {
@@ -101,7 +77,9 @@ export class EventStream {
 
 /** Some servers put no blank line after a comment, and days of those must not add up to an event. */
 const isKeepAlive = (chunk: Buffer): boolean =>
-  chunk[0] === COLON && chunk.length < 4096 && /^(:.*\r?\n)+$/.test(chunk.toString("latin1"));
+  chunk[0] === COLON &&
+  chunk.length < MAX_KEEP_ALIVE_BYTES &&
+  /^(:.*\r?\n)+$/.test(chunk.toString("latin1"));
 
 /** Where the chunk's last blank line ends, or 0. */
 function endOfEvents(chunk: Buffer, byteBefore: number | undefined): number {

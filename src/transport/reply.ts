@@ -6,7 +6,10 @@ import { ChunkBuffer, textOf } from "../io/chunk-buffer.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
 import { refusal, wordsOf } from "./failures.ts";
 
+/** Enough for any error page to name its cause. The rest is not read. */
 const MAX_ERROR_BODY_BYTES = 64 * 1024;
+/** A day. A timer that is set for over 24 days fires at once. */
+const MAX_RETRY_MS = 86_400_000;
 /** Applies only if the call is still waiting once its JSON body has been delivered. */
 const NO_RESPONSE: Failure = { kind: "protocol", reason: "the JSON body is not the response" };
 
@@ -95,7 +98,6 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   onEnd(atMs: number): void {
-    if (this.#leftOnLastEvents()) return;
     if (this.#isJson) {
       const text = this.#text();
       this.leave("abort");
@@ -105,7 +107,6 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   onError(failure: Failure, atMs: number): void {
-    if (this.#leftOnLastEvents()) return;
     // A refusal is still a refusal when its body is cut.
     this.#finish(this.status >= 300 ? this.#judgeBody() : failure, atMs);
   }
@@ -117,18 +118,11 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   onRetry(delayMs: number): void {
-    this.retryMs = Math.min(delayMs, 86400e3);
+    this.retryMs = Math.min(delayMs, MAX_RETRY_MS);
   }
 
   onTooLarge(failure: Failure): void {
     this.#finish(failure, performance.now());
-  }
-
-  /** Events that came in the same read as the end go first, and may be all that we wanted. */
-  #leftOnLastEvents(): boolean {
-    const events = this.#events;
-    events?.flush();
-    return this.#events !== events;
   }
 
   get #isJson(): boolean {

@@ -1,7 +1,6 @@
 import type { Socket } from "node:net";
 import { type Failure, systemFailure } from "../core/failure.ts";
 import { Child } from "../io/child.ts";
-import { writeDirectly } from "../io/direct-write.ts";
 import { isHogging } from "../io/hogging.ts";
 import { parseReceived } from "../io/nesting.ts";
 import { Lines } from "./lines.ts";
@@ -46,7 +45,6 @@ export class Stdio implements Transport {
     stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-KEPT_STDERR_CHARS);
     });
-    writeDirectly(stdin);
     stdin.on("drain", () => this.#flush());
 
     const reportEnd = () => this.#reportEnd(child);

@@ -2,17 +2,17 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { expiryOf, tokenIn } from "../../src/auth/tokens.ts";
 import { bearerParameters, challengeOf } from "../../src/http/challenge.ts";
-import { RawHeaders } from "../../src/http/headers.ts";
+import { FieldLines } from "../../src/http/response-parser.ts";
 
 const holds = (...property) => fc.assert(fc.property(...property), { seed: 1, numRuns: 300 });
 const anyCase = (text) => fc.mixedCase(fc.constant(text));
 const rawHeaders = (pairs) =>
-  new RawHeaders(pairs.flat().map((text) => Buffer.from(text, "latin1")));
+  new FieldLines(`${pairs.map(([name, value]) => `${name}:${value}\r\n`).join("")}\r\n`);
 
 test("a header is found in any case, and under no other name", () => {
   const name = fc.stringMatching(/^[aB^~-]{1,2}$/);
   holds(fc.array(fc.tuple(name, fc.string())), name, (pairs, wanted) => {
-    const lowered = pairs.map(([one, value]) => [one.toLowerCase(), value]);
+    const lowered = pairs.map(([one, value]) => [one.toLowerCase(), value.trim()]);
     const headers = rawHeaders(pairs);
     expect(headers.entries()).toEqual(lowered);
     expect(headers.get(wanted.toLowerCase())).toBe(

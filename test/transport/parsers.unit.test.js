@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { RawHeaders } from "../../src/http/headers.ts";
+import { FieldLines } from "../../src/http/response-parser.ts";
 import { ChunkBuffer, textOf } from "../../src/io/chunk-buffer.ts";
 import { EventStream } from "../../src/transport/event-stream.ts";
 import { refusal } from "../../src/transport/failures.ts";
@@ -21,8 +21,8 @@ function split(text, points) {
 }
 
 describe("an event stream", () => {
-  /** Each `perRead` chunks arrive in one read, whose number is their stamp. */
-  function read(chunks, { maxBytes = 1e6, perRead = 1 } = {}) {
+  /** Each chunk's number is its stamp. */
+  function read(chunks, { maxBytes = 1e6 } = {}) {
     const seen = [];
     const stream = new EventStream(
       {
@@ -32,9 +32,7 @@ describe("an event stream", () => {
       },
       maxBytes,
     );
-    for (const [index, chunk] of chunks.entries())
-      stream.feed(Buffer.from(chunk), Math.floor(index / perRead));
-    stream.flush();
+    for (const [index, chunk] of chunks.entries()) stream.feed(Buffer.from(chunk), index);
     stream.close();
     return seen;
   }
@@ -68,17 +66,11 @@ describe("an event stream", () => {
     const lines = fc.array(fc.tuple(start, fc.oneof(fc.constant(""), line), end), {
       maxLength: 20,
     });
-    holds(
-      fc.boolean(),
-      lines,
-      cuts,
-      fc.integer({ min: 1, max: 4 }),
-      (hasBom, all, points, perRead) => {
-        const text = (hasBom ? "\ufeff" : "") + all.flat().join("");
-        const seen = read(split(text, points), { perRead }).map(({ atMs, ...rest }) => rest);
-        expect(seen).toEqual(byTheStandard(text));
-      },
-    );
+    holds(fc.boolean(), lines, cuts, (hasBom, all, points) => {
+      const text = (hasBom ? "\ufeff" : "") + all.flat().join("");
+      const seen = read(split(text, points)).map(({ atMs, ...rest }) => rest);
+      expect(seen).toEqual(byTheStandard(text));
+    });
   });
 
   test("stamps an event by the bytes that end it, a final CR included", () => {
@@ -92,6 +84,11 @@ describe("an event stream", () => {
     "takes any number of %j",
     (keepAlive) => expect(read(Array(1000).fill(keepAlive), { maxBytes: 100 })).toEqual([]),
   );
+
+  test("takes any number of comments with no blank line, the first of which came with an event", () => {
+    const seen = read(["data: a\n\n:\n", ...Array(1000).fill(":\n")], { maxBytes: 100 });
+    expect(seen).toEqual([{ data: "a", atMs: 0 }]);
+  });
 
   test("gives each id that comes alone, as an empty event", () => {
     const seen = read(Array(1000).fill("id: 1\n\n"), { maxBytes: 100 });
@@ -162,7 +159,7 @@ describe("bytes", () => {
 });
 
 describe("a response", () => {
-  const headersOf = (type) => new RawHeaders([Buffer.from("Content-Type"), Buffer.from(type)]);
+  const headersOf = (type) => new FieldLines(`Content-Type: ${type}\r\n\r\n`);
 
   function hear(status, type, chunks) {
     const heard = { messages: [], ends: [] };
