@@ -6,7 +6,7 @@ import { parseReceived } from "../io/nesting.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";
-import { CREDENTIAL_NAME } from "../secrets/secrets.ts";
+import { mayNameCredential } from "../secrets/credentials.ts";
 import { maskUrl } from "../secrets/urls.ts";
 import { traitsOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
@@ -51,8 +51,8 @@ export const check: Check = async (context) => {
 function withoutCredentials(target: HttpTarget): HttpTarget | undefined {
   const url = Object.assign(new URL(target.url), { username: "", password: "" });
   for (const name of [...url.searchParams.keys()])
-    if (CREDENTIAL_NAME.test(name)) url.searchParams.delete(name);
-  const kept = Object.entries(target.headers).filter(([name]) => !CREDENTIAL_NAME.test(name));
+    if (mayNameCredential(name)) url.searchParams.delete(name);
+  const kept = Object.entries(target.headers).filter(([name]) => !mayNameCredential(name));
   const isSame = url.href === target.url && kept.length === Object.keys(target.headers).length;
   return isSame && !target.auth
     ? undefined

@@ -6,8 +6,8 @@ import { secretsOfPlan } from "../load/survey.ts";
 import { MODERN_VERSION } from "../mcp/protocol.ts";
 import { type Plan, targetsOf } from "../scenario/plan.ts";
 
-const SHOWN_FLOWS = 5;
-const MAX_REQUEST_CHARS = 2000;
+/** Enough to see placeholders vary, on about one screen. */
+const [SHOWN_FLOWS, MAX_REQUEST_CHARS] = [5, 2000];
 
 /** The requests of a plan's first flows, as JSON with no secret. Nothing is contacted, so no schema types a cell. */
 export function dryRun(plan: Plan): { flow: string; requests: string[] }[] {

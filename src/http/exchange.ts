@@ -90,6 +90,7 @@ export abstract class HttpExchange implements Exchange, Expiring {
     if (handler === undefined) return;
     this.#stage = "answered";
     const { cookies, route } = this.sender;
+    route.handedOut.note(status, headers);
     cookies?.store(this.request.path, headers);
     if (status === 401) route.tokens?.noteRefusal();
     const location = REDIRECTS.has(status) ? headers.get("location") : undefined;

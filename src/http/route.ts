@@ -3,6 +3,7 @@ import { Deadlines } from "../core/deadlines.ts";
 import type { Notify } from "../core/notice.ts";
 import { VERSION } from "../core/version.ts";
 import type { Meter } from "../io/meter.ts";
+import { HandedOutSecrets } from "../secrets/headers.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { basicCredentials } from "../secrets/urls.ts";
 import { secureContextFor } from "./certificates.ts";
@@ -50,6 +51,7 @@ export interface Route extends RouteOptions {
   /** The headers of requests that carry no cookie, by the request's own. All clients share them. */
   mergedHeaders: WeakMap<readonly string[], MergedHeaders>;
   newCookies: (() => Cookies) | undefined;
+  handedOut: HandedOutSecrets;
   draining: Deadlines;
   tokens?: Authorizer | undefined;
 }
@@ -84,6 +86,7 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
     undici: isSecure || proxy ? await import("undici") : undefined,
     mergedHeaders: new WeakMap(),
     newCookies: jars && (() => new Cookies(new jars.CookieJar(), url.origin, options.secrets)),
+    handedOut: new HandedOutSecrets(options.secrets),
     draining: new Deadlines(),
   };
 }

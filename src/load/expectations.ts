@@ -5,7 +5,9 @@ import type { Tool } from "../mcp/lists.ts";
 import { describeBreach, schemaChecker } from "../mcp/schema.ts";
 import { asText, namedIn } from "../scenario/placeholders.ts";
 import { type CallStep, callsOf, type Expectations, type Step } from "../scenario/plan.ts";
-import { pathOf, resultAt, type Scope, type Templates } from "../scenario/templates.ts";
+import { pathOf, resultAt } from "../scenario/result-path.ts";
+import type { Scope, Templates } from "../scenario/templates.ts";
+import { maskCredentials } from "../secrets/in-json.ts";
 
 /** Has the last word on a call's outcome, and fills the scope with what the step captures. */
 export type Review = (
@@ -25,8 +27,11 @@ const unmet = (reason: string, detail?: string): Failure => ({
   reason,
   detail,
 });
-const shown = (value: unknown): string =>
-  nestsDeeperThan(MAX_DEPTH, value) ? "a very deep value" : (JSON.stringify(value) ?? "nothing");
+/** A value that is quoted apart from its place in a result needs that `place` to be known as a secret. */
+function shown(value: unknown, place?: string): string {
+  if (nestsDeeperThan(MAX_DEPTH, value)) return "a very deep value";
+  return JSON.stringify(place === undefined ? value : maskCredentials(value, place)) ?? "nothing";
+}
 
 export function reviewFor(
   { expect = {}, capture = {} }: CallStep,
@@ -40,7 +45,9 @@ export function reviewFor(
   ];
   const { error } = expect;
   if (tests.length === 0 && error === undefined) return undefined;
+  const hideCaptured = templates.captureHider(capture);
   return (result = {}, failure, scope) => {
+    hideCaptured(result);
     const outcome = error === undefined ? failure : withExpectedError(error, failure);
     if (outcome !== undefined) return outcome;
     for (const test of tests) {
@@ -104,7 +111,10 @@ function testsFor(
         (typeof found === "object" && isDeepStrictEqual(found, wanted));
       return isSame && found !== undefined
         ? undefined
-        : unmet(`${place} has another value`, `${shown(found)}, not ${shown(wanted)}`);
+        : unmet(
+            `${place} has another value`,
+            `${shown(found, place)}, not ${shown(wanted, place)}`,
+          );
     });
   }
   if (matches !== undefined) {

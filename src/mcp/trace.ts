@@ -3,10 +3,12 @@ import { shorten } from "../core/text.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Request } from "./request.ts";
 
-const FIRST_EXCHANGES = 50;
-const FAILED_EXCHANGES = 200;
-const MAX_LINES = 40;
-const MAX_LINE_CHARS = 4000;
+/** A trace is for a person to read, so it has the start of a run and its first failures. */
+const [FIRST_EXCHANGES, FAILED_EXCHANGES] = [50, 200];
+/** With these, a whole trace stays within some tens of megabytes. */
+const [MAX_LINES, MAX_LINE_CHARS] = [40, 4000];
+/** Longer than what is written, so that a secret on the edge is still recognised. */
+const KEPT_LINE_CHARS = 4 * MAX_LINE_CHARS;
 
 interface TracedCall {
   request: Request | undefined;
@@ -22,8 +24,7 @@ export class Transcript {
   readonly log = (what: string, text: string): void => {
     // The last line is kept, since it is usually the one that explains the outcome.
     if (this.lines.length === MAX_LINES) this.lines.pop();
-    // Longer than what is written, so that a secret on the edge is still recognised.
-    this.lines.push({ atMs: performance.now(), what, text: text.slice(0, 4 * MAX_LINE_CHARS) });
+    this.lines.push({ atMs: performance.now(), what, text: text.slice(0, KEPT_LINE_CHARS) });
   };
 }
 

@@ -1,7 +1,7 @@
 import { parseJson } from "../core/json.ts";
-import { maskArguments } from "../scenario/credentials.ts";
-import { maskCommand } from "../secrets/arguments.ts";
-import { CREDENTIAL_NAME, MASK } from "../secrets/secrets.ts";
+import { maskCommand } from "../secrets/commands.ts";
+import { isCredentialSetting, MASK } from "../secrets/credentials.ts";
+import { maskCredentials } from "../secrets/in-json.ts";
 import { maskUrl } from "../secrets/urls.ts";
 
 /** A command line as it was understood, secrets and all. */
@@ -34,12 +34,12 @@ export function commandLine(invocation: Invocation, seed: number | undefined): s
 
 function maskValue(flag: string, value: string): string {
   if (flag.endsWith("-header") && value.includes(":")) return `${value.split(":")[0]}: ${MASK}`;
-  const mayBeCredential = CREDENTIAL_NAME.test(flag) || /bearer|command/.test(flag);
-  if ((mayBeCredential && flag !== "--session-flows") || value.includes("-----BEGIN")) return MASK;
+  if (flag.endsWith("-command") || isCredentialSetting(flag, value) || value.includes("-----BEGIN"))
+    return MASK;
   const json = flag.endsWith("args") ? parseJson(value) : undefined;
   if (json === undefined) return maskIfUrl(value);
   // Reports fold runs of spaces, which would change the arguments.
-  return JSON.stringify(maskArguments(json)).replace(/(?<= ) /g, "\\u0020");
+  return JSON.stringify(maskCredentials(json)).replace(/(?<= ) /g, "\\u0020");
 }
 
 const maskIfUrl = (word: string): string =>

@@ -2,10 +2,11 @@ import { hash } from "node:crypto";
 import { basename } from "node:path";
 import type { JsonObject } from "../core/json.ts";
 import type { Target } from "../mcp/target.ts";
-import { maskArguments } from "../scenario/credentials.ts";
 import type { Plan, Step, Table } from "../scenario/plan.ts";
-import { maskCommand } from "../secrets/arguments.ts";
-import { MASK, Secrets } from "../secrets/secrets.ts";
+import { maskCommand } from "../secrets/commands.ts";
+import { MASK } from "../secrets/credentials.ts";
+import { maskCredentials } from "../secrets/in-json.ts";
+import { Secrets } from "../secrets/secrets.ts";
 import { maskUrl } from "../secrets/urls.ts";
 import type { SavedPlan } from "./schema.ts";
 
@@ -13,9 +14,9 @@ const maskValues = (map: object | undefined): JsonObject | undefined =>
   map && Object.fromEntries(Object.entries(map).map(([name, value]) => [name, value && MASK]));
 
 /** What came from a variable or a data file is hidden even if it reads like a word. */
-function withoutInserted(text: string, { hidden = [] }: Target): string {
+function withoutInserted(text: string, { filledIn = [] }: Target): string {
   const inserted = new Secrets();
-  for (const [name, value] of hidden) inserted.hold(name, value);
+  for (const [name, value] of filledIn) inserted.hold(name, value);
   return inserted.scrub(text);
 }
 
@@ -29,7 +30,7 @@ export function addressOf(target: Target): string {
 
 function maskTarget(target: Target): SavedPlan["target"] {
   // A saved target is written as a scenario's is, with no tag.
-  const unsaved = { kind: undefined, hidden: undefined, perClient: undefined };
+  const unsaved = { kind: undefined, filledIn: undefined, perClient: undefined };
   const mask = (text: string) =>
     text.includes("-----BEGIN") ? MASK : withoutInserted(text, target);
   if (target.kind === "stdio")
@@ -62,10 +63,12 @@ function maskTarget(target: Target): SavedPlan["target"] {
 function maskStep(step: Step): unknown {
   if ("parallel" in step) return { parallel: step.parallel.map(maskStep) };
   return "params" in step
-    ? { ...step, params: maskArguments(step.params), expect: maskArguments(step.expect) }
+    ? { ...step, params: maskCredentials(step.params), expect: maskCredentials(step.expect) }
     : step;
 }
 
+/** 64 bits tell two files apart. */
+const DIGEST_CHARS = 16;
 const outlines = new WeakMap<Table, SavedPlan["data"][string]>();
 
 /** Enough to tell that data has changed. Worked out once, since a soak saves every few seconds. */
@@ -75,7 +78,9 @@ function outlineOf(table: Table) {
     file: basename(file),
     rows: lines.length,
     order,
-    digest: hasCredentials ? undefined : hash("sha256", JSON.stringify(columns)).slice(0, 16),
+    digest: hasCredentials
+      ? undefined
+      : hash("sha256", JSON.stringify(columns)).slice(0, DIGEST_CHARS),
   };
   outlines.set(table, outline);
   return outline;

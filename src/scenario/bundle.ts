@@ -4,7 +4,9 @@ import { valueAt } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { formatBytes } from "../core/units.ts";
-import { credentialsInArgument, holdsCredential } from "./credentials.ts";
+import { maskCredentials } from "../secrets/in-json.ts";
+import { credentialSpans } from "../secrets/in-text.ts";
+import { holdsCredential } from "../secrets/settings.ts";
 import { mapLeaves, variablesIn } from "./placeholders.ts";
 import { type Path, Problems } from "./problems.ts";
 import { checkScenario } from "./scenario.ts";
@@ -50,11 +52,13 @@ export function bundle(
       .slice(-200)}`;
     const text = readText(beside(folder, given), MAX_BYTES);
     if (text instanceof Mistake) problems.add(path, text.message);
-    else if (isSecret) secretFiles[name] = beside(folder, given);
+    else if (isSecret || credentialSpans(text).length > 0)
+      secretFiles[name] = beside(folder, given);
     else files[name] = text;
     return name;
   };
 
+  const masked = maskCredentials(scenario);
   const relocated = mapLeaves(scenario, (leaf, path) => {
     const text = String(leaf);
     const setting = withinTarget(path);
@@ -70,7 +74,7 @@ export function bundle(
       );
     else if (setting && namesFile(text, setting) && !text.includes("${"))
       return pack(text, path, setting[0] !== "cacert");
-    else if (isCredentialAt(scenario, path, text))
+    else if (isCredentialAt(scenario, masked, path))
       problems.note(
         path,
         `holds a secret, which would be printed. Read it from a variable, as in \${env.NAME}`,
@@ -98,13 +102,14 @@ function withinTarget(path: Path): Path | undefined {
   return path[0] === "target" ? path.slice(1) : undefined;
 }
 
-function isCredentialAt(scenario: unknown, path: Path, text: string): boolean {
+function isCredentialAt(scenario: unknown, masked: unknown, path: Path): boolean {
+  const written = valueAt(scenario, path);
   const setting = withinTarget(path) ?? (path[0] === "watch" ? path : undefined);
   if (setting === undefined) {
     const isSent = path.some((key) => /^(args|params|read|expect|answers)$/.test(String(key)));
-    return isSent && credentialsInArgument(text, path).length > 0;
+    return isSent && valueAt(masked, path) !== written;
   }
   const at = path.at(-1);
   const before = typeof at === "number" ? valueAt(scenario, [...path.slice(0, -1), at - 1]) : "";
-  return holdsCredential(text, setting, String(before ?? ""));
+  return holdsCredential(String(written), setting, String(before ?? ""));
 }

@@ -1,5 +1,6 @@
 import { isObject } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
+import { mapNamed } from "../secrets/in-json.ts";
 import { GENERATORS, type Generate } from "./generators.ts";
 import { nameAt, type Path } from "./problems.ts";
 import { Mistake } from "./values.ts";
@@ -92,6 +93,15 @@ export const asText = (value: unknown): string =>
 /** The placeholders that read a data file or a capture. */
 export const namedIn = (value: unknown) =>
   placeholdersIn(value).flatMap(({ found }) => ("rest" in found ? [found] : []));
+
+/** Each placeholder that reads a data file or a capture, and the name of the argument that it fills. */
+export function readsIn(templates: unknown) {
+  const reads: { name: string; rest: string; argument: string }[] = [];
+  mapNamed(templates, "", (leaf, argument) => {
+    for (const { name, rest } of namedIn(leaf)) reads.push({ name, rest, argument });
+  });
+  return reads;
+}
 
 /** The environment variables that a value reads, each once. */
 export const variablesIn = (value: unknown): string[] => [

@@ -87,7 +87,7 @@ export interface Flow {
 export interface Table {
   /** For messages: a path that came from a variable keeps its placeholder. */
   file: string;
-  /** Whether any of its columns, used or not, is named like a credential. */
+  /** A target reads it, or a credential's name is on an argument that it fills or on any of its columns. */
   hasCredentials: boolean;
   order: "sequential" | "random" | "per-client";
   /** The line that each row starts on or, in a JSON array, its number. */

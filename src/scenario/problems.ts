@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import { StartError } from "../core/start-error.ts";
 import { didYouMean } from "../core/suggest.ts";
-import { MASK, Secrets } from "../secrets/secrets.ts";
+import { MASK } from "../secrets/credentials.ts";
+import { MIN_SECRET_CHARS, Secrets } from "../secrets/secrets.ts";
 
 export type Path = PropertyKey[];
 
@@ -20,6 +21,7 @@ export const nameAt = (path: Path): string => path.findLast((key) => typeof key 
 const overlap = (a: Path, b: Path): boolean =>
   a.every((key, at) => at >= b.length || key === b[at]);
 
+/** A screenful. A file with more mistakes has one cause for most of them. */
 const MAX_SHOWN = 50;
 
 export function refuse(problems: string[]): StartError {
@@ -77,7 +79,9 @@ export class Problems {
     return secrets
       .scrub(message)
       .replace(/"([^"]+)"/g, (quoted, part: string) =>
-        part.length >= 4 && hidden.some((value) => value.includes(part)) ? `"${MASK}"` : quoted,
+        part.length >= MIN_SECRET_CHARS && hidden.some((value) => value.includes(part))
+          ? `"${MASK}"`
+          : quoted,
       );
   }
 

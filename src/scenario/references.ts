@@ -1,7 +1,8 @@
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
+import { namesCredential } from "../secrets/credentials.ts";
 import { GENERATORS } from "./generators.ts";
-import { placeholdersIn } from "./placeholders.ts";
+import { placeholdersIn, readsIn } from "./placeholders.ts";
 import type { Path, Problems } from "./problems.ts";
 import { Mistake } from "./values.ts";
 
@@ -23,6 +24,8 @@ export interface Use {
   columns: Set<string>;
   /** A target reads it, so each client keeps one row. */
   isPerClient: boolean;
+  /** It fills an argument that is named like a credential. */
+  fillsCredential: boolean;
 }
 
 const TEMPLATED = ["args", "params", "read", "expect.contains", "expect.equals"];
@@ -39,7 +42,7 @@ interface Captures {
 export function checkReferences(scenario: JsonObject, problems: Problems): Map<string, Use> {
   const uses = new Map<string, Use>();
   for (const name of Object.keys(isObject(scenario.data) ? scenario.data : {}))
-    uses.set(name, { columns: new Set(), isPerClient: false });
+    uses.set(name, { columns: new Set(), isPerClient: false, fillsCredential: false });
 
   const visit = (base: Path, place: "setting" | "target" | Captures) => {
     for (const { path: inner, found } of placeholdersIn(valueAt(scenario, base))) {
@@ -86,6 +89,10 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
       for (const [, path] of calls) visitCall(path, { earlier, beside });
       for (const name of captured) earlier.add(name);
     }
+  }
+  for (const { name, argument } of readsIn(scenario)) {
+    const use = uses.get(name);
+    if (use && namesCredential(argument)) use.fillsCredential = true;
   }
   return uses;
 }

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type JsonObject, valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import type { Target } from "../mcp/target.ts";
+import type { Named } from "../secrets/credentials.ts";
 import { asText, expand, fromEnvironment, mapStrings, namedIn } from "./placeholders.ts";
 import type { Table } from "./plan.ts";
 import { dotted, type Path, type Problems } from "./problems.ts";
@@ -57,7 +58,7 @@ function resolveTarget(
   );
 
   const variants = range(Math.min(rows, clients)).map((client) => {
-    const hidden: [string, string][] = [];
+    const filledIn: Named[] = [];
     const filled = expand(given, (placeholder) => {
       if (placeholder.kind === "generated") return undefined;
       const column =
@@ -65,7 +66,7 @@ function resolveTarget(
           ? tables[placeholder.name]?.columns[placeholder.rest]
           : undefined;
       const value = column ? asText(column[client % column.length]) : fromEnvironment(placeholder);
-      hidden.push(["rest" in placeholder ? placeholder.rest : placeholder.name, value ?? ""]);
+      filledIn.push(["rest" in placeholder ? placeholder.rest : placeholder.name, value ?? ""]);
       return value;
     });
     const inherited = base?.perClient?.[client % base.perClient.length] ?? base;
@@ -73,7 +74,7 @@ function resolveTarget(
       typeof filled === "string"
         ? fromUrl(filled, inherited, path, problems)
         : problems.parse(targetSchema, withFiles(filled, folder), path);
-    return target && { ...target, hidden: [...(target.hidden ?? []), ...hidden] };
+    return target && { ...target, filledIn: [...(target.filledIn ?? []), ...filledIn] };
   });
   const [first] = variants;
   return first && used.length + (base?.perClient?.length ?? 0) > 0

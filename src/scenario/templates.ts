@@ -1,14 +1,14 @@
-import { isObject, parseJson, valueAt } from "../core/json.ts";
+import { type JsonObject, valueAt } from "../core/json.ts";
 import { randomAt } from "../core/random.ts";
 import type { Secrets } from "../secrets/secrets.ts";
-import { namesCredential } from "./credentials.ts";
 import { type CellReader, cellReader, typed } from "./data/cells.ts";
 import type { Turn } from "./generators.ts";
 import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Plan, Table } from "./plan.ts";
+import { pathOf, resultAt } from "./result-path.ts";
 import type { SchemaPlace } from "./schema-place.ts";
 import { Mistake } from "./values.ts";
-import { holdWorkloadSecrets } from "./workload-secrets.ts";
+import { captureHider, holdWorkloadSecrets } from "./workload-secrets.ts";
 
 /** One run of a flow. */
 export interface Scope extends Turn {
@@ -27,8 +27,6 @@ interface Template {
 
 /** Enough for any one placeholder. */
 const DRAWS_EACH = 4;
-const HIDDEN_CAPTURES = 10_000;
-const MAX_HIDDEN_LENGTH = 4096;
 
 /** Compiles a plan's templates. Each random choice gets its own draw, in the order of compiling. */
 export class Templates {
@@ -70,6 +68,11 @@ export class Templates {
           return filled;
         };
     return { render, isConstant: parts.every((part) => part.isConstant) };
+  }
+
+  /** To be called with each result before anything quotes it. */
+  captureHider(capture: Record<string, string>): (result: JsonObject) => void {
+    return captureHider(this.#plan, capture, this.#secrets);
   }
 
   /** Only for a template that is one CSV cell, whose column shows how it writes numbers. */
@@ -117,8 +120,7 @@ export class Templates {
     const rowOf = table && this.#rows.get(table);
     if (table === undefined || rowOf === undefined) {
       const path = pathOf(rest);
-      const read: Render = (scope) => scope.standIn ?? resultAt(scope.captured?.get(name), path);
-      return namesCredential(path.at(-1) ?? name) ? this.#hiding(read) : read;
+      return (scope) => scope.standIn ?? resultAt(scope.captured?.get(name), path);
     }
     const column = table.columns[rest] ?? [];
     const where = (row: number) => `${table.file} line ${table.lines[row]}, column "${rest}"`;
@@ -126,22 +128,6 @@ export class Templates {
       ? this.#typed(column, place, table.csv, where)
       : column;
     return (scope) => cells[rowOf(scope)];
-  }
-
-  /** There is no end to captured credentials, so only the latest stay hidden. */
-  #hiding(read: Render): Render {
-    const releases: (() => void)[] = [];
-    let count = 0;
-    return (scope) => {
-      if (scope.standIn) return scope.standIn;
-      const value = read(scope);
-      const slot = count++ % HIDDEN_CAPTURES;
-      releases[slot]?.();
-      // A slice alone would keep the whole of a huge value alive.
-      const text = structuredClone(asText(value).slice(0, MAX_HIDDEN_LENGTH));
-      releases[slot] = this.#secrets.hold("secret", text);
-      return value;
-    };
   }
 
   #typed(
@@ -164,18 +150,4 @@ export class Templates {
     // Warm-up flows have negative numbers, and so take rows from the end.
     return ({ flowNumber }) => ((flowNumber % length) + length) % length;
   }
-}
-
-/** `hits.0.id`, which may also be written `hits[0].id`. */
-export const pathOf = (text: string): string[] => text.split(/[.[\]]+/).filter(Boolean);
-
-/** A path may go on into text that holds JSON, which is how many tools answer. */
-export function resultAt(result: unknown, path: string[]): unknown {
-  let value = result;
-  for (const key of path) {
-    if (typeof value === "string") value = parseJson(value);
-    if (!(isObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) return undefined;
-    value = (value as Record<string, unknown>)[key];
-  }
-  return value;
 }

@@ -1,5 +1,7 @@
+import { PLAIN_CHARS } from "./credentials.ts";
+
 /** A longer value is known by its beginning, which keeps the pattern within what the engine compiles. */
-const MATCHED_LENGTH = 2000;
+const MATCHED_CHARS = 2000;
 
 const ENTITIES: Record<string, string> = {
   "&": "amp",
@@ -12,16 +14,16 @@ const ENTITIES: Record<string, string> = {
 /** Longest first. No escaping changes letters and digits, so a text that lacks one cannot hold the value. */
 export const runsOf = (value: string): string[] =>
   value
-    .slice(0, MATCHED_LENGTH)
+    .slice(0, MATCHED_CHARS)
     .split(/[^A-Za-z0-9]+/)
     .sort((a, b) => b.length - a.length);
 
 /** A caseless pattern for a value as it is, or inside JSON, a URL or a page, even two deep. */
 export function spellingsOf(value: string): string {
-  const spelt = value.slice(0, MATCHED_LENGTH).replace(/[^A-Za-z0-9]/gu, spellingsOfCharacter);
-  if (value.length > MATCHED_LENGTH) return `${spelt}[^\\s"]*`;
+  const spelt = value.slice(0, MATCHED_CHARS).replace(/[^A-Za-z0-9]/gu, spellingsOfCharacter);
+  if (value.length > MATCHED_CHARS) return `${spelt}[^\\s"]*`;
   // A short value is hidden only as a whole word, so that longer words stay readable.
-  return value.length < 8 ? `${WORD_START}${spelt}(?![A-Za-z0-9])` : spelt;
+  return value.length < PLAIN_CHARS ? `${WORD_START}${spelt}(?![A-Za-z0-9])` : spelt;
 }
 
 /** The letters and digits that end an escape are no part of the next word. */

@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
-import { isTokenLike, MASK } from "./secrets.ts";
+import { isTokenLike, MASK, type Named } from "./credentials.ts";
 
-function queryPairs(url: URL): [name: string, value: string][] {
+function queryPairs(url: URL): Named[] {
   const pairs = url.search === "" ? [] : url.search.slice(1).split("&");
   return pairs.map((pair) => {
     const cut = pair.indexOf("=");
@@ -19,18 +19,18 @@ export function maskUrl(address: string | URL): string {
 }
 
 /** What `maskUrl` leaves out, as typed and decoded, each with a name. */
-export function secretsInUrl(url: URL): [name: string, value: string][] {
+export function secretsInUrl(url: URL): Named[] {
   const segments = url.pathname.split("/").filter(isTokenLike);
-  const found: [string, string][] = [
+  const found: Named[] = [
     ["user", url.username],
     ["password", url.password],
     ["auth", basicCredentials(url) ?? ""],
     ...queryPairs(url),
-    ...segments.map((segment): [string, string] => ["token", segment]),
+    ...segments.map((segment): Named => ["token", segment]),
   ];
   return [
     ...found,
-    ...found.map(([name, value]): [string, string] => [name, percentDecode(value)]),
+    ...found.map(([name, value]): Named => [name, percentDecode(value)]),
     ...url.searchParams,
   ];
 }

@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
 import type { HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import { pairs } from "../http/headers.ts";
-import { MASK } from "../secrets/secrets.ts";
+import { maskHeaders } from "../secrets/headers.ts";
 import { maskUrl } from "../secrets/urls.ts";
 import { Reply, type ReplySource } from "./reply.ts";
 import type { Carrier, Outgoing } from "./transport.ts";
@@ -40,7 +40,7 @@ export class Post extends Reply implements Carrier {
     this.message.headersMs ??= atMs;
     const { instanceHeader } = this.#source.agent.route.target;
     if (instanceHeader !== undefined) this.message.instance ??= headers.get(instanceHeader);
-    this.message.log?.("response", headerText(`${status}`, headers.entries()));
+    this.message.log?.("response", this.#headText(`${status}`, headers.entries()));
   }
 
   protected get expected(): "messages" | "nothing" {
@@ -55,16 +55,11 @@ export class Post extends Reply implements Carrier {
 
   #requestText(request: HttpRequest): string {
     const { agent } = this.#source;
-    const given = Object.keys(agent.route.target.headers).map((name) => name.toLowerCase());
     const line = `${request.method} ${maskUrl(agent.route.url.origin + request.path)}`;
-    return headerText(line, pairs(agent.headersFor(request)), given);
+    return this.#headText(line, pairs(agent.headersFor(request)));
   }
-}
 
-const PRIVATE_HEADER = /authorization|cookie|session|token|key|secret/;
-
-function headerText(firstLine: string, headers: [string, string][], hidden: string[] = []): string {
-  const isPrivate = (name: string) => PRIVATE_HEADER.test(name) || hidden.includes(name);
-  const lines = headers.map(([name, value]) => `${name}: ${isPrivate(name) ? MASK : value}`);
-  return [firstLine, ...lines].join("\n");
+  #headText(firstLine: string, headers: [string, string][]): string {
+    return [firstLine, ...maskHeaders(headers, this.#source.agent.route.target)].join("\n");
+  }
 }

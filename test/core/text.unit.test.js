@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { printable, shorten } from "../../src/core/text.ts";
-import { maskCommand } from "../../src/secrets/arguments.ts";
+import { maskCommand } from "../../src/secrets/commands.ts";
 
 test("any text becomes one short, well-formed line", () => {
   const text = fc.string({ unit: fc.constantFrom("a", "😀", "\ud800", "\n", "\u001b", "\u202e") });

@@ -5,16 +5,18 @@ import { afterEach, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { StartError } from "../../src/core/start-error.ts";
 import { parseBytes, parseDurationMs } from "../../src/core/units.ts";
-import { holdsCredential, maskArguments } from "../../src/scenario/credentials.ts";
 import { typed } from "../../src/scenario/data/cells.ts";
 import { readCsv } from "../../src/scenario/data/csv.ts";
 import { literally } from "../../src/scenario/placeholders.ts";
+import { pathOf, resultAt } from "../../src/scenario/result-path.ts";
 import { toPlan } from "../../src/scenario/scenario.ts";
 import { readScenarioFile } from "../../src/scenario/scenario-file.ts";
 import { SchemaPlace } from "../../src/scenario/schema-place.ts";
-import { pathOf, resultAt, Templates } from "../../src/scenario/templates.ts";
+import { Templates } from "../../src/scenario/templates.ts";
 import { Mistake } from "../../src/scenario/values.ts";
+import { maskCredentials } from "../../src/secrets/in-json.ts";
 import { Secrets } from "../../src/secrets/secrets.ts";
+import { holdsCredential } from "../../src/secrets/settings.ts";
 import { maskUrl } from "../../src/secrets/urls.ts";
 import { scratch } from "../support/context.js";
 
@@ -241,8 +243,8 @@ holds(
   fc.stringMatching(/^[A-Z][A-Za-z0-9]{3,20}$/),
   (form, value) => {
     const [written, named] = [value, "${env.A}"].map((one) => form.replace("#", () => one));
-    expect(maskArguments({ text: written })).toEqual({ text: form.replace("#", "***") });
-    expect(maskArguments({ text: named })).toEqual({ text: named });
+    expect(maskCredentials({ text: written })).toEqual({ text: form.replace("#", "***") });
+    expect(maskCredentials({ text: named })).toEqual({ text: named });
     expect(holdsCredential(written, ["env", "DSN"])).toBe(true);
   },
 );

@@ -12,7 +12,7 @@ export const PROOF = "Echoed";
 
 const base64 = (text, alphabet = "base64") => Buffer.from(text).toString(alphabet);
 
-const SPELLINGS = [
+export const SPELLINGS = [
   (text) => text,
   (text) => JSON.stringify(text).replaceAll("/", "\\/").replaceAll("+", "\\u002B"),
   (text) => encodeURIComponent(encodeURIComponent(text)),
@@ -23,7 +23,7 @@ const SPELLINGS = [
 ];
 
 /** The text, and all that its runs of base64 could mean. */
-const readings = (text) =>
+export const readings = (text) =>
   [text, ...(text.match(/[\w+/-]{12,}/g) ?? []).flatMap(decodings)].join("\n");
 const decodings = (run) => [0, 1, 2, 3].map((start) => Buffer.from(run.slice(start), "base64"));
 

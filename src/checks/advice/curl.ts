@@ -48,7 +48,7 @@ function command(
       const variable = name.toUpperCase().replace(/\W/g, "_");
       return name in secretHeaders && value === secretHeaders[name]
         ? `${quoted(`${name}: `)}"$${variable}"`
-        : quoted(`${name}: ${value}`);
+        : quoted(`${name}: ${harness.secrets.scrub(value)}`);
     },
   );
   const words = [
@@ -56,7 +56,7 @@ function command(
     target.cert && '--cert "$CERT" --key "$KEY"',
     target.auth && `-H ${quoted("authorization: Bearer ")}"$TOKEN"`,
     target.insecure && "-k",
-    target.cacert && `--cacert ${quoted(target.cacert)}`,
+    target.cacert && `--cacert ${quoted(harness.secrets.scrub(target.cacert))}`,
     target.proxy && '--proxy "$PROXY"',
     ...target.resolve.map(
       ({ host, port, address }) => `--resolve ${quoted(`${host}:${port}:${address}`)}`,
@@ -64,7 +64,7 @@ function command(
     request.method !== "GET" && request.method !== "POST" && `-X ${request.method}`,
     ...headers.map((header) => `-H ${header}`),
     request.body && `--data-raw ${quoted(harness.secrets.scrub(request.body))}`,
-    maskUrl(url) === url ? quoted(url) : '"$URL"',
+    harness.secrets.scrub(maskUrl(url)) === url ? quoted(url) : '"$URL"',
   ];
   return words.filter(Boolean).join(" ");
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isObject, type JsonObject, nestsDeeperThan, parseJson, valueAt } from "../../core/json.ts";
 import { didYouMean } from "../../core/suggest.ts";
-import { namesCredential } from "../credentials.ts";
+import { namesCredential } from "../../secrets/credentials.ts";
 import { variableName } from "../flow-schema.ts";
 import { expand } from "../placeholders.ts";
 import type { Table } from "../plan.ts";
@@ -48,7 +48,7 @@ export function readTables(
     const table: Table = {
       file: shown,
       order: use.isPerClient ? "per-client" : source.order,
-      hasCredentials: use.isPerClient || names.some(namesCredential),
+      hasCredentials: use.isPerClient || use.fillsCredential || names.some(namesCredential),
       lines,
       columns,
       csv: delimiter === undefined ? undefined : { delimiter, decimal: source.decimal },

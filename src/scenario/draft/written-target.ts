@@ -3,8 +3,8 @@ import { resolve as absolute } from "node:path";
 import type { JsonObject } from "../../core/json.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import type { Target } from "../../mcp/target.ts";
+import { holdsCredential } from "../../secrets/settings.ts";
 import { maskUrl } from "../../secrets/urls.ts";
-import { holdsCredential } from "../credentials.ts";
 import { literally, mapStrings } from "../placeholders.ts";
 import { nameAt } from "../problems.ts";
 
