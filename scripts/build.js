@@ -1,4 +1,5 @@
-// Compiles src/ to dist/, bundles what uses the official SDK, and writes the JSON Schemas.
+// Compiles src/ to dist/, bundles what uses the official SDK and the command line,
+// and writes the JSON Schemas.
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -19,6 +20,7 @@ for (const file of ["page.js", "page.css"])
 await bundle("dist/demo", ["server.js"]);
 for (const name of ["sessions", "streams", "tools"]) rmSync(`dist/demo/${name}.js`);
 await bundle("dist/mcp/official", ["messages.js", "validators.js"]);
+await bundleCommandLine();
 
 const { resultSchema } = await import("../dist/result/result.js");
 const { scenarioSchema } = await import("../dist/scenario/scenario.js");
@@ -45,6 +47,26 @@ async function bundle(folder, files) {
     moduleIds.push(...output[0].moduleIds);
   }
   writeFileSync(`${folder}/THIRD-PARTY-NOTICES.txt`, licenceNotices(files, moduleIds));
+}
+
+/**
+ * Loading 300 modules one by one, a third of them zod's, took a quarter of a short run. The files
+ * lie as deep in dist/ as their sources do, so that paths from `import.meta.url` still hold.
+ */
+async function bundleCommandLine() {
+  const { zod: _, ...leftOut } = JSON.parse(readFileSync("package.json")).dependencies;
+  const largeAndRarelyLoaded = /(demo\/server|official\/validators)\.js$/;
+  const { output } = await build({
+    input: "dist/cli/main.js",
+    platform: "node",
+    external: [new RegExp(`^(${Object.keys(leftOut).join("|")})(/|$)`), largeAndRarelyLoaded],
+    logLevel: "silent",
+    output: { dir: "dist/cli-bundle", comments: false },
+  });
+  const moduleIds = output.flatMap((chunk) => chunk.moduleIds);
+  const notices = licenceNotices(["the files in this folder"], moduleIds);
+  const sdkNotices = readFileSync("dist/mcp/official/THIRD-PARTY-NOTICES.txt", "utf8");
+  writeFileSync("dist/cli-bundle/THIRD-PARTY-NOTICES.txt", `${notices}\n\n${sdkNotices}`);
 }
 
 function licenceNotices(bundles, moduleIds) {

@@ -9,7 +9,10 @@ import { blocksOf, bylineOf } from "./result-blocks.ts";
 const { resolve } = createRequire(import.meta.url);
 
 async function inlined(library: string, own: string): Promise<Markup> {
-  const files = [resolve(`uplot/dist/${library}`), new URL(`page/${own}`, import.meta.url)];
+  const files = [
+    resolve(`uplot/dist/${library}`),
+    new URL(`../report/page/${own}`, import.meta.url),
+  ];
   const texts = await Promise.all(files.map((file) => readFile(file, "utf8")));
   // A browser hashes a script after it has normalised the line ends.
   return new Markup(texts.join("\n").replaceAll("\r\n", "\n"));
