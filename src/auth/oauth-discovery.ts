@@ -1,84 +1,91 @@
-import { isObject, type JsonObject } from "../core/json.ts";
+// What a protected server and an authorization server say about themselves. Nothing here sends a credential of OAuth's.
+import * as oauth from "oauth4webapi";
 import { bearerParameters } from "../http/challenge.ts";
 import { fetchVia } from "../http/fetch.ts";
 import type { HttpTarget } from "../http/target.ts";
-import { parseReceived } from "../io/nesting.ts";
 import { maskUrl } from "../secrets/urls.ts";
+import { canonicalUrl, metadataPlaces, selfAndParents, wellKnown } from "./addresses.ts";
+import { fetcherFor, requestOptions } from "./oauth-http.ts";
 
-/** Where to ask for a token, and for what. */
-export interface Discovered {
-  issuer: string;
-  tokenUrl: string;
-  /** Whether a client's secret goes in a header, and not in the form. */
-  takesBasic: boolean;
+export interface ProtectedResource {
+  /** What a token is asked for. */
   resource: string;
-  scope?: string | undefined;
+  /** Undefined where the server has no metadata, as before 2025-06-18. It was then its own issuer. */
+  issuers: string[] | undefined;
+  scope: string;
 }
 
-const undiscoverable = (why: string) => new Error(`${why}. Give tokenUrl`);
-const withoutSlash = (text: string): string => text.replace(/\/$/, "");
+const AS_JSON = { headers: { accept: "application/json" } };
 const textsIn = (list: unknown): string[] => [list].flat().filter((one) => typeof one === "string");
-const wellKnown = ({ origin, pathname }: URL, name: string): string =>
-  `${origin}/.well-known/${name}${withoutSlash(pathname)}`;
 
-/** Where a server that names no place for its OAuth metadata may keep it, in the order to try. */
-export const metadataPlaces = (url: URL): string[] =>
-  [url, new URL(url.origin)].map((base) => wellKnown(base, "oauth-protected-resource"));
+/** An address from a document, which may not be less safe than the one that led to it. */
+export function safeUrl(what: string, address: unknown, from: URL): URL {
+  const url = typeof address === "string" && URL.canParse(address) && new URL(address);
+  if (url && (url.protocol === "https:" || url.protocol === from.protocol)) return url;
+  throw new Error(`${what} is not an ${from.protocol === "https:" ? "HTTPS" : "HTTP"} URL`);
+}
 
-/** From the server's 401 to its resource metadata, and from there to the authorization server's. */
-export async function discover(
+async function firstDocument(requests: (() => Promise<Response>)[]): Promise<Response | undefined> {
+  for (const request of requests) {
+    const response = await request();
+    if (response.status === 200 && response.body !== null) return response;
+  }
+  return undefined;
+}
+
+/**
+ * From the server's 401 to its metadata. That must describe the target's URL, a parent of it, or the
+ * resource that the user has named: otherwise a server could get a token that is meant for another.
+ */
+export async function discoverResource(
   target: HttpTarget,
-  tokenUrl: string | undefined,
   signal: AbortSignal,
-): Promise<Discovered> {
+  namedResource?: string,
+): Promise<ProtectedResource> {
   const url = new URL(target.url);
-  const canonical = url.origin + (url.pathname === "/" ? "" : url.pathname);
-  if (tokenUrl !== undefined)
-    return { issuer: new URL(tokenUrl).origin, tokenUrl, takesBasic: true, resource: canonical };
-
-  /** Each of these addresses decides where the secret goes, so none may be less safe than the target. */
-  const checked = (what: string, address: unknown): URL => {
-    const place = typeof address === "string" && URL.canParse(address) && new URL(address);
-    if (place && (place.protocol === "https:" || place.protocol === url.protocol)) return place;
-    throw undiscoverable(`${what} is not an ${url.protocol === "https:" ? "HTTPS" : "HTTP"} URL`);
-  };
-  const firstFound = async (places: string[]): Promise<JsonObject | undefined> => {
-    for (const place of new Set(places)) {
-      const request = { headers: { accept: "application/json" }, signal };
-      const { status, body } = await fetchVia(target, place, request);
-      const json = status === 200 && parseReceived(body);
-      if (isObject(json)) return json;
-    }
-    return undefined;
-  };
-
   const challenge = await challengeFrom(target, signal);
   const named = challenge.get("resource_metadata");
-  const metadata = await firstFound(
-    named ? [checked("resource_metadata", named).href] : metadataPlaces(url),
-  );
-  // Before 2025-06-18 there was no such document, and the server was its own issuer.
-  const { authorization_servers = url.origin, resource = canonical } = metadata ?? {};
-  if (typeof resource !== "string" || !`${canonical}/`.startsWith(`${withoutSlash(resource)}/`))
-    throw undiscoverable("the server's OAuth metadata describes another resource");
-
-  const issuer = checked("the authorization server", textsIn(authorization_servers)[0]);
-  const server = await firstFound([
-    wellKnown(issuer, "oauth-authorization-server"),
-    wellKnown(issuer, "openid-configuration"),
-    `${withoutSlash(issuer.href)}/.well-known/openid-configuration`,
-  ]);
-  if (server === undefined) throw undiscoverable(`${maskUrl(issuer)} has no OAuth metadata`);
-  if (checked("the issuer", server.issuer).href !== issuer.href)
-    throw undiscoverable(`the OAuth metadata of ${maskUrl(issuer)} names another issuer`);
-  const methods = server.token_endpoint_auth_methods_supported;
+  const places = named ? [safeUrl("resource_metadata", named, url).href] : metadataPlaces(url);
+  const get = fetcherFor(target, signal);
+  const response = await firstDocument(places.map((place) => () => get(place, AS_JSON)));
+  const allowed = [...selfAndParents(url), ...(namedResource ? [new URL(namedResource)] : [])];
+  const metadata =
+    response &&
+    (await Promise.any(
+      allowed.map((one) => oauth.processResourceDiscoveryResponse(one, response.clone())),
+    ).catch(() => {
+      throw new Error(
+        "the server's OAuth metadata describes another resource. If that is right, set auth.resource to it",
+      );
+    }));
   return {
-    issuer: `${server.issuer}`,
-    tokenUrl: checked("the token endpoint", server.token_endpoint).href,
-    takesBasic: methods === undefined || textsIn(methods).includes("client_secret_basic"),
-    resource,
+    resource: namedResource ?? metadata?.resource ?? canonicalUrl(url),
+    issuers: metadata?.authorization_servers && textsIn(metadata.authorization_servers),
     scope: challenge.get("scope") ?? textsIn(metadata?.scopes_supported).join(" "),
   };
+}
+
+/** An authorization server's metadata, from the places that MCP names, in its order. */
+export async function discoverIssuer(
+  target: HttpTarget,
+  issuer: URL,
+  signal: AbortSignal,
+): Promise<oauth.AuthorizationServer | undefined> {
+  const options = requestOptions(target, signal, issuer);
+  const response = await firstDocument([
+    () => oauth.discoveryRequest(issuer, { ...options, algorithm: "oauth2" }),
+    // The library lacks this place. Without a path it is the same as the next.
+    ...(issuer.pathname === "/"
+      ? []
+      : [() => fetcherFor(target, signal)(wellKnown(issuer, "openid-configuration"), AS_JSON)]),
+    () => oauth.discoveryRequest(issuer, { ...options, algorithm: "oidc" }),
+  ]);
+  return (
+    response &&
+    oauth.processDiscoveryResponse(issuer, response).catch(() => {
+      throw new Error(`the OAuth metadata of ${maskUrl(issuer)} names another issuer`);
+    })
+  );
 }
 
 async function challengeFrom(target: HttpTarget, signal: AbortSignal) {

@@ -2,16 +2,16 @@ import { isObject, parseJson } from "../core/json.ts";
 import { formatBytes, formatMs } from "../core/units.ts";
 import { unlessAborted, within } from "../core/waiting.ts";
 import { Child } from "../io/child.ts";
-import { type Issuer, tokenIn } from "./tokens.ts";
+import { type FetchToken, MAX_TOKEN_CHARS, tokenIn } from "./tokens.ts";
 
+/** Time for a cloud's own command to start and log in. One that takes longer is waiting for a person. */
 const COMMAND_MS = 60_000;
-const MAX_OUTPUT_CHARS = 64 * 1024;
 /** How long output may trail the exit, where a helper that lives on holds the pipes open. */
 const TRAILING_MS = 1000;
 
 /** The command prints a token, or a token endpoint's JSON. */
-export const commandIssuer =
-  (command: string[]): Issuer =>
+export const tokensFromCommand =
+  (command: string[]): FetchToken =>
   async (_hide, unwanted) => {
     const child = new Child(command);
     const output = await within(COMMAND_MS, unlessAborted(unwanted, outputOf(child))).finally(() =>
@@ -29,11 +29,11 @@ function outputOf({ process: child }: Child): Promise<string> {
     let [output, complaints] = ["", ""];
     child.stdin?.end();
     child.stdout?.setEncoding("utf8").on("data", (text: string) => {
-      if (output.length <= MAX_OUTPUT_CHARS) output += text;
-      if (output.length > MAX_OUTPUT_CHARS) fail(`printed over ${formatBytes(MAX_OUTPUT_CHARS)}`);
+      if (output.length <= MAX_TOKEN_CHARS) output += text;
+      if (output.length > MAX_TOKEN_CHARS) fail(`printed over ${formatBytes(MAX_TOKEN_CHARS)}`);
     });
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-      if (complaints.length <= MAX_OUTPUT_CHARS) complaints += text;
+      if (complaints.length <= MAX_TOKEN_CHARS) complaints += text;
     });
     const conclude = () => {
       const { exitCode, signalCode } = child;

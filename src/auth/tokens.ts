@@ -10,19 +10,34 @@ export interface Token {
 }
 
 /** Gets a token, or throws an error that says why not. It may hide what it learns with `hide`. */
-export type Issuer = (hide: (secret: string) => void, unwanted: AbortSignal) => Promise<Token>;
+export type FetchToken = (hide: (secret: string) => void, unwanted: AbortSignal) => Promise<Token>;
 
-interface User {
+/** A job, or a part of one, that sends the token. */
+interface TokenUser {
   secrets: Secrets;
   notify: Notify;
   /** Ends the wait for a first token. */
   signal?: AbortSignal | undefined;
 }
 
+/** As short as the shortest life that tokens are commonly given. */
 const UNKNOWN_LIFE_RENEWAL_MS = 5 * 60e3;
+/** The rest of a token's life is left for retries, should its renewal fail. */
+const RENEWAL_SHARE = 0.7;
+/** Lifetimes are given in whole seconds, so up to one may be gone already. */
+const LIFETIME_ROUNDING_MS = 1000;
+/** A token that lives for a second must not make us hammer its issuer. */
+const MIN_RENEWAL_GAP_MS = 250;
+/** A 401 this soon after a renewal is for a request that carried the old token, or a new one would not help. */
 const MIN_REFUSED_AGE_MS = 2000;
+/** An issuer is not retried as eagerly as a server, so its back-off starts further on. */
+const SKIPPED_BACK_OFFS = 2;
+/** A timer overflows after 24 days, and would then fire at once. */
+const MAX_TIMER_MS = 24 * 3600e3;
+/** Each renewal adds up to three secrets, and a server may still echo those of the one before. */
 const MAX_HIDDEN = 8;
-const MAX_TOKEN_CHARS = 64 * 1024;
+/** Far more than any server takes in a header. */
+export const MAX_TOKEN_CHARS = 64 * 1024;
 /** A renewal outlives its last user this long, since the next job may need its new refresh token. */
 const UNWANTED_MS = 2000;
 
@@ -49,8 +64,8 @@ export function tokenIn({ access_token: value, expires_in: stated }: JsonObject)
 export class TokenSource {
   header = "";
   #expiresMs: number | undefined;
-  readonly #issue: Issuer;
-  readonly #users = new Map<User, { holds: number; releases: (() => void)[] }>();
+  readonly #fetch: FetchToken;
+  readonly #users = new Map<TokenUser, { uses: number; releases: (() => void)[] }>();
   /** The latest tokens, which a server may still echo. */
   #hidden: string[] = [];
   #issuedMs = -Infinity;
@@ -61,20 +76,20 @@ export class TokenSource {
   #failures = 0;
   #blamed = "";
 
-  constructor(issue: Issuer) {
-    this.#issue = issue;
+  constructor(fetch: FetchToken) {
+    this.#fetch = fetch;
   }
 
   /** Resolves once there is a token, and keeps it fresh until the returned function is called. */
-  async use(user: User): Promise<() => void> {
+  async use(user: TokenUser): Promise<() => void> {
     const state = this.#users.get(user) ?? {
-      holds: 0,
+      uses: 0,
       releases: this.#hidden.map((one) => user.secrets.hold("token", one)),
     };
     this.#users.set(user, state);
-    state.holds++;
+    state.uses++;
     const leave = () => {
-      if (--state.holds === 0) this.#users.delete(user);
+      if (--state.uses === 0) this.#users.delete(user);
       if (this.#users.size > 0) return;
       clearTimeout(this.#timer);
       this.#abandonSoon(this.#unwanted);
@@ -122,18 +137,17 @@ export class TokenSource {
     if (this.#renewing !== undefined) return this.#renewing;
     const askedMs = performance.now();
     this.#unwanted = new AbortController();
-    this.#renewing = this.#issue((secret) => this.#hide(secret), this.#unwanted.signal)
+    this.#renewing = this.#fetch((secret) => this.#hide(secret), this.#unwanted.signal)
       .then(({ value, lifetimeMs }) => {
         this.#hide(value);
         this.header = `Bearer ${value}`;
         this.#issuedMs = askedMs;
         this.#failures = 0;
-        // Lifetimes are given in whole seconds, so up to one may be gone already.
         this.#renewAtMs =
           askedMs +
           (lifetimeMs === undefined
             ? UNKNOWN_LIFE_RENEWAL_MS
-            : Math.max(250, 0.7 * (lifetimeMs - 1000)));
+            : Math.max(MIN_RENEWAL_GAP_MS, RENEWAL_SHARE * (lifetimeMs - LIFETIME_ROUNDING_MS)));
         this.#expiresMs = lifetimeMs && askedMs + lifetimeMs;
       })
       .finally(() => {
@@ -156,7 +170,7 @@ export class TokenSource {
       },
       (error: Error) => {
         this.#tell("token-failure", error.message);
-        this.#schedule(backOffMs(2 + this.#failures++));
+        this.#schedule(backOffMs(SKIPPED_BACK_OFFS + this.#failures++));
       },
     );
   }
@@ -166,7 +180,7 @@ export class TokenSource {
     if (this.#users.size > 0)
       this.#timer = setTimeout(
         () => this.#renewInBackground(),
-        Math.max(1, Math.min(waitMs, 86400e3)),
+        Math.max(1, Math.min(waitMs, MAX_TIMER_MS)),
       ).unref();
   }
 

@@ -1,4 +1,4 @@
-import { metadataPlaces } from "../auth/oauth-discovery.ts";
+import { metadataPlaces } from "../auth/addresses.ts";
 import { bearerParameters } from "../http/challenge.ts";
 import { pathOf } from "../http/route.ts";
 import type { HttpTarget } from "../http/target.ts";

@@ -26,6 +26,8 @@ export const withTargetFlags = (command: Command): Command =>
       "--token-command <command>",
       "a shell command that prints a bearer token; run again before it expires",
     )
+    .option("--issuer <url>", "the authorization server that a scenario's OAuth client belongs to")
+    .option("--resource <uri>", "what its OAuth tokens are asked for (default: as the server says)")
     .option("--url <url>", "a URL in place of the scenario's")
     .option("--transport <name>", "streamable-http or legacy-sse (default: detected)")
     .option(

@@ -12,6 +12,8 @@ export function given(flags: Flags, names: string[]): Flags {
 
 const SHELL = process.platform === "win32" ? ["cmd", "/c"] : ["sh", "-c"];
 
+const OAUTH_KEYS = ["issuer", "resource"];
+
 export function targetFrom(
   url: string | undefined,
   command: string[] | undefined,
@@ -19,15 +21,17 @@ export function targetFrom(
 ): Flags {
   if (url !== undefined) refuseProgram(url);
   const lines = flags.header as string[] | undefined;
+  const auth = {
+    ...(typeof flags.tokenCommand === "string" && { command: [...SHELL, flags.tokenCommand] }),
+    ...given(flags, OAUTH_KEYS),
+  };
   return {
     ...given({ url: url ?? flags.url, command, headers: lines && headersFrom(lines) }, [
       "url",
       "command",
       "headers",
     ]),
-    ...(typeof flags.tokenCommand === "string" && {
-      auth: { command: [...SHELL, flags.tokenCommand] },
-    }),
+    ...(Object.keys(auth).length > 0 && { auth }),
     ...given(flags, [
       "transport",
       "protocol",
@@ -136,7 +140,8 @@ const FLAG_NAMES: Record<string, string> = {
 };
 
 /** The flag behind a place in a scenario. */
-export function flagAt([section, key]: PropertyKey[]): string {
+export function flagAt([section, key, inner]: PropertyKey[]): string {
+  if (key === "auth" && OAUTH_KEYS.includes(String(inner))) return `--${String(inner)}`;
   const name = String(
     (section === "target" || section === "load" || section === "watch") && key !== undefined
       ? key

@@ -18,7 +18,12 @@ export function addInit(
     .usage("[options] <url | -- command args...>")
     .argument("[url]", "the server's MCP endpoint")
     .option("-o, --output <file>", "the scenario to write; never one that exists", "mcp-soak.yaml");
-  withMeanings(withTargetFlags(command), { "--url": null, "--instance-header": null });
+  withMeanings(withTargetFlags(command), {
+    "--url": null,
+    "--issuer": null,
+    "--resource": null,
+    "--instance-header": null,
+  });
   command.action(async (url: string | undefined, flags: Flags) => {
     const file = String(flags.output);
     if (existsSync(file))

@@ -42,8 +42,9 @@ export async function planFrom(
         ? locate([section, listOf(scenario.assert).indexOf(listOf(merged.assert)[key])])
         : flagAt(path);
     }
-    const depth =
-      key === "headers" ? 3 : isObject(given[String(section)]) && section !== "args" ? 2 : 1;
+    // These flags add to the scenario's map, where the others replace a whole setting.
+    const isMerged = key === "headers" || (key === "auth" && flags.tokenCommand === undefined);
+    const depth = isMerged ? 3 : isObject(given[String(section)]) && section !== "args" ? 2 : 1;
     const isFlag = path.length >= depth && valueAt(given, path.slice(0, depth)) !== undefined;
     return isFlag ? flagAt(path) : locate(path);
   };
@@ -95,6 +96,8 @@ function overrideTarget(inFile: unknown, given: JsonObject): JsonObject {
     ...("url" in given && { command: undefined, env: undefined }),
     ...("authorization" in headers && { auth: undefined }),
     ...given,
+    ...(isObject(given.auth) &&
+      !("command" in given.auth) && { auth: { ...mapOf(base.auth), ...given.auth } }),
     ...Object.fromEntries(files),
     ...("headers" in given && { headers: { ...Object.fromEntries(kept), ...headers } }),
   };

@@ -8,7 +8,13 @@ import { addDemo } from "./demo.ts";
 import { withExample } from "./flags.ts";
 import { addInit } from "./init.ts";
 import { addK8s } from "./k8s.ts";
-import { explainUsage, refuseLateFlags, refuseNoTarget, withLocalScheme } from "./mistakes.ts";
+import {
+  explainUsage,
+  refuseLateFlags,
+  refuseNoTarget,
+  refuseOAuthWithoutScenario,
+  withLocalScheme,
+} from "./mistakes.ts";
 import { addReport } from "./report.ts";
 import { addRun } from "./run.ts";
 import { addServe } from "./serve.ts";
@@ -40,6 +46,7 @@ export async function perform(argv: string[], terminal: Terminal): Promise<void>
       const invocation = invocationOf(command, stdioCommand);
       refuseLateFlags(invocation);
       refuseNoTarget(command, invocation);
+      refuseOAuthWithoutScenario(invocation);
       command.setOptionValue("invocation", invocation);
     })
     .exitOverride();

@@ -1,17 +1,22 @@
 export interface OAuth {
+  kind: "oauth";
   clientId: string;
   clientSecret?: string | undefined;
   /** PEM, or a file of it. */
   privateKey?: string | undefined;
   refreshToken?: string | undefined;
-  /** Found from the server's 401 unless given. */
+  /** The authorization server that these credentials belong to. */
+  issuer?: string | undefined;
+  /** Found from the issuer's metadata unless given. */
   tokenUrl?: string | undefined;
+  /** What tokens are asked for. Found from the target's metadata unless given. */
+  resource?: string | undefined;
   scope?: string | undefined;
   audience?: string | undefined;
 }
 
 /** A way to get tokens. A fixed one is just a header. */
-export type Auth = { command: string[] } | OAuth;
+export type Auth = { kind: "command"; command: string[] } | OAuth;
 
 /** How to reach an HTTP target. Plain data. */
 export interface HttpTarget {

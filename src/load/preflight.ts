@@ -1,4 +1,4 @@
-import { tokenSourceFor } from "../auth/credentials.ts";
+import { tokenSourceFor } from "../auth/token-sources.ts";
 import type { Failure } from "../core/failure.ts";
 import { StartError } from "../core/start-error.ts";
 import { unlessAborted } from "../core/waiting.ts";

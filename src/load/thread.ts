@@ -1,5 +1,5 @@
 import { Worker } from "node:worker_threads";
-import { lendToken } from "../auth/credentials.ts";
+import { lendToken } from "../auth/token-sources.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import type { Window } from "../metrics/timeline.ts";
 import type { FromWorker, ToWorker, WorkerJob } from "./messages.ts";

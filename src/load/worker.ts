@@ -1,6 +1,6 @@
 // The entry of a worker thread: it runs one part of a plan for `threads.ts`.
 import { parentPort, workerData } from "node:worker_threads";
-import { borrowTokens } from "../auth/credentials.ts";
+import { borrowTokens } from "../auth/token-sources.ts";
 import type { Token } from "../auth/tokens.ts";
 import { StartError } from "../core/start-error.ts";
 import { Trace } from "../mcp/trace.ts";

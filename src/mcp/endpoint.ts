@@ -1,4 +1,4 @@
-import { tokenSourceFor } from "../auth/credentials.ts";
+import { tokenSourceFor } from "../auth/token-sources.ts";
 import { Deadlines } from "../core/deadlines.ts";
 import { StartError } from "../core/start-error.ts";
 import { HttpAgent } from "../http/agent.ts";

@@ -37,7 +37,7 @@ const secretsInUrls = (...urls: (string | undefined)[]): Named[] =>
 /** A child inherits our environment. Of a token command only the complaints are quoted. */
 function inheritedSecrets(target: Target): Named[] {
   if (target.kind === "stdio") return secretsInEnvironment(process.env);
-  if (target.kind !== "http" || !(target.auth && "command" in target.auth)) return [];
+  if (target.kind !== "http" || target.auth?.kind !== "command") return [];
   return secretsInEnvironment(process.env).flatMap(([name, value]): Named[] =>
     mayNameCredential(name) ? [[name, value]] : credentialsInText(value).map((one) => [name, one]),
   );
@@ -73,7 +73,7 @@ function givenSecrets(target: Target): Named[] {
 
 function authSecrets(auth: Auth | undefined): Named[] {
   if (auth === undefined) return [];
-  if ("command" in auth) return secretsInCommand(auth.command);
+  if (auth.kind === "command") return secretsInCommand(auth.command);
   const { clientId, clientSecret = "", refreshToken = "" } = auth;
   const login = Buffer.from(`${clientId}:${clientSecret}`).toString("base64");
   return [

@@ -53,7 +53,7 @@ function maskTarget(target: Target): SavedPlan["target"] {
     url: addressOf(target),
     proxy: target.proxy && maskUrl(target.proxy),
     headers: maskValues(target.headers),
-    auth: maskValues(target.auth),
+    auth: maskValues(target.auth && { ...target.auth, kind: undefined }),
     cacert: target.cacert && mask(target.cacert),
     cert: target.cert && mask(target.cert),
     key: target.key && mask(target.key),

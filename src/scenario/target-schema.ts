@@ -71,6 +71,16 @@ const text = z.union(
   "must be text",
 );
 
+// Both are compared as text by whoever receives them, so they stay as they were written.
+const issuer = text.refine(
+  (given) => /^https?:\/\/[^@?#]+$/i.test(given) && URL.canParse(given),
+  "must be a URL with no login or query, such as https://login.example.com",
+);
+const resource = text.refine(
+  (given) => URL.canParse(given) && !given.includes("#"),
+  "must be a URI with no fragment, such as https://mcp.example.com/mcp",
+);
+
 const authFields = keys({
   bearer: text.optional().describe("A fixed token"),
   command: command.optional().describe("Prints a token, and is run again before that expires"),
@@ -78,25 +88,32 @@ const authFields = keys({
   clientSecret: text.optional(),
   privateKey: text.optional().describe("A PEM file, to sign with in place of a secret"),
   refreshToken: text.optional().describe("Used in place of client credentials"),
-  tokenUrl: httpUrl.optional().describe("Found from the server's 401 unless given"),
+  issuer: issuer.optional().describe("The authorization server that the credentials belong to"),
+  tokenUrl: httpUrl.optional().describe("Found from the issuer's metadata unless given"),
+  resource: resource.optional().describe("What tokens are for. Found from the server unless given"),
   scope: text.optional(),
   audience: text.optional(),
 });
 
 const auth = parsed(
   authFields,
-  ({ bearer, command, clientId, ...oauth }): Auth | { bearer: string } | Mistake => {
+  ({
+    bearer,
+    command,
+    clientId,
+    ...oauth
+  }): Auth | { kind: "bearer"; bearer: string } | Mistake => {
     const isOAuth = clientId !== undefined || Object.keys(oauth).length > 0;
     if ([bearer, command, isOAuth].filter(Boolean).length !== 1)
       return new Mistake("needs just one of bearer, command, or clientId with its OAuth settings");
-    if (command) return { command };
+    if (command) return { kind: "command", command };
     if (bearer)
       return /^(Bearer )?[!-~]+$/i.test(bearer)
-        ? { bearer: bearer.replace(/^Bearer /i, "") }
+        ? { kind: "bearer", bearer: bearer.replace(/^Bearer /i, "") }
         : new Mistake("the bearer token must be one word of ASCII");
     const hasProof = oauth.clientSecret ?? oauth.privateKey ?? oauth.refreshToken;
     return clientId && hasProof
-      ? { clientId, ...oauth }
+      ? { kind: "oauth", clientId, ...oauth }
       : new Mistake("OAuth needs a clientId, and a clientSecret, privateKey or refreshToken");
   },
 );
@@ -178,7 +195,7 @@ export const targetSchema = parsed(
     if (rest.key && !rest.cert) return new Mistake("has a key and no cert");
     const credentials =
       auth &&
-      ("bearer" in auth
+      (auth.kind === "bearer"
         ? { headers: { ...headers, authorization: `Bearer ${auth.bearer}` } }
         : { auth });
     return only(

@@ -62,7 +62,12 @@ describe("OAuth", () => {
     ["/token", { token_type: "DPoP" }, /DPoP, not Bearer/],
     ["/resource", "a cut in the head", /connection ended/],
     ["/resource", { resource: "DEEP" }, /another resource/],
-    ["/resource", { authorization_servers: "DEEP" }, /authorization server is not an HTTP URL/],
+    ["/resource", { authorization_servers: "DEEP" }, /names no issuer/],
+    [
+      "/resource",
+      { authorization_servers: ["file:///x"] },
+      /authorization server is not an HTTP URL/,
+    ],
     [ISSUER, { issuer: "http://127.0.0.1/other" }, /names another issuer/],
     [ISSUER, { token_endpoint: "file:///token" }, /token endpoint is not an HTTP URL/],
   ])("%s answering %j stops the run with the reason", async (path, change, reason) => {

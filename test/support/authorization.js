@@ -9,8 +9,13 @@ import { newSeen } from "./sdk-tools.js";
 
 export const CLIENT = { clientId: "load-test", clientSecret: "s3cret-value+/=" };
 
-export async function startProtected(kind, { lifetimeS, onRequest } = {}) {
-  const { origin: issuer, server } = await listen(createServer());
+export async function startProtected(
+  kind,
+  { lifetimeS, onRequest, issuerPath = "", listed = (own) => [own] } = {},
+) {
+  const { origin: loginOrigin, server } = await listen(createServer());
+  const issuer = loginOrigin + issuerPath;
+  const signer = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const provider = new Provider(issuer, {
     // It warns of its own class.
@@ -22,6 +27,15 @@ export async function startProtected(kind, { lifetimeS, onRequest } = {}) {
         grant_types: ["client_credentials", "refresh_token", "authorization_code"],
         id_token_signed_response_alg: "ES256",
         redirect_uris: [`${issuer}/done`],
+      },
+      {
+        client_id: "signer",
+        token_endpoint_auth_method: "private_key_jwt",
+        jwks: { keys: [signer.publicKey.export({ format: "jwk" })] },
+        grant_types: ["client_credentials"],
+        response_types: [],
+        redirect_uris: [],
+        id_token_signed_response_alg: "ES256",
       },
     ],
     jwks: { keys: [privateKey.export({ format: "jwk" })] },
@@ -45,13 +59,19 @@ export async function startProtected(kind, { lifetimeS, onRequest } = {}) {
   });
   const issued = [];
   provider.on("grant.success", ({ body }) => issued.push(body.access_token));
-  server.on("request", provider.callback());
+  const answer = provider.callback();
+  server.on("request", (request, response) => {
+    if (!request.url.startsWith(`${issuerPath}/`)) return response.writeHead(404).end();
+    // As a framework does that mounts it under a path.
+    Object.assign(request, { originalUrl: request.url, url: request.url.slice(issuerPath.length) });
+    answer(request, response);
+  });
 
   const seen = newSeen();
   const handle = HANDLERS[kind](seen);
   const { origin } = await serveHttp(async (request, response) => {
     if (request.url === "/metadata")
-      return response.end(JSON.stringify({ resource: url, authorization_servers: [issuer] }));
+      return response.end(JSON.stringify({ resource: url, authorization_servers: listed(issuer) }));
     const token = request.headers.authorization?.slice("Bearer ".length);
     const known =
       (await provider.ClientCredentials.find(token)) ?? (await provider.AccessToken.find(token));
@@ -81,5 +101,9 @@ export async function startProtected(kind, { lifetimeS, onRequest } = {}) {
       resource: url,
     }).save();
   }
-  return { url, issuer, issued, refreshToken };
+  const signing = {
+    clientId: "signer",
+    privateKey: signer.privateKey.export({ type: "pkcs8", format: "pem" }),
+  };
+  return { url, issuer, issued, refreshToken, signing };
 }

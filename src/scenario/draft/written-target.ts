@@ -26,11 +26,11 @@ export function namingSecrets(target: Target): { written: JsonObject; variables:
 function settingsOf(target: Target, variable: Variable): JsonObject {
   if (target.kind === "http") return httpSettings(target, variable);
   if (target.kind === "module")
-    return { module: target.module, options: hidden(target.options, variable) };
-  return { command: commandOf(target.command, variable), env: hidden(target.env, variable) };
+    return { module: target.module, options: asVariables(target.options, variable) };
+  return { command: commandOf(target.command, variable), env: asVariables(target.env, variable) };
 }
 
-const hidden = (map: object | undefined, variable: Variable): unknown =>
+const asVariables = (map: object | undefined, variable: Variable): unknown =>
   Object.keys(map ?? {}).length > 0
     ? mapStrings(map, (_, path) => variable(nameAt(path)))
     : undefined;
@@ -51,13 +51,13 @@ function httpSettings(target: HttpTarget & Target, variable: Variable): JsonObje
     target[name]?.includes("-----BEGIN") ? variable(name) : target[name] && absolute(target[name]);
   return {
     url: address(target.url, "MCP_URL"),
-    headers: hidden(target.headers, variable),
+    headers: asVariables(target.headers, variable),
     auth:
-      auth && "command" in auth
+      auth?.kind === "command"
         ? {
             command: [...commandOf(auth.command.slice(0, -1), variable), variable("TOKEN_COMMAND")],
           }
-        : hidden(auth, variable),
+        : asVariables(auth && { ...auth, kind: undefined }, variable),
     ...(resolve.length > 0 && {
       resolve: resolve.map(({ host, port, address }) => `${host}:${port}:${address}`),
     }),

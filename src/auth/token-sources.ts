@@ -1,6 +1,6 @@
 import type { Auth, HttpTarget, OAuth } from "../http/target.ts";
-import { commandIssuer } from "./token-command.ts";
-import { type Issuer, type Token, TokenSource } from "./tokens.ts";
+import { tokensFromCommand } from "./token-command.ts";
+import { type FetchToken, type Token, TokenSource } from "./tokens.ts";
 
 /**
  * One for each credential, for the life of the process. Every client that shares a credential then
@@ -22,20 +22,20 @@ export const lendToken = (target: HttpTarget, stale: string, borrowerGone: Promi
 export function tokenSourceFor(target: HttpTarget, auth: Auth): TokenSource {
   // A client's token is bound to the endpoint that it was asked for.
   const { origin, pathname } = new URL(target.url);
-  const isPerEndpoint = !("command" in auth || auth.refreshToken);
+  const isPerEndpoint = auth.kind === "oauth" && !auth.refreshToken;
   const key = JSON.stringify([auth, origin, isPerEndpoint && pathname]);
   const lender = borrow;
-  const newIssuer = (): Issuer => {
+  const newFetch = (): FetchToken => {
     if (lender) return () => lender(target, source.header);
-    return "command" in auth ? commandIssuer(auth.command) : fromOAuth(target, auth);
+    return auth.kind === "command" ? tokensFromCommand(auth.command) : fromOAuth(target, auth);
   };
-  const source: TokenSource = sources.get(key) ?? new TokenSource(newIssuer());
+  const source: TokenSource = sources.get(key) ?? new TokenSource(newFetch());
   sources.set(key, source);
   return source;
 }
 
 /** Its library is loaded only when needed. */
-function fromOAuth(target: HttpTarget, auth: OAuth): Issuer {
-  const issuer = import("./oauth.ts").then(({ oauthIssuer }) => oauthIssuer(target, auth));
-  return async (...request) => (await issuer)(...request);
+function fromOAuth(target: HttpTarget, auth: OAuth): FetchToken {
+  const loaded = import("./oauth.ts").then(({ tokensFromOAuth }) => tokensFromOAuth(target, auth));
+  return async (...request) => (await loaded)(...request);
 }
