@@ -145,13 +145,12 @@ export class Http1Connection {
     const { keepsAlive, keepAliveHintMs: hintMs } = this.#parser;
     const hintedMs = hintMs === undefined ? DEFAULT_IDLE_MS : hintMs - HINT_MARGIN_MS;
     const idleMs = this.#owner.neverExpires ? Infinity : Math.min(hintedMs, MAX_IDLE_MS);
-    // A server that answered before it had the whole request may or may not read the rest.
-    if (!keepsAlive || this.#askedToClose || idleMs <= 0 || this.#socket?.writableLength !== 0) {
+    if (!keepsAlive || this.#askedToClose || idleMs <= 0) {
       this.close();
       return;
     }
     this.#user = undefined;
-    this.#socket.unref();
+    this.#socket?.unref();
     this.#idleUntilMs = atMs + idleMs;
     if (this.#idleUntilMs < this.#idleTimerDueMs) this.#armIdleTimer();
     this.#owner.onIdle(this);

@@ -239,9 +239,10 @@ class Http2Exchange extends HttpExchange {
           this.gotData(unread, performance.now());
         if (!stream.rstCode && error === undefined) this.#finish(stream, undefined);
       }
+      if (this.#stream !== stream) return;
       // A refused stream is one that the server never began, as after GOAWAY, so no call is made twice.
       const wasRefused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM && !hasResponse;
-      if (!wasRefused || this.#stream !== stream || ++this.#refusals > MAX_REFUSALS) {
+      if (!wasRefused || ++this.#refusals > MAX_REFUSALS) {
         this.#finish(stream, error ?? new Error("the stream was reset"));
         return;
       }

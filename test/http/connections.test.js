@@ -134,13 +134,6 @@ test("a request that is aborted, or whose client closes, before it is written ne
   expect(requests.map((text) => text.split(" ")[0])).toEqual(["POST", "POST"]);
 });
 
-test("a connection that is answered before its request is out is not used again", async () => {
-  const { agent, sockets } = await startBare((socket) => socket.pause().write(reply()));
-  expect(await send(agent, { body: "x".repeat(32e6) })).toBe("hi");
-  expect(await send(agent)).toBe("hi");
-  expect(sockets).toHaveLength(2);
-});
-
 test("a server that outruns the decoder is held back", async () => {
   // Each megabyte that is read takes a gigabyte of decoding, so reading on would soon be far ahead.
   const member = gzipSync(Buffer.alloc(2 ** 20));

@@ -1,11 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
+import { createServer as createHttpsServer } from "node:https";
 import { constants, createBrotliCompress, createGzip, gzipSync } from "node:zlib";
 import { createProxy } from "proxy";
 import { expect, test } from "vitest";
 import { run } from "../../src/index.ts";
 import { certificate } from "../support/certificate.js";
 import { findingOf, listen, serveHttp } from "../support/context.js";
+import { faultyHandler } from "../support/faults.js";
+import { cli } from "../support/programs.js";
 import {
   event,
   openStream,
@@ -137,4 +140,17 @@ test("a client in a closed loop keeps one connection", async () => {
   });
   await run({ target, tool: "work", load: { clients: 3, count: 300 } });
   expect(sockets.size).toBe(3);
+});
+
+// From another process, as only then can an answer come before TLS has called its write done.
+test("a client keeps one connection over TLS too", async () => {
+  const sockets = new Set();
+  const handle = faultyHandler("JSON", [], "none");
+  const server = createHttpsServer((await certificate()).tls, (request, out) => {
+    if (request.headers["mcp-method"] === "tools/call") sockets.add(request.socket);
+    return handle(request, out);
+  });
+  const { port } = await listen(server);
+  await cli("run", `https://127.0.0.1:${port}`, "-k", "--tool", "work", "-c", "8", "-n", "800");
+  expect(sockets.size).toBe(8);
 });
