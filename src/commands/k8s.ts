@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import { z } from "zod";
 import { type Bundle, bundle } from "../scenario/bundle.ts";
-import { instant } from "../scenario/load-schema.ts";
+import { instant, MAX_WORKERS } from "../scenario/load-schema.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import { readScenarioFile } from "../scenario/scenario-file.ts";
 import { DAY_MS, duration, keys, wholeNumber } from "../scenario/values.ts";
@@ -17,23 +17,31 @@ const label = (length: number) => {
     .regex(new RegExp(`^${LABEL}$`), advice);
 };
 
+/** Kubernetes' limits on a DNS label and on a whole name. */
+const [MAX_LABEL_CHARS, MAX_NAME_CHARS] = [63, 253];
+/** A pod's host name adds its index to the Job's name, and its own name five letters more. */
+const MAX_JOB_NAME_CHARS = 52;
+/** All of their results must fit in the memory of the one process that merges them. */
+const MAX_SHARDS = 1000;
+/** A thread's heap and its histograms, with room for replies of ordinary size. */
+const MEMORY_PER_WORKER_MI = 256;
+
 const optionsSchema = keys({
-  shards: wholeNumber(1, 1000),
+  shards: wholeNumber(1, MAX_SHARDS),
   image: z
     .string("must name an image built from the Dockerfile")
     .regex(/^\S+$/, "must name an image"),
-  // A pod's host name adds its index, and its own name five letters more, within 63.
-  name: label(52).default("mcp-soak"),
-  namespace: label(63).optional(),
+  name: label(MAX_JOB_NAME_CHARS).default("mcp-soak"),
+  namespace: label(MAX_LABEL_CHARS).optional(),
   secret: z
     .string()
-    .max(253)
+    .max(MAX_NAME_CHARS)
     .regex(
       new RegExp(`^${LABEL}(\\.${LABEL})*$`),
       "must be lower-case letters, digits, dashes and dots",
     )
     .optional(),
-  workers: wholeNumber(1, 256).optional(),
+  workers: wholeNumber(1, MAX_WORKERS).optional(),
   startIn: duration(0, DAY_MS).prefault("2m"),
   startAt: instant.refine((time) => Date.parse(time) > Date.now(), "has passed").optional(),
   soak: z.boolean().default(false),
@@ -155,7 +163,9 @@ function podOf(
           valueFrom: { secretKeyRef: { name: secretName, key } },
         })),
         // No limit on CPU, as throttling would read as the target's latency.
-        resources: { requests: { cpu: `${workers}`, memory: `${256 * workers}Mi` } },
+        resources: {
+          requests: { cpu: `${workers}`, memory: `${MEMORY_PER_WORKER_MI * workers}Mi` },
+        },
         securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
         volumeMounts: [{ name: "scenario", mountPath: FOLDER, readOnly: true }],
       },

@@ -17,6 +17,8 @@ import { Mistake } from "./values.ts";
 
 /** A ConfigMap and a Secret each hold this much. */
 const MAX_BYTES = 2 ** 20;
+/** A ConfigMap's key has up to 253 characters, and ours start with a number. */
+const MAX_FILE_NAME_CHARS = 200;
 /** A pod has its own. From the Secret, the first would give every pod the same part. */
 const POD_VARIABLES = ["JOB_COMPLETION_INDEX", "HOSTNAME", "HOME", "PATH"];
 
@@ -49,7 +51,7 @@ export function bundle(
   const pack = (given: string, path: Path, isSecret: boolean) => {
     const name = `${++count}-${basename(given)
       .replace(/[^\w.-]/g, "_")
-      .slice(-200)}`;
+      .slice(-MAX_FILE_NAME_CHARS)}`;
     const text = readText(beside(folder, given), MAX_BYTES);
     if (text instanceof Mistake) problems.add(path, text.message);
     else if (isSecret || credentialSpans(text).length > 0)

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isObject } from "../core/json.ts";
+import { formatCount } from "../core/units.ts";
 import { GENERATORS } from "./generators.ts";
 import type { CallStep, Step } from "./plan.ts";
 import { dotted, type Path } from "./problems.ts";
@@ -110,6 +111,9 @@ const callFields = {
 };
 const callKeys = keys(callFields);
 
+/** One flow then takes no more than a tenth of the calls that may be in flight by default. */
+const MAX_PARALLEL_CALLS = 1000;
+
 const KINDS = ["tool", "read", "prompt", "list", "method"] as const;
 
 /** The name that a step goes by, as far as it can be told from one that may hold mistakes. */
@@ -160,7 +164,7 @@ const stepKeys = keys({
   parallel: z
     .array(parsed(callKeys, toCall), "must be a list of calls")
     .min(1, "needs a call")
-    .max(1000, "can hold up to 1,000 calls")
+    .max(MAX_PARALLEL_CALLS, `can hold up to ${formatCount(MAX_PARALLEL_CALLS)} calls`)
     .optional()
     .describe("Makes these calls at once"),
 });

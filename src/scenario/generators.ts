@@ -10,6 +10,7 @@ export interface Turn {
 /** `random(n)` is this placeholder's nth number in [0, 1) for the turn. */
 export type Generate = (turn: Turn, random: (nth: number) => number) => unknown;
 
+/** An echo of it still fits in the default limit on a message. */
 const MAX_TEXT_BYTES = 16 * 2 ** 20;
 const WORDS =
   "river stone maple cloud north signal paper window garden silver engine harbor orange thread market lantern ";

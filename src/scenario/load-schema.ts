@@ -20,10 +20,18 @@ import {
   wholeNumber,
 } from "./values.ts";
 
+/** These three only catch a slip of the keyboard: each is past what one machine is asked to do. */
 const MAX_RUN_MS = 365 * DAY_MS;
 const MAX_CLIENTS = 100_000;
 export const MAX_RATE = 1_000_000;
-const DEFAULT_CLIENTS = 10;
+/** With no settings, a run is light and short enough to try on any server. */
+const [DEFAULT_CLIENTS, DEFAULT_DURATION_MS] = [10, 10_000];
+/** More threads than any machine has cores. */
+export const MAX_WORKERS = 256;
+/** A message becomes one string, and Node allows those 512 MB. */
+const MAX_MESSAGE_BYTES = 500 * 2 ** 20;
+/** A seed is mixed as a 32-bit integer. */
+const SEEDS = 2 ** 31;
 
 const stage = parsed(z.string("must be DURATION:LEVEL, such as 30s:200"), (given) => {
   const [time = "", level, ...extra] = given.split(":");
@@ -36,7 +44,7 @@ const stage = parsed(z.string("must be DURATION:LEVEL, such as 30s:200"), (given
 });
 
 const workers = parsed(z.union([z.number(), z.string()]), (given) =>
-  given === "auto" ? availableParallelism() : readNumber(given, 1, 256, true),
+  given === "auto" ? availableParallelism() : readNumber(given, 1, MAX_WORKERS, true),
 );
 
 const shard = parsed(z.string("must be a part and a total, such as 1/4"), (given) => {
@@ -64,9 +72,7 @@ export const instant = parsed(z.string("must be a time"), (given) => {
 
 export const limitFields = {
   timeout: duration(1, DAY_MS).prefault("60s").describe("How long one call may take"),
-  maxMessage: size(500 * 2 ** 20)
-    .prefault("32MB")
-    .describe("The largest message accepted"),
+  maxMessage: size(MAX_MESSAGE_BYTES).prefault("32MB").describe("The largest message accepted"),
 };
 
 const fields = keys({
@@ -118,7 +124,7 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     : (given.clients ?? DEFAULT_CLIENTS);
   const durationMs = isStaged
     ? sum(stages.map((one) => one.durationMs))
-    : (duration ?? (count === undefined ? 10_000 : undefined));
+    : (duration ?? (count === undefined ? DEFAULT_DURATION_MS : undefined));
 
   const conflicts = [
     isStaged &&
@@ -153,6 +159,6 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     // Shards must agree on the seed without speaking to each other.
     seed:
       given.seed ??
-      (given.shard ? (Date.parse(given.startAt ?? "") || 0) % 2 ** 31 : randomInt(2 ** 31)),
+      (given.shard ? (Date.parse(given.startAt ?? "") || 0) % SEEDS : randomInt(SEEDS)),
   };
 });

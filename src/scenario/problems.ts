@@ -3,6 +3,7 @@ import { StartError } from "../core/start-error.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { MASK } from "../secrets/credentials.ts";
 import { MIN_SECRET_CHARS, Secrets } from "../secrets/secrets.ts";
+import type { KnownKeys } from "./values.ts";
 
 export type Path = PropertyKey[];
 
@@ -22,11 +23,11 @@ const overlap = (a: Path, b: Path): boolean =>
   a.every((key, at) => at >= b.length || key === b[at]);
 
 /** A screenful. A file with more mistakes has one cause for most of them. */
-const MAX_SHOWN = 50;
+const MAX_SHOWN_PROBLEMS = 50;
 
 export function refuse(problems: string[]): StartError {
-  const more = problems.length > MAX_SHOWN ? ["... and more"] : [];
-  return new StartError([...problems.slice(0, MAX_SHOWN), ...more].join("\n"));
+  const more = problems.length > MAX_SHOWN_PROBLEMS ? ["... and more"] : [];
+  return new StartError([...problems.slice(0, MAX_SHOWN_PROBLEMS), ...more].join("\n"));
 }
 
 /** Gathers every mistake in some input, so that the user hears of all at once. */
@@ -65,7 +66,7 @@ export class Problems {
     this.#faulty.add(dotted(path));
     this.#found.add([this.#locate(path), message].filter(Boolean).join(": "));
     // Advice takes time to work out, and no more would be shown.
-    if (this.#found.size > MAX_SHOWN) this.settle({});
+    if (this.#found.size > MAX_SHOWN_PROBLEMS) this.settle({});
   }
 
   #scrub(path: Path, message: string): string {
@@ -95,8 +96,9 @@ export class Problems {
     for (const issue of error?.issues ?? []) {
       const path = [...base, ...issue.path];
       if (issue.code === "unrecognized_keys") {
+        const { knownKeys = [] } = issue as KnownKeys;
         const advice = (key: string) =>
-          didYouMean(key, issue.message.split(", ")) || ` The keys here are ${issue.message}.`;
+          didYouMean(key, knownKeys) || ` The keys here are ${knownKeys.join(", ")}.`;
         for (const key of issue.keys)
           this.add([...path, key], `unknown key "${key}".${advice(key)}`);
       } else if (!this.#faulty.has(dotted(path))) this.add(path, issue.message);

@@ -17,6 +17,7 @@ import { dotted, type Locate, type Path, refuse } from "./problems.ts";
 import { readText } from "./text-file.ts";
 import { MAX_NESTING, Mistake } from "./values.ts";
 
+/** Far more than anyone writes, and what a ConfigMap holds. Bulk belongs in a data file. */
 const MAX_SCENARIO_BYTES = 2 ** 20;
 const TEXT_PLACE =
   /^((flows\.)?target\.(headers|env|command|auth)|watch\.serverMetrics|flows\.steps\.(parallel\.)?expect\.contains)\b/;

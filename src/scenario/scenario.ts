@@ -15,6 +15,7 @@ import { resolveTargets } from "./targets.ts";
 import { readThresholds } from "./thresholds.ts";
 import { keys, MAX_NESTING } from "./values.ts";
 
+/** Each name has histograms of its own, and a row in every report. */
 const MAX_NAMES = 200;
 
 const anyTarget = z.union([z.string(), targetSchema]);

@@ -1,5 +1,6 @@
 import { isObject, valueAt } from "../core/json.ts";
 
+/** A server's schema can multiply its alternatives at each level, or refer to itself. */
 const MAX_ALTERNATIVES = 256;
 
 /** A place in a tool's input schema, with references and alternatives followed. */

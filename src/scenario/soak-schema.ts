@@ -33,6 +33,9 @@ export const watchSchema = parsed(
   ({ coolDown, ...rest }): Watch => ({ ...rest, coolDownMs: coolDown }),
 );
 
+/** Light enough to leave a server room, with sessions short enough for thousands to end in an hour. */
+const SOAK = { rate: 50, duration: "1h", sessionFlows: 5, abandon: "50%" };
+
 /**
  * An hour at a steady rate, from clients that come and go and often leave their session behind.
  * A stdio client keeps its process instead, since a leak needs a long life to show.
@@ -43,11 +46,11 @@ export function withSoakDefaults(scenario: JsonObject): JsonObject {
     Object.entries(scenario.load ?? {}).filter(([, value]) => value !== undefined),
   );
   const defaults = {
-    ...(!("stages" in load) && { rate: 50 }),
-    ...(!("stages" in load || "count" in load) && { duration: "1h" }),
+    ...(!("stages" in load) && { rate: SOAK.rate }),
+    ...(!("stages" in load || "count" in load) && { duration: SOAK.duration }),
     ...(valueAt(scenario, ["target", "command"]) === undefined && {
-      sessionFlows: 5,
-      abandon: "50%",
+      sessionFlows: SOAK.sessionFlows,
+      abandon: SOAK.abandon,
     }),
   };
   return { ...scenario, load: { ...defaults, ...load } };

@@ -4,6 +4,7 @@ import { didYouMean } from "../core/suggest.ts";
 import { formatBytes, formatCount, formatMs, parseBytes, parseDurationMs } from "../core/units.ts";
 import type { Range } from "./plan.ts";
 
+/** Deeper than real arguments go, and shallow enough to walk by recursion. */
 export const MAX_NESTING = 64;
 export const DAY_MS = 86400e3;
 
@@ -79,14 +80,21 @@ export const oneOf = <const Words extends readonly string[]>(words: Words) =>
       `"${input}" must be one of ${words.join(", ")}.${didYouMean(String(input), words)}`,
   });
 
-/** An object that takes no other keys. Its message lists them, for `Problems` to pick the nearest. */
-export const keys = <Shape extends z.ZodRawShape>(shape: Shape) =>
-  z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === "unrecognized_keys"
-        ? Object.keys(shape).join(", ")
-        : `must be a map with keys such as ${Object.keys(shape).slice(0, 3).join(", ")}`,
+/** What an `unrecognized_keys` issue gains, for `Problems` to suggest the nearest. */
+export interface KnownKeys {
+  knownKeys?: string[];
+}
+
+/** An object that takes no other keys. */
+export function keys<Shape extends z.ZodRawShape>(shape: Shape) {
+  const knownKeys = Object.keys(shape);
+  return z.strictObject(shape, {
+    error(issue) {
+      if (issue.code === "unrecognized_keys") Object.assign(issue, { knownKeys });
+      return `must be a map with keys such as ${knownKeys.slice(0, 3).join(", ")}`;
+    },
   });
+}
 
 export function hasInexactInteger(value: unknown): boolean {
   if (typeof value === "number")

@@ -6,7 +6,12 @@ import { Mistake } from "../values.ts";
 const DELIMITERS = [",", ";", "\t", "|"];
 /** Text has no such character, so it keeps each line of a one-column file whole. */
 const NO_DELIMITER = "\0";
+/** Room for an export's title and notes. */
 const MAX_LINES_ABOVE_HEADER = 50;
+/** The top of a file is parsed once for each delimiter, and one line may be the whole file. */
+const MAX_TOP_CHARS = 2 ** 20;
+/** A message lists about two lines of column names. */
+const LISTED_NAMES_CHARS = 200;
 
 /** Letter case and the ways of writing a space do not tell columns apart. */
 export const normalName = (name: string): string =>
@@ -50,7 +55,7 @@ interface Header {
 
 /** The scenario says which columns it wants, so the header is the first row that has them, however it is split. */
 function findHeader(topLines: string[], wanted: string[]): Header {
-  const top = topLines.join("\n").slice(0, 2 ** 20);
+  const top = topLines.join("\n").slice(0, MAX_TOP_CHARS);
   const candidates: Header[] = [];
   for (const delimiter of DELIMITERS) {
     eachRow(top, { delimiter, skip_records_with_error: true }, (names, line) => {
@@ -94,7 +99,7 @@ function indexOfColumn(name: string, { names, line }: Header): number | Mistake 
   return (
     index ??
     new Mistake(
-      `there is no column "${name}".${didYouMean(name, shown) || ` The header has: ${shorten(shown.join(", "), 200)}`}`,
+      `there is no column "${name}".${didYouMean(name, shown) || ` The header has: ${shorten(shown.join(", "), LISTED_NAMES_CHARS)}`}`,
     )
   );
 }

@@ -11,6 +11,7 @@ import { beside, readText } from "../text-file.ts";
 import { hasInexactInteger, keys, MAX_NESTING, Mistake, oneOf } from "../values.ts";
 import { normalName, readCsv } from "./csv.ts";
 
+/** A file is read as one string, and Node allows those twice this size. */
 const MAX_DATA_BYTES = 256 * 2 ** 20;
 
 export const sourceFields = keys({

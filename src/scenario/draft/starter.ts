@@ -6,7 +6,12 @@ import { literally } from "../placeholders.ts";
 import { sampleArguments } from "./samples.ts";
 import { namingSecrets } from "./written-target.ts";
 
+/** More than most servers have, and few enough for the file to stay editable. */
 const MAX_SUGGESTED = 200;
+/** Resources are all read alike, so a few show how. */
+const MAX_SUGGESTED_RESOURCES = 5;
+/** A description stays on one line of the file. */
+const DESCRIPTION_CHARS = 90;
 
 /** What a server lists. A kind that it does not offer is absent. */
 export type Offer = Partial<Record<"tools" | "prompts" | "resources" | "templates", JsonObject[]>>;
@@ -25,7 +30,10 @@ export function starter(
 ): { text: string; variables: string[] } {
   const { written, variables } = namingSecrets(target);
   const about = (item: JsonObject) =>
-    secrets.excerpt(typeof item.description === "string" ? item.description : "", 90);
+    secrets.excerpt(
+      typeof item.description === "string" ? item.description : "",
+      DESCRIPTION_CHARS,
+    );
   const suggestion = (step: JsonObject, ...notes: string[]) => [
     "",
     ...indented("      # # ", notes.filter(Boolean)),
@@ -50,7 +58,7 @@ export function starter(
     );
   });
   const resources = (offer.resources ?? [])
-    .slice(0, 5)
+    .slice(0, MAX_SUGGESTED_RESOURCES)
     .map((resource) => suggestion({ read: resource.uri }, about(resource)));
   const lists = (["tools", "prompts", "resources"] as const).filter(
     (kind) => offer[kind] !== undefined,
