@@ -1,12 +1,11 @@
 // Results made from chosen latencies, through the real recorder, with no clock and no server.
 import { readFileSync } from "node:fs";
-import { VERSION } from "../../src/core/version.ts";
 import { Recorder } from "../../src/metrics/recorder.ts";
 import { runResult } from "../../src/result/run-result.ts";
 import { Secrets } from "../../src/secrets/secrets.ts";
 import { supportFile } from "./context.js";
 
-export const fixtureFile = (kind) => supportFile(`../fixtures/${VERSION}/${kind}.json`);
+export const fixtureFile = (kind) => supportFile(`../fixtures/0.1.0/${kind}.json`);
 export const fixture = (kind) => JSON.parse(readFileSync(fixtureFile(kind), "utf8"));
 
 /** Each call is `[releasedMs, endMs, kind of failure]`. They are recorded as they end. */
