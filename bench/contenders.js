@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { generate, MEASURED_S, mcpSoak, pathOf, script, WARMUP_S } from "./harness.js";
 import { body, HEADERS } from "./peers/request.js";
 
+/** Enough to keep the generator busy while replies are on their way. */
 export const CLIENTS = 64;
 export const ECHO = ["--tool", "echo", "--args", '{"message":"hello"}'];
 

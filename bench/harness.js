@@ -5,7 +5,9 @@ import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
+/** An odd number, so that the median is one of them. */
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 7);
+/** Long enough for the compiler to settle, and short enough that the machine drifts little in a round. */
 export const WARMUP_S = 1;
 export const MEASURED_S = 2;
 

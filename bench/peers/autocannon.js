@@ -4,14 +4,15 @@ import autocannon from "autocannon";
 import { measureAfterWarmup } from "./meter.js";
 import { body, HEADERS, isSuccess } from "./request.js";
 
-const { url, clients, warmupS, measuredS, rate, allFail = false } = JSON.parse(process.argv[2]);
+const options = JSON.parse(process.argv[2]);
+const { url, clients, warmupS, measuredS, rate, message, allFail = false } = options;
 let lastId = 0;
 const tally = { ok: 0, failed: 0 };
 
 const request = {
   setupRequest(next, context) {
     context.id = ++lastId;
-    next.body = body(context.id);
+    next.body = body(context.id, message);
     return next;
   },
   onResponse(status, text, context) {

@@ -16,8 +16,8 @@ const META = JSON.stringify({
   "io.modelcontextprotocol/clientCapabilities": { elicitation: {}, roots: {}, sampling: {} },
 }).slice(1, -1);
 
-export const body = (id) =>
-  `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":{"name":"echo","arguments":{"message":"hello"},"_meta":{${META},"progressToken":${id}}}}`;
+export const body = (id, message = "hello") =>
+  `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":{"name":"echo","arguments":{"message":"${message}"},"_meta":{${META},"progressToken":${id}}}}`;
 
 /** The whole request, for a bare socket. */
 export function onTheWire(url, id) {

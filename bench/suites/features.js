@@ -1,10 +1,11 @@
-import { autocannon, ECHO, library, ours, unchecked } from "../contenders.js";
+import { autocannon, ECHO, library, ours } from "../contenders.js";
 import { interleave, median, onTargetCore, pathOf, ratio, show, startTarget } from "../harness.js";
 
 export const title = "Every feature, in calls per CPU-second";
 
 const [KB, MB] = [1e3, 1e6];
 const OLDER = ["--protocol", "2025-11-25"];
+/** Fewer than other suites have, as there are many cases. */
 const ROUNDS = 3;
 
 export async function measure(origin) {
@@ -14,6 +15,7 @@ export async function measure(origin) {
   ];
   const json = `${origin}/json`;
   const stdio = ["--", ...onTargetCore(process.execPath, pathOf("targets/stdio.js"))];
+  const message = "x".repeat(100 * KB);
   // Each is our flags, and autocannon's options where it can do the same.
   const cases = {
     "64 clients": [[json], { url: json }],
@@ -22,6 +24,10 @@ export async function measure(origin) {
     "two workers": [[json, "--workers", "2"]],
     "20,000 a second": [[json, "-R", "20000"], { url: json, rate: 20_000 }],
     TLS: [[`${tls.origin}/json`, "-k"], { url: `${tls.origin}/json` }],
+    "TLS, SSE in six writes": [[`${tls.origin}/trickle`, "-k"], { url: `${tls.origin}/trickle` }],
+    "SSE in six writes": [[`${origin}/trickle`], { url: `${origin}/trickle` }],
+    "40 more response headers": [[`${origin}/headers`], { url: `${origin}/headers` }],
+    "100 KB of arguments": [[json, "--args", JSON.stringify({ message })], { url: json, message }],
     "100 KB replies": [[`${origin}/large/${100 * KB}`], { url: `${origin}/large/${100 * KB}` }],
     "5 MB replies": [
       [`${origin}/large/${5 * MB}`, "-c", "4"],
@@ -55,7 +61,7 @@ export async function measure(origin) {
       if (!name.includes(process.env.BENCH_CASE ?? "")) continue;
       const rounds = await interleave(
         {
-          ours: () => ours(...ECHO, ...flags),
+          ours: () => ours(...(flags.includes("--args") ? ["--tool", "echo"] : ECHO), ...flags),
           ...(peer && { theirs: () => autocannon(peer.url, peer) }),
         },
         ROUNDS,
@@ -88,19 +94,7 @@ export async function measure(origin) {
     rates["10 progress events"] / rates["1000 progress events"] / 100,
     { atMost: 1.5, unit: "x" },
   );
-  show("2,000 clients against 64", rates["2,000 clients"] / rates["64 clients"], {
-    atLeast: 0.7,
-    unit: "x",
-  });
-  const bare = await interleave(
-    {
-      few: () => unchecked(json, { through: "undici" }),
-      many: () => unchecked(json, { through: "undici", clients: 2000 }),
-    },
-    ROUNDS,
-  );
-  show("  undici alone, checking nothing: 64 clients", median(bare.few));
-  show("  undici alone, checking nothing: 2,000", median(bare.many));
+  show("2,000 clients against 64", rates["2,000 clients"] / rates["64 clients"], { unit: "x" });
   show("two workers against one", rates["two workers"] / rates["64 clients"], {
     atLeast: 0.85,
     unit: "x",

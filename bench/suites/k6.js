@@ -14,14 +14,16 @@ export async function measure(origin) {
         {
           ours: () => ours(...ECHO, url, ...(rate ? ["-R", `${rate}`] : [])),
           theirs: () => k6(url, rate),
-          ...(rate && { bare: () => unchecked(url, { through: "socket", rate }) }),
+          ...(rate && { bare: () => unchecked(url, { rate }) }),
         },
         3,
       );
       const label = `${kind}, ${rate ? `${rate} a second` : "closed loop"}`;
       show(`${label}: mcp-soak`, median(rounds.ours));
       show(`${label}: k6`, median(rounds.theirs));
-      show(`${label}: against k6`, ratio(rounds.ours, rounds.theirs), { atLeast: 5, unit: "x" });
+      // At a low rate most of the cost is in waking up, for a bare socket too, so there is no floor.
+      const floor = rate ? {} : { atLeast: 5 };
+      show(`${label}: against k6`, ratio(rounds.ours, rounds.theirs), { ...floor, unit: "x" });
       if (rate)
         show("  a bare socket, checking nothing, against k6", ratio(rounds.bare, rounds.theirs), {
           unit: "x",

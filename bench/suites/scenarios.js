@@ -30,9 +30,17 @@ export async function measure(origin) {
   ];
   const flows = (rows) => ({ target, data: { users: users(rows) }, flows: [{ steps }] });
   const file = write("flow.json", JSON.stringify(flows(10_000)));
+  const chain = Array.from({ length: 50 }, (_, nth) => ({
+    tool: "echo",
+    name: `step ${nth}`,
+    args: { message: nth === 0 ? "hello" : `\${id${nth - 1}}` },
+    capture: { [`id${nth}`]: "structuredContent.id" },
+  }));
+  const longFile = write("long-flow.json", JSON.stringify({ target, flows: [{ steps: chain }] }));
   const rates = await interleave({
     single: () => ours(...ECHO, target),
     flow: () => ours(file),
+    long: () => ours(longFile),
     library: () => library(target),
   });
   show("three steps, calls per CPU-second", median(rates.flow));
@@ -40,6 +48,8 @@ export async function measure(origin) {
     atLeast: 0.7,
     unit: "x",
   });
+  show("50 steps, calls per CPU-second", median(rates.long));
+  show("50 steps against one call", ratio(rates.long, rates.single), { unit: "x" });
   show("the library against the command line", ratio(rates.library, rates.single), {
     atLeast: 0.95,
     unit: "x",

@@ -7,7 +7,7 @@ export async function measure(origin) {
   const [few, many] = [await hold(1), await hold(10_001)];
   show("streams open at the end", many.open, { atLeast: 10_001 });
   show("added resident memory for each", (many.rss - few.rss) / 10_000 / 1024, {
-    atMost: 20,
+    atMost: 15,
     unit: " KB",
   });
 }

@@ -21,7 +21,11 @@ export async function measure(origin) {
   for (const [name, rates] of Object.entries(rounds)) show(name, median(rates));
   for (const kind of ["JSON", "SSE"]) {
     const lead = ratio(rounds[`${kind}: mcp-soak`], rounds[`${kind}: autocannon`]);
-    show(`${kind}: against autocannon`, lead, { atLeast: 1.5, unit: "x" });
+    show(`${kind}: against autocannon`, lead, { atLeast: 1.8, unit: "x" });
+  }
+  for (const kind of isInstalled("wrk") ? ["JSON", "SSE"] : []) {
+    const share = ratio(rounds[`${kind}: mcp-soak`], rounds[`${kind}: wrk, which checks nothing`]);
+    show(`${kind}: against wrk`, share, { unit: "x" });
   }
   for (const kind of ["legacy SSE", "stdio"]) {
     const share = ratio(rounds[`${kind}: mcp-soak`], rounds["JSON: mcp-soak"]);

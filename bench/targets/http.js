@@ -4,6 +4,7 @@ import { createServer as createTlsServer } from "node:tls";
 import { gzipSync } from "node:zlib";
 import { answer } from "./replies.js";
 
+/** What the `timed` route takes, which the `accuracy` suite measures. */
 const SERVICE_MS = 2;
 // The headers are those that the official SDK sends.
 const USUAL =
@@ -51,12 +52,24 @@ function padded(marker, fill) {
   };
 }
 
+/** About 2 KB, as from behind a CDN and a gateway. */
+const MANY_HEADERS = Array.from(
+  { length: 40 },
+  (_, nth) => `X-Gateway-${"Header".slice(nth % 6)}-${nth}: ${"0123456789".repeat(1 + (nth % 5))}`,
+);
+
 const legacyStreams = [];
 let turn = 0;
 const ROUTES = {
   json: (socket, body) => socket.write(json(answer(body))),
   events: (socket, body, count = 3) =>
     socket.write(`${STREAM + answer(body, Number(count)).map(event).join("")}0\r\n\r\n`),
+  headers: (socket, body) =>
+    socket.write(json(answer(body)).replace("\r\n", `\r\n${MANY_HEADERS.join("\r\n")}\r\n`)),
+  // As servers really stream: the head, each event and the end are writes of their own.
+  trickle(socket, body) {
+    for (const part of [STREAM, ...answer(body, 3).map(event), "0\r\n\r\n"]) socket.write(part);
+  },
   failing: (socket, body) =>
     socket.write(
       json(answer(body).map((text) => text.replace('"resultType"', '"isError":true,"resultType"'))),

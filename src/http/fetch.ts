@@ -9,7 +9,9 @@ import type { Exchange } from "./handler.ts";
 import { createRoute, pathOf } from "./route.ts";
 import type { HttpTarget } from "./target.ts";
 
+/** A slow login service gets its time, and a dead one does not hold up a start for long. */
 const FETCH_MS = 30_000;
+/** Room for the metrics page of a large server. */
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 
 interface Fetched {

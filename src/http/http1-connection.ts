@@ -9,6 +9,9 @@ const MAX_IDLE_MS = 600_000;
 /** How long before the server's hint says so we close, so that no request crosses its closing. */
 const HINT_MARGIN_MS = 2000;
 
+/** Node writes a string of up to 16 KB from the stack. A longer one would be copied twice more. */
+const MAX_JOINED_BYTES = 15 * 1024;
+
 /** Every plain socket of a thread reads into this. Node would allocate 64 KB for each read. */
 const readBuffer = Buffer.allocUnsafeSlow(256 * 1024);
 
@@ -70,13 +73,14 @@ export class Http1Connection {
     }
     const bodyBytes = Buffer.byteLength(body);
     const wholeHead = `${head}content-length: ${bodyBytes}\r\n\r\n`;
-    // An ASCII body is the same in both encodings, so one write does.
-    if (bodyBytes === body.length) socket.write(wholeHead + body, "latin1");
+    // ASCII is the same in both encodings, and Latin-1 is written by plain copying.
+    const isAscii = bodyBytes === body.length;
+    if (isAscii && bodyBytes <= MAX_JOINED_BYTES) socket.write(wholeHead + body, "latin1");
     else {
-      socket.cork();
-      socket.write(wholeHead, "latin1");
-      socket.write(body);
-      socket.uncork();
+      const bytes = Buffer.allocUnsafe(wholeHead.length + bodyBytes);
+      bytes.write(wholeHead, "latin1");
+      bytes.write(body, wholeHead.length, isAscii ? "latin1" : "utf8");
+      socket.write(bytes);
     }
   }
 

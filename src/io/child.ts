@@ -4,6 +4,7 @@ import spawn from "cross-spawn";
 import { onExit } from "signal-exit";
 import { within } from "../core/waiting.ts";
 
+/** How long a process has to end after each way of telling it to. */
 const GRACE_MS = 1000;
 /** Windows has no process groups and no signals, so there a tree of processes is simply ended. */
 const HAS_GROUPS = process.platform !== "win32";

@@ -4,13 +4,16 @@ import { formatBytes } from "../core/units.ts";
 
 /** Each piece costs a hundred bytes of heap however small it is, so this many become one. */
 const MAX_LOOSE_PIECES = 1024;
+/** The scratch memory is never given back, so a larger message is joined in memory of its own. */
 const MAX_SCRATCH_BYTES = 16 * 2 ** 20;
+/** Up to here, decoding outright costs less than first asking what kind of text it is. */
 const SMALL_BYTES = 1024;
 /** Transcoding beats decoding until its extra copy outgrows the cache. */
 const MAX_TRANSCODED_BYTES = 2 ** 20;
-/** For all the unfinished messages of a thread. One that fits a single read is always let through. */
+/** For all the unfinished messages of a thread. */
 const MAX_HELD_BYTES = 2 ** 30;
-const READ_BYTES = 64 * 1024;
+/** A message this small is let through even then, as it is not what filled the memory. */
+const ALWAYS_ALLOWED_BYTES = 64 * 1024;
 
 let heldBytes = 0;
 /** Joining into the same memory each time spares a large message its page faults. */
@@ -32,7 +35,7 @@ export class ChunkBuffer {
   /** Why no more may be added, if that is so. */
   overflow(maxBytes: number): Failure | undefined {
     if (this.bytes > maxBytes) return tooLarge(maxBytes);
-    if (heldBytes <= MAX_HELD_BYTES || this.bytes <= READ_BYTES) return undefined;
+    if (heldBytes <= MAX_HELD_BYTES || this.bytes <= ALWAYS_ALLOWED_BYTES) return undefined;
     const reason = `the messages that are still arriving hold over ${formatBytes(MAX_HELD_BYTES)}`;
     return { kind: "too-large", reason };
   }

@@ -1,5 +1,6 @@
 /** A smaller read means that the sender is not ahead of us. */
 const FLOOD_BYTES = 8 * 1024;
+/** The longest that floods may keep timers and quieter sockets waiting. */
 const TURN_MS = 20;
 
 let turnStartMs: number | undefined;
@@ -10,7 +11,7 @@ function endTurn(): void {
 
 /**
  * Whether a source that has just delivered this much should wait for the event loop's next turn.
- * Node reads up to 2 MB from each before any timer runs, which takes seconds if it is all junk.
+ * Node reads megabytes from each before any timer runs, which takes seconds if it is all junk.
  */
 export function isHogging(readBytes: number): boolean {
   if (readBytes < FLOOD_BYTES) return false;

@@ -6,7 +6,9 @@ import { parseReceived } from "../io/nesting.ts";
 import { Lines } from "./lines.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
+/** A shorter line cannot be a message, and is not parsed. */
 const SHORTEST_REPLY = '{"id":0,"error":0}';
+/** Enough for the error above a long stack trace. */
 const KEPT_STDERR_CHARS = 16 * 1024;
 /** How far apart an exit and the end of its pipes may be, before one is taken without the other. */
 const TRAILING_MS = 1000;
