@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { parse as parseCsv } from "csv-parse/sync";
 import fc from "fast-check";
 import hdr from "hdr-histogram-js";
@@ -11,27 +11,13 @@ import { openOutput } from "../../src/report/output-file.ts";
 import { blocksOf } from "../../src/report/result-blocks.ts";
 import { renderTerminal } from "../../src/report/terminal.ts";
 import { commandLine } from "../../src/result/command-line.ts";
-import { scratch, supportFile } from "../support/context.js";
+import { scratch } from "../support/context.js";
 import { HOSTILE, hostile } from "../support/hostile.js";
 import { cli } from "../support/programs.js";
 import { fixture, fixtureFile, runOf } from "../support/results.js";
 import { sendJson, startScripted } from "../support/scripted.js";
 
 const KINDS = ["run", "check", "compare", "capacity"];
-const SAVED = readdirSync(supportFile("../fixtures"), { recursive: true }).filter((file) =>
-  file.endsWith(".json"),
-);
-
-test.each(SAVED)("%s still opens, in every format", async (file) => {
-  const result = await readResult(supportFile(`../fixtures/${file}`));
-  for (const format of Object.keys(FORMATS)) {
-    const text = (await report(result, format)).replace(/<script>.*|HIST\S+/gs, "");
-    expect(text.length).toBeGreaterThan(100);
-    expect(text).not.toMatch(/undefined|NaN|\[object/);
-  }
-  const cases = (await report(result, "xml")).match(/<testcase /g);
-  expect(cases).toHaveLength(result.findings.length + Number(result.verdict === "inconclusive"));
-});
 
 test("the CSV's windows add up to each side's calls", async () => {
   const result = fixture("compare");

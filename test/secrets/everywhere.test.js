@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { inspect } from "node:util";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { waiting } from "../support/concurrent.js";
 import { freePort, scratch, supportFile } from "../support/context.js";
 import { inProcess } from "../support/in-process.js";
@@ -27,7 +27,7 @@ const ENV = {
   USERS: `${word("file")}.csv`,
   NOTHING: `${word("missing")}.pem`,
 };
-Object.assign(process.env, ENV);
+for (const [name, value] of Object.entries(ENV)) vi.stubEnv(name, value);
 
 const url = (host, path = "jar") =>
   `http://${host}/${path}/${word("path")}?api_key=${inUrl("query")}`;

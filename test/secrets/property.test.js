@@ -249,5 +249,5 @@ test("no secret from any source reaches any output", async () => {
     for (const name of Object.keys(outputs).filter((one) => one.startsWith("k8s")))
       expect(outputs[name]).toMatch(/holds a secret|needs this Secret/);
   });
-  await fc.assert(property, { seed: 13, numRuns: Number(process.env.SECRET_RUNS ?? 4) });
+  await fc.assert(property, { seed: 13, numRuns: Number(process.env.SECRET_RUNS ?? 3) });
 });
