@@ -1,13 +1,14 @@
+import { formatBytes } from "../core/units.ts";
 import { isModern } from "../mcp/protocol.ts";
 import { listed } from "../mcp/tools.ts";
 import type { Arrivals } from "../result/schema.ts";
 import { traitsOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
 import { fixFor } from "./advice/fixes.ts";
-import { BARE, type CheckContext } from "./harness/context.ts";
+import { BARE, type Check, type CheckContext } from "./harness/context.ts";
 import type { ProbeOptions } from "./harness/harness.ts";
 import {
-  type Check,
+  couldNotProbe,
   fail,
   gravest,
   inEveryVariant,
@@ -17,18 +18,32 @@ import {
   warn,
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
+import { streamOf } from "./harness/traffic.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { IDENTITY } from "./harness/variants.ts";
-import { endsWithEvent, isBuffered } from "./judges/arrivals.ts";
-import { besideDirect, causeOf, type Observation, streams } from "./judges/buffering.ts";
+import { isBuffered } from "./judges/arrivals.ts";
+import {
+  besideDirect,
+  causeOf,
+  needsComparison,
+  type Observation,
+  streams,
+} from "./judges/buffering.ts";
+import { testSlowTool } from "./probes/blocking.ts";
 import {
   acknowledgement,
   endpointEvent,
+  type Probed,
   type StreamTest,
   slowCall,
 } from "./probes/stream-tests.ts";
 
+/** A report's timeline has no room for more events. */
 const MAX_DRAWN = 200;
+/** Large enough for compressors that leave small responses alone. */
+const LARGE_EVENT_BYTES = 1500;
+const TIE_PROGRESS =
+  "If the tool does report progress, a stateless server loses what is not tied to the call. In Python, send it with `ctx.session.send_progress_notification(..., related_request_id=ctx.request_id)`.";
 const NAME_A_TOOL =
   "Name a tool that reports progress for two seconds or more with --slow-tool and --slow-args, or put `mcp-soak serve` behind the same proxy and check that.";
 
@@ -95,7 +110,7 @@ function builtInExperiments(
   slow: ToolUse,
   options: ProbeOptions,
 ): Promise<Judgement>[] {
-  const large = { ...slow, args: { ...slow.args, padBytes: 1500 } };
+  const large = { ...slow, args: { ...slow.args, padBytes: LARGE_EVENT_BYTES } };
   const bare =
     " This is without the SDK's `X-Accel-Buffering: no` and `no-transform`, which your server may not send.";
   const noting = (note: string) => (judged: Judgement) => ({
@@ -105,7 +120,7 @@ function builtInExperiments(
   return [
     experiment(context, slowCall(context, variant, slow), options).then(noting(bare)),
     experiment(context, slowCall(context, variant, large), options).then(
-      noting(` The events were 1.5 KB each.${bare}`),
+      noting(` The events were ${formatBytes(LARGE_EVENT_BYTES)} each.${bare}`),
     ),
   ];
 }
@@ -122,12 +137,11 @@ async function withoutTool(
       ? await experiment(context, acknowledgement(context, variant), version)
       : undefined;
   // One event on a subscription can show holding, but clears nothing for a call's stream.
-  return judged?.status === "fail"
-    ? judged
-    : notTested(
-        "No tool that reports progress was named.",
-        NAME_A_TOOL + offered(context, variant),
-      );
+  if (judged?.status === "fail") return judged;
+  return (
+    context.withoutSlowTool ??
+    notTested("No tool that reports progress was named.", NAME_A_TOOL + offered(context, variant))
+  );
 }
 
 const offered = ({ harness }: CheckContext, { tools }: ProtocolVariant): string =>
@@ -138,26 +152,29 @@ const offered = ({ harness }: CheckContext, { tools }: ProtocolVariant): string 
 /** Probes as a client would and, if events are held, again in the ways that tell who holds them. */
 async function experiment(
   context: CheckContext,
-  attempt: StreamTest,
+  test: StreamTest,
   options: ProbeOptions = {},
 ): Promise<Judgement> {
   const { harness, isHttp } = context;
   const { target, direct: url } = harness.plan;
   const version =
     target.kind === "http" ? ` (HTTP/${(options.http2 ?? target.http2) ? "2" : "1.1"})` : "";
-  const first = await attempt(options);
-  const mayLag = url !== undefined && first.timing !== undefined && endsWithEvent(first.timing);
-  if (!isBuffered(first.shape) && !mayLag) return notBuffered(context, first, version);
+  const first = await test(options);
+  const isInDoubt = first.shape.kind === "bursts" || (url !== undefined && needsComparison(first));
+  if (!isBuffered(first.shape) && !isInDoubt) return notBuffered(context, first, version);
 
   const plain = { ...options, headers: { ...options.headers, ...IDENTITY } };
   const [second, uncompressed, direct] = await Promise.all([
-    attempt(options),
-    isHttp ? attempt(plain) : undefined,
+    test(options),
+    isHttp ? test(plain) : undefined,
     url && target.kind === "http"
-      ? attempt({ ...plain, http2: false, target: { ...target, url } })
+      ? test({ ...plain, http2: false, target: { ...target, url } })
       : undefined,
   ]);
-  const [usual, again] = [besideDirect(first, direct), besideDirect(second, direct)];
+  // Without --direct, events that stream uncompressed still show that bursts are not the tool's.
+  const reference =
+    direct ?? (first.shape.kind === "bursts" && streams(uncompressed) ? uncompressed : undefined);
+  const [usual, again] = [besideDirect(first, reference), besideDirect(second, reference)];
   if (!isBuffered(usual.shape)) return notBuffered(context, usual, version);
   const sentence = sentenceOf(usual, version);
   // One stall, here or there, bunches events too, and would be blamed on compression.
@@ -169,7 +186,12 @@ async function experiment(
 
   const identity = uncompressed && besideDirect(uncompressed, direct);
   const { cause, grounds } = causeOf({ usual, identity, direct, isStdio: !isHttp });
-  const curl = usual.probe && reproduction(harness, usual.probe, usual.recording);
+  // A process that the tool blocks cannot write its events either.
+  if (cause === "server" || cause === "unknown") await context.once(testSlowTool).outcome;
+  if (context.withoutSlowTool) return context.withoutSlowTool;
+  const { probe, recording, sideStream, timing } = usual;
+  const side = sideStream && timing && { request: sideStream.request, forMs: timing.endMs };
+  const curl = probe && reproduction(harness, probe, recording, side);
   const fix = fixFor(
     harness,
     cause === "compression" || cause === "server" ? cause : "buffering",
@@ -179,11 +201,25 @@ async function experiment(
   return fail(`${sentence} ${grounds}`, { cause, pattern: usual.shape.kind, arrivals }, fix);
 }
 
-function notBuffered(context: CheckContext, observation: Observation, version: string): Judgement {
+function notBuffered(context: CheckContext, observation: Probed, version: string): Judgement {
   const sentence = sentenceOf(observation, version);
-  if (observation.shape.kind === "unclear") return notTested(sentence, NAME_A_TOOL);
+  const { shape, failure, probe, timing } = observation;
+  if (failure !== undefined) return couldNotProbe(context, failure);
+  if (shape.kind === "unclear") {
+    const isStateless =
+      probe && streamOf(probe) && !streamOf(probe)?.request.headers.includes("mcp-session-id");
+    return notTested(sentence, [
+      isStateless && timing?.eventsMs.length === 0 ? TIE_PROGRESS : undefined,
+      NAME_A_TOOL,
+    ]);
+  }
+  if (shape.kind === "bursts" && context.isHttp)
+    return notTested(
+      `${sentence} The tool may send them so, or a proxy may gather them.`,
+      "Give --direct URL to compare, or name a tool that reports at an even pace.",
+    );
   const evidence = { arrivals: drawings({ "as sent": observation }) };
-  return observation.shape.kind === "live"
+  return shape.kind !== "delayed"
     ? pass(sentence, evidence)
     : warn(sentence, evidence, fixFor(context.harness, "delay"));
 }

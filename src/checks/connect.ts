@@ -1,20 +1,23 @@
 import { delimiter } from "node:path";
+import { adviceFor } from "../mcp/advice.ts";
 import { isModern } from "../mcp/protocol.ts";
-import { diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
-import type { CheckContext } from "./harness/context.ts";
+import { challengeIn, diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
+import type { Check, CheckContext } from "./harness/context.ts";
+import { UNENDED_EVENT } from "./harness/harness.ts";
 import {
-  type Check,
   couldNotProbe,
   fail,
   gravest,
   type Judgement,
   notTested,
   pass,
+  seeFinding,
   warn,
   wasTurnedAway,
 } from "./harness/judgement.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { omissions } from "./judges/offer.ts";
+import { withoutCredentials } from "./probes/credentials.ts";
 
 /** What a desktop application passes on, having read no shell profile. */
 const PLAIN_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"].join(delimiter);
@@ -22,11 +25,17 @@ const PLAIN_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"].
 export const check: Check = async (context) => {
   const { failure, first, variants, broken } = context.detection;
   if (variants.length === 0 && failure !== undefined) {
-    if (failure.code !== "NO_ENDPOINT") return diagnose(context, first, failure);
-    return notTested(
-      "The host answers, but its legacy SSE stream sent no endpoint event.",
-      "The `buffering` check says why.",
-    );
+    if (failure.code === "NO_ENDPOINT")
+      return seeFinding("buffering", "The legacy SSE stream sent no endpoint event.");
+    if (failure.code === UNENDED_EVENT.code)
+      return seeFinding("framing", "The answer to the handshake could not be read.");
+    const { target } = first;
+    if (failure.status === 401 && target.kind === "http" && !withoutCredentials(target))
+      return notTested(
+        `The server asks for credentials, and none were given.${challengeIn(context, failure)}`,
+        adviceFor(failure, target),
+      );
+    return diagnose(context, first, failure);
   }
   const redirect = first.notices.redirect;
   const reached = pass(

@@ -1,7 +1,7 @@
 import { counted } from "../core/units.ts";
 import { HANDSHAKE_VERSIONS, isModern } from "../mcp/protocol.ts";
-import type { CheckContext } from "./harness/context.ts";
-import { type Check, pass, UNREACHED, warn } from "./harness/judgement.ts";
+import type { Check, CheckContext } from "./harness/context.ts";
+import { pass, UNREACHED, warn } from "./harness/judgement.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { toolDifferences } from "./judges/tools.ts";
 

@@ -5,10 +5,9 @@ import { untilRouted } from "../mcp/detect.ts";
 import { NOT_UTF8 } from "../mcp/judge.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
 import { reproduction } from "./advice/curl.ts";
-import type { CheckContext } from "./harness/context.ts";
-import type { Harness, Probe } from "./harness/harness.ts";
+import type { Check, CheckContext } from "./harness/context.ts";
+import { type Harness, type Probe, UNENDED_EVENT } from "./harness/harness.ts";
 import {
-  type Check,
   couldNotProbe,
   fail,
   inEveryVariant,
@@ -20,6 +19,7 @@ import {
 import { framingFault } from "./judges/framing.ts";
 import { callTool } from "./probes/tool-call.ts";
 
+/** Enough to tell a stream that is always left open from one that lingered once. */
 const PINGS = 3;
 /** Longer than the client waits for a response to end. */
 const LINGER_MS = 400;
@@ -28,12 +28,10 @@ export const check: Check = async (context) => {
   const { harness, tools } = context;
   // Bad framing is often why there was no contact at all.
   const early = faultIn(harness, context.detection.first);
-  if (early !== undefined) return early;
+  if (early !== undefined) return { ...early, causes: ["protocol"] };
 
   return inEveryVariant(context, async (variant) => {
-    const { value: client, failure } = await context.connect(variant, {
-      timeoutMs: Math.min(harness.plan.timeoutMs, 10_000),
-    });
+    const { value: client, failure } = await context.connect(variant);
     if (failure !== undefined) return couldNotProbe(context, failure);
     const uses = [tools.echo, tools.quick, tools.slow].filter((use) => use !== undefined);
     const calls: Call[] = [];
@@ -45,7 +43,8 @@ export const check: Check = async (context) => {
       if (call.failure?.kind === "timeout") break;
     }
     await harness.until(LINGER_MS);
-    return faultIn(harness, client) ?? judgeCalls(context, client, calls);
+    const judged = faultIn(harness, client) ?? judgeCalls(context, client, calls);
+    return judged.status === "fail" ? { ...judged, causes: ["protocol"] } : judged;
   });
 };
 
@@ -58,7 +57,7 @@ function judgeCalls(context: CheckContext, { notices }: Probe, calls: Call[]): J
       "Answer each request with a JSON-RPC 2.0 response that has its id.",
     );
   }
-  if (calls.some(({ failure }) => failure === NOT_UTF8)) {
+  if (calls.some(({ failure }) => failure?.code === NOT_UTF8.code)) {
     return fail(
       "A response is not valid UTF-8, so clients show other text than was sent.",
       { fault: "encoding" },
@@ -103,13 +102,10 @@ function faultIn(harness: Harness, probe: Probe): Judgement | undefined {
     );
   }
   for (const recording of probe.recordings) {
-    const { status, headers, text, end, isWhole, lastByteMs = Infinity } = recording;
+    const { status, headers, text, end, isWhole } = recording;
     const mediaType = headers.get("content-type")?.split(";")[0]?.trim().toLowerCase() ?? "";
-    const wentQuiet = !headers.has("content-encoding") && performance.now() - lastByteMs > 1000;
-    const fault =
-      status === 200 &&
-      isWhole &&
-      framingFault({ mediaType, text, isFinal: end ? !end.failure : wentQuiet });
+    const isFinal = end !== undefined && (!end.failure || end.failure === UNENDED_EVENT);
+    const fault = status === 200 && isWhole && framingFault({ mediaType, text, isFinal });
     if (fault)
       return { ...fault, fix: partsOf([fault.fix, reproduction(harness, probe, recording)]) };
   }

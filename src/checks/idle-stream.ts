@@ -1,10 +1,9 @@
 import { formatMs } from "../core/units.ts";
 import { reproduction } from "./advice/curl.ts";
 import { cutFinding } from "./advice/cut-finding.ts";
-import type { CheckContext } from "./harness/context.ts";
+import type { Check, CheckContext } from "./harness/context.ts";
 import {
   acrossVariants,
-  type Check,
   couldNotProbe,
   HTTP_ONLY,
   type Judgement,
@@ -13,7 +12,7 @@ import {
 } from "./harness/judgement.ts";
 import { type Round, unlessRestarted } from "./harness/second-hold.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { type Cut, cutOf, isLost, settleFates, wereCutTogether } from "./judges/cuts.ts";
+import { type Cut, cutOf, cutsAgree, isLost, settleFates } from "./judges/cuts.ts";
 import { judgeSurvival } from "./judges/idle.ts";
 import { proveDelivery } from "./probes/delivery.ts";
 import { canBeBusy, type HeldStream, holdStream } from "./probes/held-streams.ts";
@@ -24,7 +23,7 @@ export const waitsForHold = true;
 
 export const check: Check = async (context) => {
   if (!context.isHttp) return HTTP_ONLY;
-  // A notification would break the silence, so those come before every way's hold, or after.
+  // A notification would break the silence, so those come before every variant's hold, or after.
   await context.after((id) => id === "notifications");
   return unlessRestarted(context, (round) => holdAll(context, round));
 };
@@ -33,6 +32,8 @@ async function holdAll(context: CheckContext, round: number): Promise<Round> {
   const held = await Promise.all(
     context.variants.map((variant) => holdStreams(context, variant, round)),
   );
+  await context.harness.unhushed();
+  let mayBeRestart = false;
   const judged = held.map(async ({ variant, streams, failure, witness }) => {
     if (failure !== undefined) return couldNotProbe(context, failure);
     if (streams.length === 0) return undefined;
@@ -48,14 +49,17 @@ async function holdAll(context: CheckContext, round: number): Promise<Round> {
       proven.map(({ lifetime }) => lifetime),
       settleFates(busy ? [busy] : []),
     );
-    return cut ? loss(context, lost, cut) : survival(context, proven);
+    if (cut === undefined) return survival(context, proven);
+    mayBeRestart ||= !cutsAgree(
+      lost.map(({ lifetime }) => lifetime),
+      cut,
+    );
+    return loss(context, lost, cut);
   });
   const notOffered = notTested("The server offers no long-lived stream.");
   return {
     judgement: acrossVariants(context.variants, await Promise.all(judged), notOffered),
-    mayBeRestart: held.some(({ streams }) =>
-      wereCutTogether(streams.map(({ lifetime }) => lifetime)),
-    ),
+    mayBeRestart,
   };
 }
 
@@ -100,10 +104,25 @@ function loss(context: CheckContext, lost: HeldStream[], cut: Cut): Judgement {
   );
 }
 
-const survival = ({ harness, isBuiltIn }: CheckContext, streams: HeldStream[]): Judgement =>
-  judgeSurvival({
-    holdMs: harness.plan.holdMs,
+function survival({ harness, isBuiltIn }: CheckContext, streams: HeldStream[]): Judgement {
+  const { holdMs } = harness.plan;
+  // Its headers may have come with its end, when the session was deleted.
+  const unborn = streams.find(
+    ({ stream, hadBegun }) => !hadBegun && stream.lastByteMs === undefined,
+  );
+  if (unborn)
+    return warn(
+      `A stream never began: in ${formatMs(holdMs)} not even its headers came.`,
+      { fault: "never-began" },
+      [
+        "Write an SSE comment as soon as a stream opens, and have no proxy buffer it. If there is nothing to send, answer 405.",
+        reproduction(harness, unborn.listener, unborn.stream),
+      ],
+    );
+  return judgeSurvival({
+    holdMs,
     isProven: streams.every(({ lifetime }) => lifetime.fate === "delivers"),
     keepAliveMs: streams[0]?.keepAliveMs,
     wasBare: isBuiltIn,
   });
+}

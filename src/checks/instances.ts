@@ -1,13 +1,12 @@
 import { BUILT_IN } from "../core/built-in.ts";
 import { counted } from "../core/units.ts";
+import type { Check } from "./harness/context.ts";
 import {
   acrossVariants,
-  type Check,
   gravest,
   HTTP_ONLY,
   type Judgement,
   notTested,
-  UNREACHED,
 } from "./harness/judgement.ts";
 import { affinity } from "./probes/affinity.ts";
 import { inputRounds } from "./probes/input-rounds.ts";
@@ -26,13 +25,11 @@ export const check: Check = async (context) => {
     judgements.push(gravest([routed, likenesses[index]]));
   }
   const judged = acrossVariants(variants, judgements);
-  if (judged === UNREACHED) return judged;
+  if (judged.status === "not-tested") return judged;
 
   const { target, expectInstances = 1 } = harness.plan;
   const header = (target.kind === "http" && target.instanceHeader) || BUILT_IN.instanceHeader;
-  const names = harness.probes.flatMap(({ recordings }) =>
-    recordings.flatMap(({ headers }) => headers.get(header) ?? []),
-  );
+  const names = harness.recordings.flatMap(({ headers }) => headers.get(header) ?? []);
   const seen = new Set(names).size;
   const evidence = { ...judged.evidence, instancesSeen: seen || undefined };
   const count =

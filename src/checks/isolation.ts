@@ -1,29 +1,33 @@
 import { randomUUID } from "node:crypto";
 import type { Failure } from "../core/failure.ts";
-import { nestsDeeperThan, valueAt } from "../core/json.ts";
-import { range } from "../core/numbers.ts";
+import { valueAt } from "../core/json.ts";
 import { counted } from "../core/units.ts";
-import type { Call } from "../mcp/call.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
-import type { CheckContext, ProbeClient } from "./harness/context.ts";
+import type { Check, CheckContext, ProbeClient } from "./harness/context.ts";
 import {
-  type Check,
   couldNotProbe,
   fail,
   inEveryVariant,
+  type Judgement,
   notTested,
   pass,
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
+import { notAnEcho, replyOf, saying } from "./probes/echo.ts";
 import { openListener } from "./probes/listener.ts";
+import { repeatedId } from "./probes/repeated-id.ts";
 import { callTool } from "./probes/tool-call.ts";
 
+/** Crossing depends on timing, so one round may miss it. */
 const ECHO_ROUNDS = 5;
-const PING_MS = 2000;
+/** On stdio each client is a process. */
+const CLIENTS = { http: 6, stdio: 2 };
+/** For a reply that is sent to everyone to reach a second stream. */
 const OVERHEARD_MS = 300;
-const MAX_REPLY_DEPTH = 100;
+/** Up to this share of calls may be cut by chance. */
+const CHANCE_CUT_SHARE = 0.25;
 const NAME_A_TOOL =
   "Name a tool that returns its string argument with --echo-tool, or one that reports progress with --slow-tool.";
 const FIX =
@@ -39,26 +43,19 @@ interface Tally {
   lostReplies: number;
 }
 
-const replyOf = ({ result = {} }: Call): string =>
-  nestsDeeperThan(MAX_REPLY_DEPTH, result) ? "" : JSON.stringify(result);
-
-const saying = ({ name, args }: ToolUse, mark: string): ToolUse => ({
-  name,
-  args: Object.fromEntries(Object.keys(args).map((key) => [key, mark])),
-});
-
 export const check: Check = (context) =>
   inEveryVariant(context, async (variant) => {
-    const { echo, slow } = context.tools;
     if (await overhears(context, variant))
-      return fail(
-        "A client that had sent nothing got the reply to another's request.",
-        { crossedReplies: 1 },
-        FIX,
+      return crossing("A client that had sent nothing got the reply to another's request.", {
+        crossedReplies: 1,
+      });
+    const { echo, slow } = context.tools;
+    if (context.withoutCompany) return context.withoutCompany;
+    if (!echo && !slow)
+      return (
+        context.withoutSlowTool ??
+        notTested("No tool was named whose replies can be told apart.", NAME_A_TOOL)
       );
-    if (!echo && !slow) {
-      return notTested("No tool was named whose replies can be told apart.", NAME_A_TOOL);
-    }
     // Alone first: this shows that the tools work, and how long to wait for them in company.
     const { value: alone, failure } = await context.connect(variant);
     if (failure !== undefined) return couldNotProbe(context, failure);
@@ -68,56 +65,64 @@ export const check: Check = (context) =>
       const { call } = await callTool(context, alone, use === echo ? saying(use, firstMark) : use);
       if (call.failure && call.failure.kind !== "stream-cut")
         return couldNotProbe(context, call.failure);
-      if (use === echo && call.result && !replyOf(call).includes(firstMark)) {
-        return notTested(
-          `"${use.name}" does not return its argument.`,
-          "Name a tool that does with --echo-tool.",
-        );
-      }
+      if (use === echo && call.result && !replyOf(call).includes(firstMark)) return notAnEcho(use);
     }
-    const count = context.isHttp ? 6 : 2;
-    // A server may rightly take the calls one after another.
-    const timeoutMs = 3000 + count * (performance.now() - startMs);
-    const firstId = context.harness.freshIds();
-    const connected = await Promise.all(
-      range(count).map(() => context.connect(variant, { timeoutMs, firstId })),
-    );
-    const refusal = connected.find((connect) => connect.failure)?.failure;
-    if (refusal !== undefined) return couldNotProbe(context, refusal);
-
-    const { tally, failures, progressEvents } = await callTogether(
-      context,
-      connected.flatMap(({ value }) => value ?? []),
-      firstMark,
-    );
-    const faults = [
-      tally.crossedReplies > 0 &&
-        `${counted(tally.crossedReplies, "call")} got another client's reply`,
-      tally.crossedProgress > 0 &&
-        `${counted(tally.crossedProgress, "progress event")} reached the wrong client`,
-      tally.lostReplies > 0 &&
-        `${counted(tally.lostReplies, "call")} that works alone got no reply`,
-    ].filter(Boolean);
-    const together = `${count} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
-    if (faults.length > 0) return fail(`${together}: ${faults.join(", and ")}.`, { ...tally }, FIX);
-    // A few cuts may be chance. Any other failure leaves a reply unseen that might have been another's.
-    const spoiler = failures.find(
-      ({ kind }, index) => kind !== "stream-cut" || index >= tally.calls / 4,
-    );
-    if (spoiler !== undefined) return couldNotProbe(context, spoiler);
-    const compared = [echo && "reply", progressEvents > 0 && "progress event"]
-      .filter(Boolean)
-      .join(" and ");
-    if (compared === "") return notTested("The slow tool reported no progress.", NAME_A_TOOL);
-    return pass(`${together}, and each ${compared} reached its own.`, { ...tally });
+    const aloneMs = performance.now() - startMs;
+    return Promise.all([
+      acrossClients(context, variant, aloneMs, firstMark),
+      repeatedId(context, variant, aloneMs),
+    ]);
   });
+
+const crossing = (summary: string, evidence: Judgement["evidence"]): Judgement => ({
+  ...fail(summary, evidence, FIX),
+  causes: ["timeout", "protocol"],
+});
+
+async function acrossClients(
+  context: CheckContext,
+  variant: ProtocolVariant,
+  aloneMs: number,
+  firstMark: string,
+): Promise<Judgement> {
+  const count = CLIENTS[context.isHttp ? "http" : "stdio"];
+  const { value: clients, failure } = await context.connectSeveral(variant, count, {
+    // A server may take the calls one after another.
+    timeoutMs: context.patienceMs + count * aloneMs,
+    firstId: context.harness.freshIds(),
+    listens: true,
+  });
+  if (failure !== undefined) return couldNotProbe(context, failure);
+  const { tally, failures, progressEvents } = await callTogether(context, clients, firstMark);
+  await Promise.all(clients.map(({ detector }) => detector.close()));
+
+  const faults = [
+    tally.crossedReplies > 0 &&
+      `${counted(tally.crossedReplies, "call")} got another client's reply`,
+    tally.crossedProgress > 0 &&
+      `${counted(tally.crossedProgress, "progress event")} reached the wrong client`,
+    tally.lostReplies > 0 && `${counted(tally.lostReplies, "call")} that works alone got no reply`,
+  ].filter(Boolean);
+  const together = `${count} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
+  if (faults.length > 0) return crossing(`${together}: ${faults.join(", and ")}.`, { ...tally });
+  // Any failure but a chance cut leaves a reply unseen that might have been another's.
+  const spoiler = failures.find(
+    ({ kind }, index) => kind !== "stream-cut" || index >= CHANCE_CUT_SHARE * tally.calls,
+  );
+  if (spoiler !== undefined) return couldNotProbe(context, spoiler);
+  const compared = [context.tools.echo && "reply", progressEvents > 0 && "progress event"]
+    .filter(Boolean)
+    .join(" and ");
+  if (compared === "") return notTested("The slow tool reported no progress.", NAME_A_TOOL);
+  return pass(`${together}, and each ${compared} reached its own.`, { ...tally });
+}
 
 /** Whether one client's stream carries the reply to another's ping, which needs no tool to see. */
 async function overhears(context: CheckContext, variant: ProtocolVariant): Promise<boolean> {
   if (!context.isHttp || !variant.hasSession) return false;
   const [{ value: listener }, { value: speaker }] = await Promise.all([
     openListener(context, variant),
-    context.connect(variant, { timeoutMs: PING_MS }),
+    context.connect(variant, { timeoutMs: context.patienceMs }),
   ]);
   if (listener === undefined || speaker === undefined) return false;
   const { id } = await untilRouted(() => ping(speaker));
@@ -141,7 +146,6 @@ async function callTogether(
   let progressEvents = 0;
   const owners = new Map<unknown, ProbeClient>();
   for (const client of clients) {
-    client.session.transport.listen?.();
     client.session.onNotification = (message) => {
       const owner = owners.get(valueAt(message, ["params", "progressToken"]));
       if (owner !== undefined && owner !== client) tally.crossedProgress++;

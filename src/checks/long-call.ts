@@ -1,10 +1,9 @@
 import { formatMs } from "../core/units.ts";
 import { reproduction } from "./advice/curl.ts";
 import { cutFinding } from "./advice/cut-finding.ts";
-import type { CheckContext } from "./harness/context.ts";
+import type { Check, CheckContext } from "./harness/context.ts";
 import {
   acrossVariants,
-  type Check,
   couldNotProbe,
   type Judgement,
   notTested,
@@ -12,35 +11,35 @@ import {
   warn,
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
-import { unlessRestarted } from "./harness/second-hold.ts";
+import { type Round, unlessRestarted } from "./harness/second-hold.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { cutOf, isLost, settleFates, wereCutTogether } from "./judges/cuts.ts";
+import { cutOf, cutsAgree, isLost, type Lifetime, settleFates } from "./judges/cuts.ts";
 import { AT_ONCE_MS, staggerMs } from "./probes/lifetimes.ts";
 import { busyLongCall, type LongCall, longCall } from "./probes/long-calls.ts";
 
 const NAME_A_CALL =
   "Give --slow-tool with --long-args that make it run about as long as --hold, or check `mcp-soak serve` behind the same proxy.";
 
+const NONE_NAMED = notTested("No long call was named.", NAME_A_CALL);
+
 export const waitsForHold = true;
 
 export const check: Check = async (context) => {
-  const {
-    variants,
-    tools: { long },
-  } = context;
-  if (long === undefined) return notTested("No long call was named.", NAME_A_CALL);
+  const { variants, tools } = context;
+  // The slow call may be long enough to meet a limit, though passing one would show little.
+  const use = tools.long ?? tools.slow;
+  if (use === undefined) return context.withoutSlowTool ?? NONE_NAMED;
   return unlessRestarted(context, async (round) => {
     const made = await Promise.all(
-      variants.map((variant) => makeCalls(context, variant, long, round)),
+      variants.map((variant) => makeCalls(context, variant, use, round)),
     );
+    const judged = made.map((calls) => judgeCalls(context, calls));
     return {
       judgement: acrossVariants(
         variants,
-        made.map((calls) => judgeCalls(context, calls)),
+        judged.map(({ judgement }) => judgement),
       ),
-      mayBeRestart: made.some((calls) =>
-        wereCutTogether(calls.flatMap(({ lifetime }) => lifetime ?? [])),
-      ),
+      mayBeRestart: judged.some(({ mayBeRestart }) => mayBeRestart),
     };
   });
 };
@@ -55,18 +54,27 @@ const makeCalls = (context: CheckContext, variant: ProtocolVariant, use: ToolUse
     busyLongCall(context, variant, use, round),
   ]);
 
-function judgeCalls(context: CheckContext, calls: LongCall[]): Judgement {
-  const { harness } = context;
+function judgeCalls(context: CheckContext, calls: LongCall[]): Round {
   const failure = calls.find((one) => one.failure)?.failure;
-  if (failure !== undefined) return couldNotProbe(context, failure);
+  if (failure !== undefined)
+    return { judgement: couldNotProbe(context, failure), mayBeRestart: false };
 
   const lifetimes = settleFates(calls.flatMap(({ lifetime }) => lifetime ?? []));
   const cut = cutOf(lifetimes);
-  if (cut !== undefined) {
-    const { client, recording } = calls[lifetimes.findIndex(isLost)] ?? {};
-    return cutFinding(context, "call", cut, client && reproduction(harness, client, recording));
-  }
+  if (cut === undefined) return { judgement: survival(context, lifetimes), mayBeRestart: false };
+  const { client, recording } = calls[lifetimes.findIndex(isLost)] ?? {};
+  const judgement = cutFinding(
+    context,
+    "call",
+    cut,
+    client && reproduction(context.harness, client, recording),
+  );
+  return { judgement, mayBeRestart: !cutsAgree(lifetimes, cut) };
+}
+
+function survival({ harness, tools }: CheckContext, lifetimes: Lifetime[]): Judgement {
   const survivedMs = Math.round(Math.min(...lifetimes.map(({ ageMs }) => ageMs)));
+  if (tools.long === undefined && survivedMs < harness.plan.holdMs) return NONE_NAMED;
   if (lifetimes.some(({ fate }) => fate === "unproven")) {
     const summary = `A call was still open after ${formatMs(survivedMs)}, but nothing showed that its result could arrive.`;
     return warn(

@@ -1,8 +1,8 @@
 import { counted, formatMs } from "../core/units.ts";
 import { isModern } from "../mcp/protocol.ts";
 import { traitsOf } from "../transport/all.ts";
+import type { Check } from "./harness/context.ts";
 import {
-  type Check,
   couldNotProbe,
   fail,
   inEveryVariant,
@@ -10,6 +10,7 @@ import {
   pass,
   THROTTLED,
 } from "./harness/judgement.ts";
+import { carriesProgress, streamOf } from "./harness/traffic.ts";
 import { replayFaults } from "./judges/replay.ts";
 import { timeCall } from "./probes/slow-call.ts";
 import type { ToolCall } from "./probes/tool-call.ts";
@@ -29,9 +30,12 @@ export const check: Check = (context) =>
         return undefined;
       if (!variant.probe.recordings.some(({ text }) => hasId(text))) return undefined;
       if (tools.slow === undefined)
-        return notTested(
-          "The server offers event ids, but no slow tool was named.",
-          "Name one with --slow-tool.",
+        return (
+          context.withoutSlowTool ??
+          notTested(
+            "The server offers event ids, but no slow tool was named.",
+            "Name one with --slow-tool.",
+          )
         );
 
       const [one, other] = await Promise.all([
@@ -41,8 +45,10 @@ export const check: Check = (context) =>
       if (one.failure !== undefined) return couldNotProbe(context, one.failure);
       if (other.failure !== undefined) return couldNotProbe(context, other.failure);
       const { endMs, eventsMs } = one.value.timing;
+      const isOnGet = one.value.sideStream !== undefined;
       const { value: client, failure } = await context.connect(variant, {
-        timeoutMs: 2 * endMs + 5000,
+        timeoutMs: 2 * endMs + context.patienceMs,
+        listens: isOnGet,
       });
       if (failure !== undefined) return couldNotProbe(context, failure);
 
@@ -50,21 +56,22 @@ export const check: Check = (context) =>
       const awayMs = (endMs - (eventsMs[0] ?? 0)) / 2;
       let wasCut = false;
       const dropped = await callTool(context, client, tools.slow, {
-        onSent: async (recording) => {
-          await harness.until(
-            endMs,
-            () => recording?.end ?? recording?.text.includes("notifications/progress"),
-          );
-          if (recording?.status !== 200 || recording.end || !hasId(recording.text)) return;
+        onSent: async (own) => {
+          const stream = isOnGet ? streamOf(client) : own;
+          await harness.until(endMs, () => own?.end ?? carriesProgress(stream));
+          if (stream?.status !== 200 || stream.end || !hasId(stream.text)) return;
           wasCut = true;
-          recording.cut(awayMs);
+          stream.cut(awayMs);
         },
       });
       if (!wasCut || eventsMs.length < 2)
         return notTested(
           "No progress arrived in time to drop the stream after it.",
-          "Name a slower tool, or mend `buffering` first.",
+          "Name a tool that reports progress for two seconds or more, and see that `buffering` passes.",
         );
+      // The result does not wait for a replay on another stream.
+      if (isOnGet)
+        await harness.until(context.patienceMs, () => dropped.progress.length >= eventsMs.length);
 
       if (dropped.call.failure?.status === 429) return THROTTLED;
       const away = `After a drop of ${formatMs(awayMs)} and Last-Event-ID`;

@@ -44,6 +44,10 @@ export class Detector {
     this.link = endpoint.newLink();
   }
 
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
   /** The newest way that works, within what the user has fixed. */
   async detect(): Promise<Outcome<OpenSession>> {
     const { target } = this.#endpoint;

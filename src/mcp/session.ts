@@ -53,6 +53,10 @@ export class Session implements Inbox, CallOwner {
     return this.#ended;
   }
 
+  get lastRequestId(): number {
+    return this.#nextId - 1;
+  }
+
   /** Says when the server no longer knows this session. Calls on their own streams may yet finish. */
   watch(onLost: (atMs: number) => void): void {
     this.#onLost = onLost;

@@ -65,6 +65,11 @@ export class Stdio implements Transport {
     }
   }
 
+  endInput(): Promise<true> {
+    this.#child?.process.stdin?.end();
+    return new Promise((resolve) => this.#child?.process.once("exit", () => resolve(true)));
+  }
+
   async close(): Promise<void> {
     await this.#child?.stop();
   }

@@ -63,6 +63,8 @@ export interface Transport {
   adopt?(protocolVersion: string): void;
   /** The handshake is over: open the stream for messages that belong to no call. */
   listen?(onOpen?: () => void): void;
+  /** Closes a process's input, and does no more. Resolves if the process then exits. */
+  endInput?(): Promise<true>;
   /** With `politely`, the server is told that the session is over. */
   close(politely: boolean): Promise<void>;
 }

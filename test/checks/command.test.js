@@ -177,6 +177,8 @@ waiting("stdio: the built-in server passes", async () => {
     "buffering",
     "long-call",
     "isolation",
+    "concurrency",
+    "limits",
     "notifications",
     "recovery",
   ];

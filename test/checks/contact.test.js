@@ -73,7 +73,6 @@ const onlyAt = (path) => (request, out) => request.url !== path && out.writeHead
 // biome-ignore format: a table
 for (const [name, style, intercept, fault, summary] of [
   ["a redirect elsewhere", "modern", answering(307, { location: "http://127.0.0.1:1/" }), "http", /another origin/],
-  ["a 401", "modern", answering(401, { "www-authenticate": 'Bearer realm="staff"' }), "auth", /realm="staff"/],
   ["a refused Host", "modern", answering(403, {}, "Invalid Host"), "host"],
   ["a 421", "modern", answering(421), "host"],
   ["a refused Origin", "modern", answering(403, {}, "Invalid Origin"), "origin"],
@@ -86,6 +85,20 @@ for (const [name, style, intercept, fault, summary] of [
   waiting(`connect: ${name}`, async () =>
     expectFinding(await finding("connect", await behind(style, intercept)), "fail", { fault }, summary));
 }
+
+waiting("connect: a 401 is a fault only if credentials were given", async () => {
+  const server = await behind(
+    "modern",
+    answering(401, { "www-authenticate": 'Bearer realm="staff"' }),
+  );
+  expectFinding(await finding("connect", server), "not-tested", {}, /realm="staff"/);
+  expectFinding(
+    await finding("connect", server, withToken),
+    "fail",
+    { fault: "auth" },
+    /realm="staff"/,
+  );
+});
 
 waiting("connect: a redirect that can be followed is a warning", async () => {
   const moved = (request, out) =>
@@ -212,6 +225,7 @@ for (const style of STYLES) {
   waiting(`cors fails on ${style}, until the printed headers are sent`, async () => {
     const allowed = [];
     const server = await behind(style, (request, out) => {
+      if (request.headers.origin?.endsWith(".invalid")) return out.writeHead(403).end();
       for (const [, name, value] of allowed) out.setHeader(name, value);
       return request.method === "OPTIONS" && out.writeHead(204).end();
     });

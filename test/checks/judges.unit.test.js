@@ -12,12 +12,7 @@ import {
 import { corsProblems, metadataProblems, urlProblem } from "../../src/checks/judges/access.ts";
 import { countSplits, shapeOf } from "../../src/checks/judges/arrivals.ts";
 import { besideDirect, causeOf } from "../../src/checks/judges/buffering.ts";
-import {
-  cutOf,
-  keepAliveMsOf,
-  settleFates,
-  wereCutTogether,
-} from "../../src/checks/judges/cuts.ts";
+import { cutOf, cutsAgree, keepAliveMsOf, settleFates } from "../../src/checks/judges/cuts.ts";
 import { framingFault } from "../../src/checks/judges/framing.ts";
 import { judgeConnection, judgeSessions, judgeSurvival } from "../../src/checks/judges/idle.ts";
 import { replayFaults } from "../../src/checks/judges/replay.ts";
@@ -39,7 +34,10 @@ test.for([
   ["held back by 200 ms", timing(groupsOf(3, 305, 7), 2200), "delayed"],
   ["all at the end", timing([2000, 2000, 2001], 2001), "held"],
   ["the first on time, the rest at the end", timing([10, 2000, 2000, 2000], 2000), "blocks"],
-  ["pairs", timing(groupsOf(2, 1000, 3), 3100), "blocks"],
+  ["whole pairs, with no lone event before them", timing(groupsOf(2, 1000, 3), 3100), "bursts"],
+  ["whole pairs that were stamped apart", timing(groupsOf(2, 2000, 2), 4100, { stampsMs: [1000, 2000, 3000, 4000] }), "blocks"],
+  ["whole pairs that were stamped together", timing(groupsOf(2, 1000, 3), 3100, { stampsMs: groupsOf(2, 1000, 3) }), "live"],
+  ["starting and finished, around each step", timing([3, 700, 701, 1400, 1401, 2100, 2101, 2800], 2801), "live"],
   ["quick pairs that stop inside an event", timing(groupsOf(2, 200, 8), 1700, { splits: 7 }), "blocks"],
   ["each finished by the next", timing(PACED, 2000, { splits: 3 }), "one-behind"],
   ["later than their stamps", timing(PACED, 2000, { stampsMs: [0, 500, 1000, 1500, 2000] }), "one-behind"],
@@ -108,11 +106,16 @@ test.for([
 
 // biome-ignore format: a table
 test.for([
-  ["a limit", [[0, 5000], [500, 5010]], false],
-  ["a restart", [[0, 5000], [500, 4510]], true],
-  ["one stream", [[0, 5000]], false],
-])("cut together by %s", ([, cuts, isTogether]) =>
-  expect(wereCutTogether(cuts.map(([startMs, ageMs]) => ({ startMs, ageMs, fate: "cut" })))).toBe(isTogether));
+  ["a limit", "total", [[0, 5000], [500, 5010]], true],
+  ["an idle limit, after a late event on one", "idle", [[0, 5000], [500, 7000, 5010]], true],
+  ["a restart", "total", [[0, 5000], [500, 4510]], false],
+  ["a rolling restart", "total", [[0, 7000], [1000, 10_000]], false],
+  ["one age, of streams that began together", "total", [[0, 5000], [5, 4995]], false],
+  ["one stream", "total", [[0, 5000]], false],
+])("cuts that agree: %s", ([, limit, cuts, agree]) => {
+  const lifetimes = cuts.map(([startMs, ageMs, silenceMs = ageMs]) => ({ startMs, ageMs, silenceMs, fate: "cut" }));
+  expect(cutsAgree(lifetimes, { limit })).toBe(agree);
+});
 
 test.for([
   [{ holdMs: 70_000, keepAliveMs: 15_000 }, "pass"],
@@ -182,7 +185,10 @@ test.for([
   [{ wasReusable: false }, "fail"],
   [{ closedAfterMs: 5 }, "warn"],
   [{ closedAfterMs: 2000 }, "warn"],
-  [{ closedAfterMs: 2000, promisedMs: 2000 }, "pass"],
+  [{ closedAfterMs: 2000, promisedMs: 2000 }, "warn"],
+  [{ closedAfterMs: 4700 }, "warn"],
+  [{ closedAfterMs: 4995 }, "pass"],
+  [{ closedAfterMs: 6000, promisedMs: 5000 }, "pass"],
   [{ closedAfterMs: 10e3, promisedMs: 60e3 }, "warn"],
   [{ closedAfterMs: 60e3 }, "pass"],
 ])("an idle connection: %j", ([seen, status]) =>
@@ -205,14 +211,18 @@ test.for([
 const routing = (text) =>
   text?.split(" ").map((session) => [...session].map((mark) => mark === "."));
 test.for([
-  [".... ....", undefined, undefined],
-  ["X.X. .X.X", undefined, "per-request"],
-  ["XXXX ....", undefined, "per-session"],
-  ["X.X. X.X.", ".... ....", "needs-cookies"],
-  ["X.X. X.X.", "X.X. ....", "per-request"],
-])("routing %s, with cookies %s", ([plain, withCookies, pattern]) =>
-  expect(misroutingOf(routing(plain), routing(withCookies))?.pattern).toBe(pattern),
-);
+  [{ alone: ".... ....", together: ". ." }, undefined],
+  [{ alone: "X.X. .X.X" }, "per-request"],
+  [{ alone: "XXXX ...." }, "per-session"],
+  [{ alone: ".... ....", together: "X ." }, "colliding-ids"],
+  [{ alone: "X.X. X.X.", withCookies: ".... ...." }, "needs-cookies"],
+  [{ alone: "X.X. X.X.", withCookies: "X.X. ...." }, "per-request"],
+  [{ alone: "X.X. ....", byConnection: "XXXX .... XXXX" }, "per-connection"],
+  [{ alone: "X.X. ....", byConnection: "XXXX ..X." }, "per-request"],
+])("routing %j", ([seen, pattern]) => {
+  const routings = Object.entries(seen).map(([name, text]) => [name, routing(text)]);
+  expect(misroutingOf(Object.fromEntries(routings))?.pattern).toBe(pattern);
+});
 
 // biome-ignore format: a table
 test.for([

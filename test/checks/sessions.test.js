@@ -72,9 +72,13 @@ waiting("instances: a tool that our own change adds is no difference", async () 
 
 for (const style of STYLES) {
   for (const id of ["isolation", "notifications", "recovery"]) {
-    waiting(`${id} passes on ${style}`, async () => {
+    waiting(`${id} finds no failure on ${style}`, async () => {
       const options = { ...BRISK, echoTool: "echo", notifyTool: "notify" };
-      expectFinding(await finding(id, await startFixture(style), options), "pass");
+      const found = await finding(id, await startFixture(style), options);
+      // The SDK keeps one stream for each id of a session.
+      if (id === "isolation" && style === "sessions")
+        expectFinding(found, "warn", { fault: "repeated-id" });
+      else expectFinding(found, "pass");
     });
   }
 }

@@ -33,9 +33,6 @@ export function cutFinding(
       ? " The SDK's keep-alives were left out, as your server may not send them."
       : "";
   const suspects = isUpperBound ? "" : suspectsFor(cutAfterMs);
-  return fail(
-    sentence + bare + suspects,
-    evidence,
-    fixFor(harness, limit === "total" ? "total" : "idle", curl),
-  );
+  const fix = fixFor(harness, limit === "total" ? "total" : "idle", curl);
+  return { ...fail(sentence + bare + suspects, evidence, fix), causes: ["stream-cut"] };
 }

@@ -6,9 +6,10 @@ import { maskUrl } from "../../secrets/urls.ts";
 import type { CheckContext } from "../harness/context.ts";
 import type { Probe } from "../harness/harness.ts";
 import { fail, type Judgement } from "../harness/judgement.ts";
-import { streamOf } from "../harness/traffic.ts";
+import { refusedIn, streamOf } from "../harness/traffic.ts";
 import { reproduction } from "./curl.ts";
 
+/** For a handshake at a path that we only guess. */
 const GUESS_MS = 2000;
 export const PASS_HEADERS =
   "Let the Mcp-Session-Id, MCP-Protocol-Version, Mcp-Method, Mcp-Name and Mcp-Param-* headers through in both directions.";
@@ -22,15 +23,14 @@ export async function diagnose(
   const { harness } = context;
   const { target } = probe;
   const known = target.kind === "http" ? await explain(context, probe, target, failure) : undefined;
-  const challenge = failure.challenge
-    ? ` Its challenge: ${harness.secrets.excerpt(failure.challenge)}`
-    : "";
-  const summary = `No session: ${context.describe(failure)}.${challenge}${known ? ` ${known.words}` : ""}`;
-  const refused =
-    probe.recordings.find(({ status }) => status === failure.status) ?? probe.recordings.at(-1);
-  const fix = [known?.fix ?? adviceFor(failure, target), reproduction(harness, probe, refused)];
+  const summary = `No session: ${context.describe(failure)}.${challengeIn(context, failure)}${known ? ` ${known.words}` : ""}`;
+  const curl = reproduction(harness, probe, refusedIn(probe, failure));
+  const fix = [known?.fix ?? adviceFor(failure, target), curl];
   return fail(summary, { fault: known?.fault ?? failure.kind, status: failure.status }, fix);
 }
+
+export const challengeIn = ({ harness }: CheckContext, { challenge }: Failure): string =>
+  challenge ? ` Its challenge: ${harness.secrets.excerpt(challenge)}` : "";
 
 type Explanation = { fault: string; words: string; fix: string } | undefined;
 

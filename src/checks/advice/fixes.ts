@@ -13,9 +13,19 @@ const SIGNS: [keyof Lines, RegExp][] = [
   ["Express", /express/i],
 ];
 
+/** Not `ip_hash`, which reads three octets and so sends a whole /24 to one backend. */
 const NGINX_BY_ADDRESS = [
   "# remove: hash $http_mcp_session_id",
-  "ip_hash; # in the upstream block",
+  "hash $remote_addr consistent; # in the upstream block",
+];
+
+/** The key is a digest, so that ids of any length fit. Headers are read only in `mode http`. */
+const HAPROXY_STICK_TABLE = [
+  "mode http",
+  "# remove: stick",
+  "stick-table type binary len 20 size 100k expire 1h",
+  "stick store-response res.fhdr(mcp-session-id),sha1",
+  "stick match req.fhdr(mcp-session-id),sha1",
 ];
 
 const FIXES = {
@@ -73,11 +83,7 @@ const FIXES = {
       "Go stateless, share the sessions, or make the balancer learn each session from the response. Hashing the session id cannot work, as `initialize` has none.",
     lines: {
       nginx: NGINX_BY_ADDRESS,
-      HAProxy: [
-        "stick-table type string len 128 size 100k expire 1h",
-        "stick store-response res.hdr(mcp-session-id)",
-        "stick match req.hdr(mcp-session-id)",
-      ],
+      HAProxy: HAPROXY_STICK_TABLE,
       Caddy: ["lb_policy ip_hash"],
     },
   },
@@ -85,6 +91,29 @@ const FIXES = {
     advice:
       "Legacy SSE has its session in the URL, so balance by the client's address, or move to Streamable HTTP.",
     lines: { nginx: NGINX_BY_ADDRESS, HAProxy: ["balance source"], Caddy: ["lb_policy ip_hash"] },
+  },
+  connectionAffinity: {
+    advice:
+      "A TCP balancer cannot see the session id, so balance by the client's address: in Kubernetes, `sessionAffinity: ClientIP` on the Service; in an nginx `stream` block, `hash $remote_addr consistent`. Or go stateless, or share the sessions.",
+    lines: { HAProxy: ["balance source"] },
+  },
+  keepAliveRace: {
+    advice:
+      "Have the server keep idle connections for longer than the balancer does, which is often 60 s or more. In Node, set `server.keepAliveTimeout`; in uvicorn, `--timeout-keep-alive`. Or have the balancer drop them sooner.",
+    lines: { nginx: ["keepalive_timeout 4s; # in the upstream block"] },
+  },
+  requestSize: {
+    advice: "Raise the limit on the size of a request, if calls can carry files or long texts.",
+    lines: {
+      nginx: ["client_max_body_size 16m;"],
+      Caddy: ["# remove: request_body"],
+      Express: ['express.json({ limit: "16mb" })'],
+    },
+  },
+  replySize: {
+    advice:
+      "Raise the limit on the size of a response or an event. Or have tools return large results in pages, or as a link to a resource.",
+    lines: {},
   },
   abort: {
     advice:
@@ -95,8 +124,13 @@ const FIXES = {
 
 type Fault = keyof typeof FIXES;
 
-/** Advice, then indented lines for each product that named itself, then the way to reproduce it. */
-export function fixFor(harness: Harness, fault: Fault, reproduce?: Fix): Fix {
+/** Advice, then lines for each product that named itself, then the way to reproduce it. */
+export function fixFor(
+  harness: Harness,
+  fault: Fault,
+  reproduce?: Fix,
+  culprit: "server" | "proxy" | "unknown" = "unknown",
+): Fix {
   const { advice, lines }: { advice: string; lines: Lines } = FIXES[fault];
   const signs = harness.probes
     .filter(({ target }) => target.kind === "http" && target.url !== harness.plan.direct)
@@ -109,7 +143,9 @@ export function fixFor(harness: Harness, fault: Fault, reproduce?: Fix): Fix {
   const named = SIGNS.filter(([, sign]) => sign.test(signs)).map(([product]) => product);
   const block = (title: string, product: keyof Lines) =>
     lines[product] ? [{ text: title, code: lines[product] }] : [];
-  const known = named.flatMap((product) => block(`In ${product}:`, product));
+  const isSuspect = (product: keyof Lines) =>
+    culprit === "unknown" || (product === "Express") === (culprit === "server");
+  const known = named.filter(isSuspect).flatMap((product) => block(`In ${product}:`, product));
   const isProxyNamed = named.some((product) => product !== "Express");
   const guessed = isProxyNamed
     ? []
@@ -131,9 +167,14 @@ const USUAL_LIMITS: [seconds: number, suspects: string][] = [
   [350, "AWS NLB"],
 ];
 
+/** Close enough to tell 55 s from 60 s. */
+const NEAR_SHARE = 0.05;
+
 /** A sentence on the products whose default is near this limit, or nothing. */
 export function suspectsFor(limitMs: number): string {
-  const near = USUAL_LIMITS.filter(([seconds]) => Math.abs(limitMs / (seconds * 1000) - 1) < 0.05);
+  const near = USUAL_LIMITS.filter(
+    ([seconds]) => Math.abs(limitMs / (seconds * 1000) - 1) < NEAR_SHARE,
+  );
   const listed = near.map(([seconds, suspects]) => `${suspects} (${formatMs(seconds * 1000)})`);
   return near.length === 0 ? "" : ` Suspects, by their defaults alone: ${listed.join("; ")}.`;
 }

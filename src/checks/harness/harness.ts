@@ -1,3 +1,4 @@
+import type { Failure } from "../../core/failure.ts";
 import { until } from "../../core/waiting.ts";
 import type { HttpRequest } from "../../http/handler.ts";
 import { Recording } from "../../http/recording.ts";
@@ -7,16 +8,30 @@ import { type Endpoint, openEndpoint } from "../../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../../mcp/target.ts";
 import { holdArgumentSecrets } from "../../scenario/workload-secrets.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
+import { endsInsideResponse } from "../judges/framing.ts";
 import type { CheckPlan } from "./plan.ts";
 import { hooksFor, type Traffic } from "./traffic.ts";
 
 /** Of all that passes in one check. Past it, only the times of bytes are kept. */
 const MAX_RECORDED_CHARS = 64 * 2 ** 20;
+/** More request ids than one probe can use. */
 const IDS_EACH = 100_000;
+/** How often a wait that our own stall spoilt is made. */
 const MAX_WAITS = 3;
+/** How often we look whether this process stood still. */
 const BEAT_MS = 50;
+/** A stall this long bunches events as buffering does. */
 const STALL_MS = 300;
+/** For an answer that needs no work. */
 const BRIEF_MS = 4000;
+/** No server pauses this long between a whole response and the blank line that ends its event. */
+const UNENDED_MS = 1000;
+
+export const UNENDED_EVENT: Failure = {
+  kind: "protocol",
+  reason: "the response's event was never ended",
+  code: "UNENDED_EVENT",
+};
 
 /** How one probe differs from the user's own client. */
 export interface ProbeOptions {
@@ -46,6 +61,9 @@ export class Harness {
   readonly #allowance = { chars: MAX_RECORDED_CHARS };
   readonly #ended = new AbortController();
   readonly #pulse = setInterval(() => this.#beat(), BEAT_MS).unref();
+  readonly #patrol = setInterval(() => this.#giveUpUnended(), UNENDED_MS).unref();
+  readonly #patrolled = new WeakMap<Recording, number>();
+  #hushedUntilMs = 0;
   #lastBeatMs = performance.now();
   #lastStallMs = 0;
   #idRanges = 0;
@@ -77,6 +95,35 @@ export class Harness {
     this.#lastBeatMs = nowMs;
   }
 
+  /** A client would wait for the rest of such an event until its timeout, and so would every check. */
+  #giveUpUnended(): void {
+    const nowMs = performance.now();
+    for (const recording of this.recordings) {
+      const { end, lastByteMs = nowMs, headers } = recording;
+      if (end || nowMs - lastByteMs < UNENDED_MS || this.stalledSince(nowMs - UNENDED_MS)) continue;
+      if (this.#patrolled.get(recording) === lastByteMs) continue;
+      this.#patrolled.set(recording, lastByteMs);
+      // A compressor may be what holds the blank line back, which is for `buffering` to say.
+      if (!recording.isWhole || headers.has("content-encoding")) continue;
+      if (!endsInsideResponse(recording.text)) continue;
+      recording.exchange?.abort();
+      recording.onError(UNENDED_EVENT, nowMs);
+    }
+  }
+
+  get recordings(): Recording[] {
+    return this.probes.flatMap(({ recordings }) => recordings);
+  }
+
+  /** Asks the checks that are waiting out --hold to send nothing for this long. */
+  hush(forMs: number): void {
+    this.#hushedUntilMs = performance.now() + forMs;
+  }
+
+  async unhushed(): Promise<void> {
+    await this.until(Infinity, () => performance.now() >= this.#hushedUntilMs);
+  }
+
   async probe(options: ProbeOptions = {}): Promise<Probe> {
     const { timeoutMs } = this.plan;
     const { freshConnections, firstId = this.freshIds() } = options;
@@ -102,6 +149,7 @@ export class Harness {
   async fetch(
     { target, detector }: Probe,
     request: Omit<HttpRequest, "path"> & { path?: string },
+    limitMs = Math.min(this.plan.timeoutMs, BRIEF_MS),
   ): Promise<Recording> {
     const recording = new Recording({
       path: target.kind === "http" ? pathOf(new URL(target.url)) : "",
@@ -113,7 +161,6 @@ export class Harness {
     // Silence through a stall of our own says nothing of the target, so that wait is made again.
     for (let waits = 0; waits < MAX_WAITS; waits++) {
       const sinceMs = performance.now();
-      const limitMs = Math.min(this.plan.timeoutMs, BRIEF_MS);
       await this.until(limitMs, () => recording.end || !recording.isWhole);
       if (recording.end || recording.status !== undefined || !this.stalledSince(sinceMs)) break;
     }
@@ -122,13 +169,14 @@ export class Harness {
   }
 
   /** Gives up at once when the check is interrupted. */
-  until(limitMs: number, holds: () => unknown = () => false): Promise<boolean> {
-    return until(limitMs, holds, this.#ended.signal);
+  until(limitMs: number, condition: () => unknown = () => false): Promise<boolean> {
+    return until(limitMs, condition, this.#ended.signal);
   }
 
   async close(): Promise<void> {
     this.#ended.abort();
     clearInterval(this.#pulse);
+    clearInterval(this.#patrol);
     await Promise.all(this.probes.map(({ detector }) => detector.close()));
     for (const endpoint of this.#endpoints.splice(0)) endpoint.close();
   }

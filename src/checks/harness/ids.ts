@@ -10,6 +10,8 @@ export const CHECK_IDS = [
   "idle-session",
   "instances",
   "isolation",
+  "concurrency",
+  "limits",
   "notifications",
   "recovery",
   "resume",

@@ -1,16 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Failure } from "../../core/failure.ts";
+import type { Failure, FailureKind } from "../../core/failure.ts";
 import { type Finding, type FixPart, fixFields } from "../../core/finding.ts";
-import type { CheckContext } from "./context.ts";
-import type { ProtocolVariant } from "./variants.ts";
+import type { CheckId } from "./ids.ts";
 
 /** What a check, or a part of one, concludes. */
 export interface Judgement extends Pick<Finding, "status" | "summary" | "evidence"> {
   fix: FixPart[];
+  /** The failed request that it rests on. If another check's fault causes such failures, it gives way to that. */
+  restsOn?: Failure | undefined;
+  /** The kinds of failure that this fault causes in other checks. */
+  causes?: FailureKind[];
 }
 
-/** Probes the target, and hands what it gathered to a pure judge. */
-export type Check = (context: CheckContext) => Promise<Judgement>;
+/** The parts of a `CheckContext` that name a failed request. */
+interface FailureNames {
+  failedRequests: WeakMap<Failure, { name: string }>;
+  describe(failure: Failure): string;
+}
 
 /** Advice, in the order that it is read. */
 export type Fix = string | FixPart | undefined | Fix[];
@@ -24,9 +30,11 @@ export const partsOf = (fix: Fix): FixPart[] =>
         ? [fix]
         : [];
 
-export const findingOf = (id: string, { fix, ...judged }: Judgement): Finding => ({
+export const findingOf = (id: string, { status, summary, evidence, fix }: Judgement): Finding => ({
   id,
-  ...judged,
+  status,
+  summary,
+  evidence,
   ...fixFields(fix),
 });
 
@@ -47,27 +55,33 @@ export const fail = judgement("fail");
 export const notTested = (summary: string, remedy?: Fix): Judgement =>
   judgement("not-tested")(summary, {}, remedy);
 
-export const UNREACHED = notTested(
-  "There was no session to test with.",
-  "Mend the other findings first.",
-);
+/** One fault gives one finding, to which the checks that it hinders point. It is shown even if it was not asked for. */
+export const seeFinding = (id: CheckId, obstacle: string): Judgement =>
+  judgement("not-tested")(`${obstacle} See \`${id}\`.`, { explainedBy: id });
+
+export const UNREACHED = seeFinding("connect", "There was no session to test with.");
 export const THROTTLED = notTested(
   "The probe was rate-limited.",
   "Exempt this machine, or name fewer checks with --only.",
 );
 export const HTTP_ONLY = notTested("This applies only to HTTP.");
 
-export const couldNotProbe = (context: CheckContext, failure: Failure): Judgement =>
-  failure.kind === "rate-limited"
-    ? THROTTLED
-    : notTested(
-        `The probe failed: ${context.describe(failure)}.`,
-        "Mend that, or the other findings, and check again.",
-      );
+/** Its cause is looked for afterwards, in `obstacles.ts`. */
+export function couldNotProbe(context: FailureNames, failure: Failure): Judgement {
+  if (failure.kind === "rate-limited") return THROTTLED;
+  const { name = "A request" } = context.failedRequests.get(failure) ?? {};
+  return { ...notTested(`${name} failed: ${context.describe(failure)}.`), restsOn: failure };
+}
 
 /** The server is up, and would not serve this client. */
 export const wasTurnedAway = ({ kind }: Failure): boolean =>
   kind === "auth" || kind === "rate-limited" || kind === "session-lost";
+
+const INVALID_PARAMS = -32602;
+
+/** The call reached the tool, which would not take these arguments. */
+export const isToolRefusal = ({ kind, code }: Failure): boolean =>
+  kind === "tool-error" || code === INVALID_PARAMS;
 
 const GRAVITY = ["fail", "not-tested", "warn", "pass"];
 
@@ -95,6 +109,9 @@ export function gravest(judgements: (Judgement | undefined)[]): Judgement | unde
   return (
     groups[0] && {
       ...groups[0][0],
+      // Only if every fault rests on a failed request can another finding explain them all.
+      restsOn: groups.flat().every(({ restsOn }) => restsOn) ? groups[0][0].restsOn : undefined,
+      causes: groups.flat().flatMap(({ causes = [] }) => causes),
       summary: [...new Set(groups.flat().map(({ summary }) => summary))].join(" "),
       fix: parts.filter(
         (part, at) => at === parts.findIndex((one) => isDeepStrictEqual(one, part)),
@@ -108,7 +125,7 @@ type VariantJudgement = Judgement | undefined | (Judgement | undefined)[];
 
 /** One judgement for all variants. Each topic is said once, under its variants unless that is all of them. */
 export function acrossVariants(
-  variants: Pick<ProtocolVariant, "label">[],
+  variants: { label: string }[],
   judgements: VariantJudgement[],
   inapplicable = UNREACHED,
 ): Judgement {
@@ -137,9 +154,9 @@ export function acrossVariants(
 }
 
 /** Judges every variant at once. */
-export async function inEveryVariant(
-  { variants }: CheckContext,
-  judge: (variant: ProtocolVariant) => Promise<VariantJudgement>,
+export async function inEveryVariant<Variant extends { label: string }>(
+  { variants }: { variants: Variant[] },
+  judge: (variant: Variant) => Promise<VariantJudgement>,
   inapplicable?: Judgement,
 ) {
   return acrossVariants(variants, await Promise.all(variants.map(judge)), inapplicable);

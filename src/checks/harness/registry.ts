@@ -1,7 +1,15 @@
+import type { Check, CheckContext } from "./context.ts";
 import type { CheckId } from "./ids.ts";
 
-/** Each file exports `check`, and `waitsForHold` if it takes as long as --hold. */
-export const CHECKS = {
+interface CheckFile {
+  check: Check;
+  /** It takes as long as --hold. */
+  waitsForHold?: boolean;
+  /** What it must try before any check runs, because it would disturb them or they it. */
+  prepare?(context: CheckContext): Promise<unknown>;
+}
+
+export const CHECKS: Record<CheckId, () => Promise<CheckFile>> = {
   connect: () => import("../connect.ts"),
   framing: () => import("../framing.ts"),
   eras: () => import("../eras.ts"),
@@ -12,9 +20,11 @@ export const CHECKS = {
   "idle-session": () => import("../idle-session.ts"),
   instances: () => import("../instances.ts"),
   isolation: () => import("../isolation.ts"),
+  concurrency: () => import("../concurrency.ts"),
+  limits: () => import("../limits.ts"),
   notifications: () => import("../notifications.ts"),
   recovery: () => import("../recovery.ts"),
   resume: () => import("../resume.ts"),
   auth: () => import("../auth.ts"),
   cors: () => import("../cors.ts"),
-} satisfies Record<CheckId, unknown>;
+};

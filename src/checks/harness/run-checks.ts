@@ -2,7 +2,8 @@ import type { Finding } from "../../core/finding.ts";
 import { CheckContext } from "./context.ts";
 import type { Harness } from "./harness.ts";
 import { CHECK_IDS, type CheckId } from "./ids.ts";
-import { findingOf } from "./judgement.ts";
+import { findingOf, type Judgement } from "./judgement.ts";
+import { deferred, investigate } from "./obstacles.ts";
 import type { CheckPlan } from "./plan.ts";
 import { CHECKS } from "./registry.ts";
 import { detectVariants } from "./variants.ts";
@@ -18,9 +19,12 @@ export const askedIds = ({ only }: CheckPlan): CheckId[] =>
   CHECK_IDS.filter((id) => only?.includes(id) ?? true);
 
 export async function waitsForHold(ids: CheckId[]): Promise<boolean> {
-  const checks = await Promise.all(ids.map((id) => CHECKS[id]()));
-  return checks.some((check) => "waitsForHold" in check);
+  const files = await Promise.all(ids.map((id) => CHECKS[id]()));
+  return files.some((file) => file.waitsForHold);
 }
+
+/** These still have something to show where clients cannot coexist. */
+const NEEDS_NO_COMPANY: CheckId[] = ["connect", "concurrency", "isolation"];
 
 /** Makes contact, and then runs the checks side by side. */
 export async function runChecks(
@@ -29,23 +33,40 @@ export async function runChecks(
   onFinding: (finding: Finding) => void,
 ): Promise<void> {
   const running = new Map<CheckId, Promise<void>>();
+  const judged = new Map<CheckId, Judgement>();
   const context = new CheckContext(harness, await detectVariants(harness), (isAwaited) =>
     Promise.all(state.ids.filter(isAwaited).map((id) => running.get(id))),
   );
   state.context = context;
-  // Whatever was asked for, the reason that nothing could be tested is shown.
-  const reason = context.detection.failure?.code === "NO_ENDPOINT" ? "buffering" : "connect";
-  if (context.variants.length === 0)
-    state.ids = CHECK_IDS.filter((id) => state.ids.includes(id) || id === reason);
-
+  const record = (id: CheckId, judgement: Judgement, isFinal: boolean) => {
+    if (harness.isClosed) return;
+    const finding = findingOf(id, judgement);
+    judged.set(id, judgement);
+    state.found.set(id, finding);
+    if (isFinal) onFinding(finding);
+  };
   const run = async (id: CheckId) => {
     // The wait for the file also puts every check on the map before any asks for another.
     const { check } = await CHECKS[id]();
-    const finding = findingOf(id, await check(context));
-    if (harness.isClosed) return;
-    state.found.set(id, finding);
-    onFinding(finding);
+    const ruledOut = NEEDS_NO_COMPANY.includes(id) ? undefined : context.withoutCompany;
+    const judgement = await investigate(context, ruledOut ?? (await check(context)));
+    record(id, judgement, judgement.restsOn === undefined);
   };
-  for (const id of state.ids) running.set(id, run(id));
-  await Promise.all(running.values());
+
+  if (context.variants.length > 0)
+    for (const id of state.ids) await (await CHECKS[id]()).prepare?.(context);
+  // Whatever was asked for, the finding that another points to is shown.
+  const reason = context.detection.failure?.code === "NO_ENDPOINT" ? "buffering" : "connect";
+  const isWanted = (id: CheckId) =>
+    state.ids.includes(id) ||
+    (id === reason && context.variants.length === 0) ||
+    [...judged.values()].some(({ evidence }) => evidence.explainedBy === id);
+  do {
+    state.ids = CHECK_IDS.filter(isWanted);
+    for (const id of state.ids) if (!running.has(id)) running.set(id, run(id));
+    await Promise.all(running.values());
+  } while (CHECK_IDS.some((id) => isWanted(id) && !running.has(id)));
+
+  for (const [id, judgement] of judged)
+    if (judgement.restsOn !== undefined) record(id, deferred(id, judgement, judged), true);
 }

@@ -1,6 +1,7 @@
 import type { CheckContext } from "./context.ts";
 import { type Judgement, warn } from "./judgement.ts";
 
+/** Between tries to reach a server that is restarting. */
 const RETRY_MS = 500;
 
 /** One hold, and whether a restart of the server would explain what it lost. */
@@ -19,7 +20,7 @@ export async function unlessRestarted(
   await comeBack(context);
   const { judgement: second } = await hold(1);
   if (second.status === "fail") return second;
-  const summary = `All that was held was lost at one moment, as when the server restarts, so it was held again. ${second.summary}`;
+  const summary = `Something was lost as in a restart, so it was held again. ${second.summary}`;
   return second.status === "not-tested"
     ? { ...second, summary }
     : warn(

@@ -1,7 +1,9 @@
+import type { Failure } from "../../core/failure.ts";
 import type { NoticeKind } from "../../core/notice.ts";
 import type { Allowance, Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
 
+/** For one client. No check makes this many requests, so only a server can cause more. */
 const MAX_RECORDINGS = 1000;
 /** A request this small is kept even once the allowance is spent, as checks repeat such requests. */
 const SMALL_CHARS = 4096;
@@ -34,6 +36,19 @@ export const hooksFor = ({ recordings, notices }: Traffic, allowance: Allowance)
 /** The GET that a client holds open. */
 export const streamOf = ({ recordings }: Traffic): Recording | undefined =>
   recordings.findLast(({ request }) => request.method === "GET");
+
+/** The request that a failed handshake ended on. Detection's earlier guesses are refused too, and show nothing. */
+export function refusedIn({ recordings }: Traffic, { status }: Failure): Recording | undefined {
+  const alike = recordings.filter(
+    (one) => one.status === status && one.request.method !== "DELETE",
+  );
+  return (
+    alike.findLast(({ request }) => request.method === "POST") ?? alike.at(-1) ?? recordings.at(-1)
+  );
+}
+
+export const carriesProgress = (recording: Recording | undefined): boolean =>
+  /notifications\\?\/progress/.test(recording?.text ?? "");
 
 /** The POST that carried a call. */
 export const exchangeOf = ({ recordings }: Traffic, { body }: Call): Recording | undefined =>

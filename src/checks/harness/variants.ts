@@ -7,11 +7,12 @@ import { traitsOf } from "../../transport/all.ts";
 import type { Harness, Probe } from "./harness.ts";
 
 export const IDENTITY = { "accept-encoding": "identity" };
+/** For a handshake in another era, on top of twice the time that the first took. */
 const PATIENCE_MS = 2000;
 /** A Streamable HTTP server may answer a legacy GET with silence, so that wait is short. */
 const LEGACY_PATIENCE_MS = 500;
 
-/** One way in which the endpoint speaks. */
+/** A transport and a revision that the endpoint serves. */
 export interface ProtocolVariant extends OpenSession {
   label: string;
   probe: Probe;
@@ -26,8 +27,9 @@ export interface Detection {
   /** The first attempt, made just as a client would, and its failure. */
   first: Probe;
   failure: Failure | undefined;
+  tookMs: number;
   variants: ProtocolVariant[];
-  /** Ways that began to work and then failed. */
+  /** Variants that began to work and then failed. */
   broken: { probe: Probe; failure: Failure }[];
   /** Where compression alone stops contact, the other checks go on without it. */
   headers: Record<string, string>;
@@ -39,7 +41,14 @@ export async function detectVariants(harness: Harness): Promise<Detection> {
   const startMs = performance.now();
   const { value: opened, failure } = await first.detector.detect();
   const detectionMs = performance.now() - startMs;
-  const found: Detection = { first, failure, variants: [], broken: [], headers: {} };
+  const found: Detection = {
+    first,
+    failure,
+    tookMs: detectionMs,
+    variants: [],
+    broken: [],
+    headers: {},
+  };
 
   const tryVariant = async (transport: TransportName, patienceMs: number, headers = {}) => {
     const probe = await harness.probe({ headers });

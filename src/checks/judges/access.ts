@@ -1,5 +1,8 @@
-import { isObject } from "../../core/json.ts";
+import { isObject, valueAt } from "../../core/json.ts";
 import { maskUrl } from "../../secrets/urls.ts";
+
+/** Clients use the first, so more than these would only lengthen the finding. */
+const MAX_ISSUERS = 10;
 
 const isLoopback = ({ hostname }: URL) => /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
 const isInternal = (url: URL) =>
@@ -32,10 +35,21 @@ export function metadataProblems(metadata: unknown, target: URL): string[] {
     !covers &&
       `its resource is ${named ? maskUrl(named) : "missing"}, which clients refuse for this URL`,
     ...(Array.isArray(servers) && servers.length > 0
-      ? servers.slice(0, 10).map((server) => urlProblem("an authorization server", server, target))
+      ? servers
+          .slice(0, MAX_ISSUERS)
+          .map((server) => urlProblem("an authorization server", server, target))
       : ["it names no authorization server"]),
   ].filter((problem) => typeof problem === "string");
 }
+
+/** What is wrong with the URLs in an authorization server's metadata. */
+export const issuerProblems = (metadata: unknown, target: URL): string[] =>
+  ["issuer", "authorization_endpoint", "token_endpoint", "registration_endpoint"].flatMap(
+    (name) => {
+      const given = valueAt(metadata, [name]);
+      return given === undefined || given === null ? [] : (urlProblem(name, given, target) ?? []);
+    },
+  );
 
 interface CorsExchange {
   status: number | undefined;
@@ -54,6 +68,8 @@ export function corsProblems(
   needs: CorsNeeds,
   preflight: CorsExchange,
   actual: CorsExchange,
+  /** The 401 that tells a page where to log in. */
+  challenge?: CorsExchange,
 ): string[] {
   const listed = ({ headers }: CorsExchange, name: string) =>
     headers
@@ -68,12 +84,15 @@ export function corsProblems(
     );
   const lacks = (what: string, names: string[]) =>
     names.length > 0 && `${what} ${names.join(", ")}`;
-  const refusal = (what: string, exchange: CorsExchange) => {
-    const { status = 0, headers } = exchange;
-    if (status < 200 || status >= 300)
-      return `${what} gets ${status ? `HTTP ${status}` : "no answer"}`;
+  const barring = (what: string, { headers }: CorsExchange) => {
     const allowed = headers.get("access-control-allow-origin");
     return allowed !== "*" && allowed !== needs.origin && `${what} does not allow the origin`;
+  };
+  const refusal = (what: string, exchange: CorsExchange) => {
+    const { status = 0 } = exchange;
+    if (status < 200 || status >= 300)
+      return `${what} gets ${status ? `HTTP ${status}` : "no answer"}`;
+    return barring(what, exchange);
   };
   const preflightProblems = refusal("the preflight", preflight) || [
     lacks(
@@ -91,5 +110,17 @@ export function corsProblems(
       "responses do not expose",
       missing(needs.exposedHeaders, listed(actual, "expose-headers")),
     );
-  return [preflightProblems, actualProblem].flat().filter((problem) => typeof problem === "string");
+  const challengeProblem =
+    challenge &&
+    (barring("the 401", challenge) ||
+      lacks(
+        "the 401 does not expose",
+        missing(
+          challenge.headers.has("www-authenticate") ? ["www-authenticate"] : [],
+          listed(challenge, "expose-headers"),
+        ),
+      ));
+  return [preflightProblems, actualProblem, challengeProblem]
+    .flat()
+    .filter((problem) => typeof problem === "string");
 }

@@ -23,17 +23,27 @@ interface Experiment {
 export const streams = (observation: Observation | undefined): boolean =>
   observation?.shape.kind === "live" || observation?.shape.kind === "delayed";
 
-/** Events that run one behind keep their spacing. Their arrival from the server itself stands in for time stamps. */
+/** Two calls did the same work if they sent as many events, and their lengths are this close. */
+const SAME_LENGTH_SHARE = 0.1;
+
+/** Time stamps that span this share of the call were not written together. */
+const SPREAD_SHARE = 0.25;
+
+/** Its own timing cannot clear it: events that run one behind keep their spacing, and bursts may be the tool's. */
+export const needsComparison = ({ shape, timing }: Observation): boolean =>
+  timing !== undefined && !isBuffered(shape) && (shape.kind === "bursts" || endsWithEvent(timing));
+
+/** The same call by a path that holds nothing stands in for time stamps. */
 export function besideDirect<T extends Observation>(
   observation: T,
   direct: Observation | undefined,
 ): T {
-  const { shape, timing } = observation;
+  const { timing } = observation;
   const reference = direct?.timing;
-  if (isBuffered(shape) || !timing || !reference || !endsWithEvent(timing)) return observation;
+  if (!timing || !reference || !needsComparison(observation)) return observation;
   const isSameWork =
     reference.eventsMs.length === timing.eventsMs.length &&
-    Math.abs(reference.endMs / timing.endMs - 1) < 0.1;
+    Math.abs(reference.endMs / timing.endMs - 1) < SAME_LENGTH_SHARE;
   const stampsMs = [...reference.eventsMs, reference.endMs];
   return isSameWork ? { ...observation, shape: shapeOf({ ...timing, stampsMs }) } : observation;
 }
@@ -59,7 +69,7 @@ export function causeOf({ usual, identity, direct, isStdio }: Experiment): {
   const stampsMs = timing?.stampsMs?.slice(0, timing.eventsMs.length);
   if (timing && stampsMs && stampsMs.length > 1) {
     const spreadMs = Math.max(...stampsMs) - Math.min(...stampsMs);
-    if (spreadMs > timing.endMs / 4) {
+    if (spreadMs > SPREAD_SHARE * timing.endMs) {
       return {
         cause: "proxy",
         grounds: "Their time stamps are spread out, so something on the way holds them.",

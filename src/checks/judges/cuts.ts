@@ -23,23 +23,49 @@ export interface Cut {
   isRepeated: boolean;
 }
 
+/** Traffic has to outlast two of its own longest gaps, and the opening events. */
+const TRAFFIC = { gaps: 2, openingMs: 200 };
+/** How much longer than its longest so far a silence may be, and still be part of the usual rhythm. */
+const USUAL_SILENCE = { times: 1.25, plusMs: 50 };
+/** The same for a call that is still open, whose tool may be uneven. */
+const FLOWING_SILENCE = { times: 1.5, plusMs: 500 };
+/** No tool that has reported steadily pauses this long. */
+const DEAD_SILENCE = { times: 5, plusMs: 2000 };
+/** How much longer than its twin a call may take. */
+const OVERDUE = { times: 1.05, plusMs: 2000 };
+/** A busy stream outlived a cut if it lasted this much longer, by either measure. */
+const OUTLIVED = { times: 1.2, plusMs: 2000 };
+/** Traffic for this share of a hold rules out a limit on the total length. */
+const NEARLY_ALL = 0.8;
+/** Streams that began closer together than this cannot tell a limit from a restart. */
+const APART_MS = 200;
+/** A proxy's timers are at least this exact. */
+const AGREEMENT_MS = 300;
+/** Reads this close are one write, not two keep-alives. */
+const SAME_WRITE_MS = 50;
+/** A comment that comes this soon greets the client, and says nothing of later ones. */
+const GREETING_MS = 1000;
+
+const stretched = (ms: number, by: { times: number; plusMs: number }): number =>
+  ms * by.times + by.plusMs;
+
 export const isLost = ({ fate }: Lifetime): boolean => fate === "cut" || fate === "silent";
 
 const lastByteMs = ({ ageMs, silenceMs }: Lifetime): number => ageMs - silenceMs;
 
 /** Bytes kept coming for a while, which an opening event alone does not show. */
 const hadTraffic = (lifetime: Lifetime): boolean =>
-  lastByteMs(lifetime) > 2 * lifetime.longestSilenceMs + 200;
+  lastByteMs(lifetime) > TRAFFIC.gaps * lifetime.longestSilenceMs + TRAFFIC.openingMs;
 
 /** No idle limit explains the loss of a stream that had lived through as long a silence. */
 function wasLostInTraffic(lifetime: Lifetime): boolean {
   if (lifetime.fate !== "cut") return lifetime.fate === "silent" && hadTraffic(lifetime);
   // A write deadline fires only at the next write, one whole silence later.
-  const usualSilenceMs = lifetime.longestSilenceMs * 1.25 + 50;
+  const usualSilenceMs = stretched(lifetime.longestSilenceMs, USUAL_SILENCE);
   return lifetime.silenceMs < usualSilenceMs && usualSilenceMs < lifetime.ageMs;
 }
 
-/** What limit the lost holds met, if any. `witnesses` are busy streams on the same path. */
+/** What limit the lost streams met, if any. `witnesses` are busy streams on the same path. */
 export function cutOf(lifetimes: Lifetime[], witnesses: Lifetime[] = []): Cut | undefined {
   const lost = lifetimes.filter(isLost);
   if (lost.length === 0) return undefined;
@@ -51,7 +77,7 @@ export function cutOf(lifetimes: Lifetime[], witnesses: Lifetime[] = []): Cut | 
   const quietMs = (some: Lifetime[]) => median(some.map(({ silenceMs }) => silenceMs));
 
   const wasOutlived = timed.some(
-    ({ ageMs }) => flowedUntilMs > Math.min(ageMs * 1.2, ageMs + 2000),
+    ({ ageMs }) => flowedUntilMs > Math.min(ageMs * OUTLIVED.times, ageMs + OUTLIVED.plusMs),
   );
   if (wasOutlived)
     return { limit: "idle", cutAfterMs: quietMs(timed), isUpperBound: false, isRepeated };
@@ -64,24 +90,30 @@ export function cutOf(lifetimes: Lifetime[], witnesses: Lifetime[] = []): Cut | 
   if (timed.length > 0)
     return { limit: "unknown", cutAfterMs: quietMs(timed), isUpperBound: false, isRepeated };
   // They fell silent at some time in the hold, so traffic has to have lasted for nearly all of it.
-  const limit = lost.some(({ ageMs }) => flowedUntilMs > ageMs * 0.8) ? "idle" : "unknown";
+  const limit = lost.some(({ ageMs }) => flowedUntilMs > ageMs * NEARLY_ALL) ? "idle" : "unknown";
   return { limit, cutAfterMs: quietMs(lost), isUpperBound: true, isRepeated };
 }
 
-/** A limit cuts each stream at its own time. A restart cuts them at one moment, whenever they began. */
-export function wereCutTogether(lifetimes: Lifetime[]): boolean {
+/**
+ * Whether two streams that began at different times were cut at the same age, or after the same
+ * silence. A limit does that. A restart, of all instances at once or in turn, does not.
+ */
+export function cutsAgree(lifetimes: Lifetime[], { limit }: Cut): boolean {
   const cut = lifetimes.filter(({ fate }) => fate === "cut");
-  const spreadMs = (timeOf: (lifetime: Lifetime) => number) =>
-    Math.max(...cut.map(timeOf)) - Math.min(...cut.map(timeOf));
-  const [beganMs, endedMs] = [
-    spreadMs((one) => one.startMs),
-    spreadMs((one) => one.startMs + one.ageMs),
-  ];
-  return cut.length > 1 && endedMs < beganMs / 2;
+  // A restart closes its connections, so streams that only fell silent met something else.
+  if (cut.length === 0) return true;
+  const measureOf = (one: Lifetime) => (limit === "total" ? one.ageMs : one.silenceMs);
+  return cut.some((one) =>
+    cut.some((other) => {
+      const apartMs = one.startMs - other.startMs;
+      const offMs = Math.abs(measureOf(one) - measureOf(other));
+      return apartMs > APART_MS && offMs < Math.min(apartMs / 2, AGREEMENT_MS);
+    }),
+  );
 }
 
 /** When a call is overdue, if an equal one took `tookMs`. */
-export const overdueMs = (tookMs: number): number => tookMs * 1.05 + 2000;
+export const overdueMs = (tookMs: number): number => stretched(tookMs, OVERDUE);
 
 /** Decides the fate of equal calls, some of which were still open when we gave up. */
 export function settleFates(lifetimes: Lifetime[]): Lifetime[] {
@@ -93,8 +125,8 @@ export function settleFates(lifetimes: Lifetime[]): Lifetime[] {
   return lifetimes.map((lifetime) => {
     const { fate, ageMs, silenceMs, longestSilenceMs } = lifetime;
     if (fate !== "unproven") return lifetime;
-    const stillFlows = silenceMs < 1.5 * longestSilenceMs + 500;
-    const hasStopped = silenceMs > 5 * longestSilenceMs + 2000;
+    const stillFlows = silenceMs < stretched(longestSilenceMs, FLOWING_SILENCE);
+    const hasStopped = silenceMs > stretched(longestSilenceMs, DEAD_SILENCE);
     if (hadTraffic(lifetime) && (stillFlows || hasStopped))
       return { ...lifetime, fate: stillFlows ? "delivers" : "silent" };
     if (ageMs < overdueMs(dueMs)) return lifetime;
@@ -119,8 +151,10 @@ export function keepAliveMsOf(
     .flatMap(({ atMs, text }, index) =>
       KEEP_ALIVE.test(text) ? atMs - (reads[index - 1]?.atMs ?? 0) : [],
     )
-    .filter((gapMs) => gapMs > 50);
+    .filter((gapMs) => gapMs > SAME_WRITE_MS);
   const [firstMs = 0] = gapsMs;
   // A lone comment is a greeting, unless it came late and the next one is not yet due.
-  return gapsMs.length > 1 || firstMs > Math.max(1000, ageMs / 2) ? median(gapsMs) : undefined;
+  return gapsMs.length > 1 || firstMs > Math.max(GREETING_MS, ageMs / 2)
+    ? median(gapsMs)
+    : undefined;
 }

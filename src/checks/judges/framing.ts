@@ -1,4 +1,4 @@
-import { isObject } from "../../core/json.ts";
+import { isObject, type JsonObject } from "../../core/json.ts";
 import { parseReceived } from "../../io/nesting.ts";
 import { fail, type Judgement } from "../harness/judgement.ts";
 
@@ -6,9 +6,19 @@ import { fail, type Judgement } from "../harness/judgement.ts";
 interface Body {
   mediaType: string;
   text: string;
-  /** It ended cleanly, or was uncompressed and then went quiet. */
+  /** No more of it will come. */
   isFinal: boolean;
 }
+
+function unendedMessageIn(text: string): JsonObject | undefined {
+  const rest = text.split(/\r\n\r\n|\n\n|\r\r/).at(-1) ?? "";
+  const last = parseReceived(/^data: ?(.*)$/m.exec(rest)?.[1] ?? "");
+  return isObject(last) ? last : undefined;
+}
+
+/** An event stream whose last event holds a whole response, and lacks the blank line after it. */
+export const endsInsideResponse = (text: string): boolean =>
+  unendedMessageIn(text)?.id !== undefined;
 
 /** What is wrong with how a response frames its messages, if anything. */
 export function framingFault({ mediaType, text, isFinal }: Body): Judgement | undefined {
@@ -24,9 +34,7 @@ export function framingFault({ mediaType, text, isFinal }: Body): Judgement | un
       `Send \`Content-Type: ${proper}\`. Clients choose their parser by it.`,
     );
   }
-  const rest = text.split(/\r\n\r\n|\n\n|\r\r/).at(-1) ?? "";
-  const last = parseReceived(/^data: ?(.*)$/m.exec(rest)?.[1] ?? "");
-  if (isEvents && isFinal && isObject(last)) {
+  if (isEvents && isFinal && unendedMessageIn(text)) {
     return fail(
       "The last event of a response was never ended, so clients discard it.",
       { fault: "unterminated-event" },

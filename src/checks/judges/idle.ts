@@ -1,9 +1,12 @@
 import { formatMs } from "../../core/units.ts";
 import { fail, type Judgement, notTested, pass, warn } from "../harness/judgement.ts";
 
-/** Without a hint, Node keeps a connection for 4 s and Python's httpx for 5 s. */
+/** Python's httpx keeps a connection this long, whatever the hint says. Node keeps it for less. */
 const CLIENTS_KEEP_MS = 5000;
-const MARGIN_MS = 500;
+/** What our own timing of a close may be off by. */
+const TIMING_ERROR_MS = 100;
+/** Node lets go of a connection at least this long before the hinted time. */
+const HINT_MARGIN_MS = 1000;
 
 interface IdleConnection {
   holdMs: number;
@@ -34,7 +37,7 @@ export function judgeConnection({
     );
   }
   const evidence = { cutAfterMs: Math.round(closedAfterMs), promisedMs };
-  if (closedAfterMs < 100) {
+  if (closedAfterMs < TIMING_ERROR_MS) {
     return warn(
       "The connection is closed after each response, so every call pays for a new one.",
       evidence,
@@ -46,10 +49,11 @@ export function judgeConnection({
     promisedMs === undefined
       ? "with no Keep-Alive hint"
       : `and Keep-Alive promised ${formatMs(promisedMs)}`;
-  if (closedAfterMs > (promisedMs ?? CLIENTS_KEEP_MS) - MARGIN_MS) {
-    return pass(`${closed}, ${promise}. The official clients let go first.`, evidence);
-  }
-  const fix = "Keep connections for longer, or send `Keep-Alive: timeout=N` with the real limit.";
+  const keptMs = Math.max(CLIENTS_KEEP_MS, (promisedMs ?? 0) - HINT_MARGIN_MS);
+  if (closedAfterMs > keptMs - TIMING_ERROR_MS)
+    return pass(`${closed}, ${promise}. The official clients keep it no longer.`, evidence);
+  const fix =
+    "Keep idle connections for well over 5 s, which is how long Python clients keep them, and promise no more than that in `Keep-Alive: timeout=`.";
   return warn(
     `${closed}, ${promise}. Clients keep it longer, so a call sent at that moment races with the close and fails.`,
     evidence,
@@ -59,6 +63,9 @@ export function judgeConnection({
 
 /** Sessions that end this soon are lost while a user is still reading. */
 const SHORT_LIFE_MS = 5 * 60e3;
+
+/** A session that outlived a lost one by more than this shows that age was not the cause. */
+const AGE_ERROR = 1.1;
 
 /** Each session was left unused for its own time, and then tried. */
 export function judgeSessions(sessions: { idleMs: number; isAlive: boolean }[]): Judgement {
@@ -70,8 +77,8 @@ export function judgeSessions(sessions: { idleMs: number; isAlive: boolean }[]):
     ...sessions.filter(({ isAlive }) => isAlive).map(({ idleMs }) => idleMs),
   );
   if (sessions.length === 0)
-    return notTested("No session could be tried again.", "Mend the other findings first.");
-  if (survivedMs > expiredMs * 1.1 || expiredMs === Infinity) {
+    return notTested("No session could be tried again.", "Check again with --only idle-session.");
+  if (survivedMs > expiredMs * AGE_ERROR || expiredMs === Infinity) {
     const evidence = { survivedMs: Math.round(survivedMs) };
     const summary = `An unused session survived ${formatMs(survivedMs)}; longer untested.`;
     return expiredMs === Infinity

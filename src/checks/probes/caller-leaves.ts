@@ -1,8 +1,7 @@
-import type { Failure } from "../../core/failure.ts";
 import { within } from "../../core/waiting.ts";
 import type { Recording } from "../../http/recording.ts";
-import { untilRouted } from "../../mcp/detect.ts";
-import { ping, wasAnswered } from "../../mcp/listen.ts";
+import { isModern } from "../../mcp/protocol.ts";
+import { traitsOf } from "../../transport/all.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import {
   couldNotProbe,
@@ -13,65 +12,90 @@ import {
   wasTurnedAway,
 } from "../harness/judgement.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
+import { failureToPing, failureToServe } from "./serving.ts";
 import { callTool } from "./tool-call.ts";
 
-const LEAVE_AFTER_MS = 300;
-const PING_MS = 5000;
+/** Long enough for the tool to have begun. */
+const GIVE_UP_AFTER_MS = 300;
+/** Long enough for the tool to report progress to a caller that has gone. */
 const AFTERMATH_MS = 1200;
 
-/** Whether the server outlives a caller that vanishes in mid-call. */
-export async function callerLeaves(
+type GiveUp = (client: ProbeClient, stream: Recording | undefined) => void;
+
+/** Whether a session outlives the cancellation of one of its calls, as when a user presses Stop. */
+export function callerCancels(context: CheckContext, variant: ProtocolVariant) {
+  const { protocol } = variant;
+  // There, closing the response is the cancellation.
+  if (isModern(protocol) && traitsOf(protocol).hasReplyStreams) return undefined;
+  return afterGivingUp(
+    context,
+    variant,
+    // The official clients leave the call's stream open.
+    ({ session }) => {
+      const params = { requestId: session.lastRequestId, reason: "The user pressed Stop" };
+      void session.note({ method: "notifications/cancelled", params });
+    },
+    async (caller) => {
+      const broken = await failureToPing(context, caller);
+      if (broken === undefined) return pass("A session survives the cancellation of a call.");
+      if (broken.kind === "rate-limited") return couldNotProbe(context, broken);
+      const judged = fail(
+        `After a call was cancelled, its session stopped working: ${context.describe(broken)}.`,
+        { fault: "breaks-on-cancel" },
+        "On `notifications/cancelled`, stop only that call. Catch the cancellation in its handler, so that it cannot end the session's loop.",
+      );
+      return { ...judged, restsOn: wasTurnedAway(broken) ? broken : undefined };
+    },
+  );
+}
+
+/** Whether the server outlives a caller that vanishes, and leaves it to write to a closed connection. */
+export function callerLeaves(context: CheckContext, variant: ProtocolVariant) {
+  if (!context.isHttp) return undefined;
+  return afterGivingUp(
+    context,
+    variant,
+    (_, stream) => stream?.exchange?.abort(),
+    async () => {
+      const broken = await failureToServe(context, variant);
+      if (broken === undefined)
+        return pass("The server still works after a caller leaves in mid-call.");
+      if (wasTurnedAway(broken)) return couldNotProbe(context, broken);
+      return fail(
+        `After a caller left in mid-call, the server stopped working: ${context.describe(broken)}.`,
+        { fault: "breaks-on-leave" },
+        "Catch errors from sending progress or a result to a caller that has gone.",
+      );
+    },
+  );
+}
+
+async function afterGivingUp(
   context: CheckContext,
   variant: ProtocolVariant,
+  giveUp: GiveUp,
+  judge: (caller: ProbeClient) => Promise<Judgement>,
 ): Promise<Judgement | undefined> {
   const { harness, tools } = context;
-  if (tools.slow === undefined) return undefined;
-  const { value: client, failure } = await context.connect(variant);
+  if (tools.slow === undefined) return context.withoutSlowTool;
+  const { value: caller, failure } = await context.connect(variant);
   if (failure !== undefined) return couldNotProbe(context, failure);
-  const before = await failureToServe(context, variant, client);
+  const before = await failureToPing(context, caller);
   if (before !== undefined) return couldNotProbe(context, before);
   let stream: Recording | undefined;
-  const made = callTool(context, client, tools.slow, {
+  const made = callTool(context, caller, tools.slow, {
     onSent(recording) {
       stream = recording;
     },
   });
-  const early = (await within(LEAVE_AFTER_MS, made))?.call;
+  const early = (await within(GIVE_UP_AFTER_MS, made))?.call;
   if (early?.failure) return couldNotProbe(context, early.failure);
   if (early)
     return notTested(
       "The slow tool ended before it could be left in mid-call.",
       "Name a slower one.",
     );
-  // On HTTP the caller vanishes, and the server is left to write to a closed connection.
-  if (stream === undefined) client.session.cancelCalls();
-  else stream.exchange?.abort();
+  giveUp(caller, stream);
   await harness.until(AFTERMATH_MS);
-
-  const broken = await failureToServe(context, variant, client);
-  if (broken === undefined)
-    return pass("The server still works after a caller leaves in mid-call.");
-  if (wasTurnedAway(broken)) return couldNotProbe(context, broken);
-  const fix = "Catch errors from sending progress or a result to a caller that has gone.";
-  return fail(
-    `After a caller left in mid-call, the server stopped working: ${context.describe(broken)}.`,
-    { fault: "breaks-on-leave" },
-    fix,
-  );
-}
-
-/** Why a ping goes unanswered. On stdio only the caller's own process can show it. */
-async function failureToServe(
-  context: CheckContext,
-  variant: ProtocolVariant,
-  caller: ProbeClient,
-): Promise<Failure | undefined> {
-  const next = context.isHttp
-    ? await context.connect(variant, { timeoutMs: PING_MS })
-    : { value: caller };
-  if (next.value === undefined) return next.failure;
-  const send = () => untilRouted(() => ping(next.value));
-  const first = await send();
-  const call = first.failure?.kind === "stream-cut" ? await send() : first;
-  return wasAnswered(call) ? undefined : call.failure;
+  return judge(caller);
 }

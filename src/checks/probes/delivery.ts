@@ -11,9 +11,14 @@ import type { HeldStream } from "./held-streams.ts";
 import { type Listener, openListener } from "./listener.ts";
 import { makeChange } from "./tool-call.ts";
 
+/** For something that is due at once to cross any path. */
 const PROOF_MS = 2500;
+/** Enough changes to reach the instance that has the stream. */
 const NOTIFY_TRIES = 6;
+/** Enough new streams for one to meet a balancer's other backend. */
 const CONTROLS = 4;
+/** How late a keep-alive may be, in times its interval. */
+const KEEP_ALIVE_SLACK = 1.2;
 
 const hasNews = ({ stream, lifetime }: HeldStream): boolean =>
   stream.status === 200 && (stream.lastByteMs ?? 0) > stream.startMs + lifetime.ageMs;
@@ -95,8 +100,9 @@ async function awaitKeepAlive(
   held: HeldStream,
   keepAliveMs: number,
 ): Promise<boolean> {
-  await harness.until(Math.max(0, 1.2 * keepAliveMs - held.lifetime.silenceMs) + PROOF_MS, () =>
-    isDecided(held),
+  await harness.until(
+    Math.max(0, KEEP_ALIVE_SLACK * keepAliveMs - held.lifetime.silenceMs) + PROOF_MS,
+    () => isDecided(held),
   );
   return true;
 }

@@ -15,6 +15,9 @@ const CLIENT_RETRIES_MS = 3000;
 /** Some proxies pass on a disconnect only after the server has written two keep-alives. */
 const NOTICED_MS = 35_000;
 
+/** A refusal comes sooner than this. */
+const QUIET_MS = 1000;
+
 /** Whether a session's GET stream can be opened again after a drop. */
 export async function droppedStream(
   context: CheckContext,
@@ -29,12 +32,12 @@ export async function droppedStream(
 
   // A refusal is a whole response, which no proxy holds, so a quiet request counts as accepted.
   const isAccepted = (get: Recording) =>
-    get.status === 200 || (!get.status && !get.end && performance.now() - get.startMs > 1000);
+    get.status === 200 || (!get.status && !get.end && performance.now() - get.startMs > QUIET_MS);
   const latest = () => (streamOf(listener) === listener.stream ? undefined : streamOf(listener));
   const isDecided = (get = latest()) =>
     get && (isAccepted(get) || (get.end && get.status !== 409 && (get.status ?? 500) < 500));
   await harness.until(
-    Math.max(CLIENT_RETRIES_MS + 1000, Math.min(harness.plan.holdMs, NOTICED_MS)),
+    Math.max(CLIENT_RETRIES_MS + QUIET_MS, Math.min(harness.plan.holdMs, NOTICED_MS)),
     () => isDecided(),
   );
   const gets = listener.recordings.filter(
@@ -60,7 +63,15 @@ export async function droppedStream(
   if (status !== 409 && !accepted) {
     const fix =
       "Keep the session when its stream closes, and accept a new GET for it, with Last-Event-ID or without.";
-    return fail(`${summary}, so the client misses notifications from then on.`, evidence, fix);
+    const judged = fail(
+      `${summary}, so the client misses notifications from then on.`,
+      evidence,
+      fix,
+    );
+    return {
+      ...judged,
+      restsOn: status === 404 ? { kind: "session-lost", reason: summary } : undefined,
+    };
   }
   return (accepted || tookMs < NOTICED_MS ? warn : fail)(
     `${summary} for ${accepted ? "" : "at least "}${formatMs(tookMs)}. The official client gives up in about 3 s, and then misses notifications.`,

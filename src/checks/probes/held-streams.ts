@@ -16,13 +16,15 @@ export interface HeldStream {
   stream: Recording;
   lifetime: Lifetime;
   keepAliveMs: number | undefined;
+  /** Its headers came during the hold. */
+  hadBegun: boolean;
 }
 
 /** Legacy SSE answers pings on its stream, and the built-in server sends comments on request. */
 export const canBeBusy = ({ isBuiltIn }: CheckContext, variant: ProtocolVariant): boolean =>
   isBuiltIn || traitsOf(variant.protocol).livesOnOneStream;
 
-/** The value is undefined where this way has no such stream. */
+/** The value is undefined where this variant has no such stream. */
 export async function holdStream(
   context: CheckContext,
   variant: ProtocolVariant,
@@ -41,7 +43,10 @@ export async function holdStream(
   const endMs = (stream.lastByteMs ?? stream.startMs) + holdMs;
   const leftMs = () => endMs - performance.now();
   while (leftMs() > 0 && !stream.end && !listener.session.ended && !harness.isClosed) {
-    if (isBusy && !isBuiltIn) void untilRouted(() => ping(listener));
+    if (isBusy && !isBuiltIn) {
+      await harness.unhushed();
+      void untilRouted(() => ping(listener));
+    }
     await harness.until(Math.min(leftMs(), beatMs(holdMs)), () => stream.end);
   }
   const lifetime = lifetimeOf(
@@ -51,6 +56,12 @@ export async function holdStream(
   );
   const reads = stream.reads.map(({ atMs, text }) => ({ atMs: atMs - stream.startMs, text }));
   return {
-    value: { listener, stream, lifetime, keepAliveMs: keepAliveMsOf(reads, lifetime.ageMs) },
+    value: {
+      listener,
+      stream,
+      lifetime,
+      keepAliveMs: keepAliveMsOf(reads, lifetime.ageMs),
+      hadBegun: stream.status !== undefined,
+    },
   };
 }

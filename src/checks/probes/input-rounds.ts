@@ -13,7 +13,7 @@ import {
   wasTurnedAway,
 } from "../harness/judgement.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
-import { LEAST_CLIENTS as CALLS } from "./sample-size.ts";
+import { LEAST_CLIENTS as CALLS, LANES } from "./sample-size.ts";
 import { callTool } from "./tool-call.ts";
 
 /** Whether any instance accepts the `requestState` that another gave out. */
@@ -27,7 +27,7 @@ export async function inputRounds(
   for (const use of [quick, echo, slow]) {
     if (!client || !use || (await callTool(context, client, use)).call.rounds === 0) continue;
     const calls: Pick<Call, "rounds" | "failure">[] = [];
-    await inLanes(3, range(CALLS), async (index) => {
+    await inLanes(LANES, range(CALLS), async (index) => {
       const made = callTool(context, client, use);
       if (index % 2 === 0) await ping(client);
       const { rounds, failure } = (await made).call;

@@ -6,12 +6,17 @@ export const AT_ONCE_MS = 250;
 /** A proxy's error page, or bytes that it lets go as it cuts, are not the stream's traffic. */
 const LAST_GASP_MS = 20;
 
-/** Often enough to time a cut, and no more. */
-export const beatMs = (holdMs: number): number =>
-  Math.round(Math.min(1000, Math.max(100, holdMs / 50)));
+/** A share of the hold, within bounds that suit a hold of a second as well as one of hours. */
+const partOfHold =
+  (share: number, leastMs: number, mostMs: number) =>
+  (holdMs: number): number =>
+    Math.round(Math.min(mostMs, Math.max(leastMs, share * holdMs)));
+
+/** Between the messages of a busy stream: often enough to time a cut, and no more. */
+export const beatMs = partOfHold(1 / 50, 100, 1000);
 
 /** How much later the second of two quiet streams begins, so that a limit cuts them apart. */
-export const staggerMs = (holdMs: number): number => Math.min(2000, Math.max(300, holdMs / 20));
+export const staggerMs = partOfHold(1 / 20, 300, 2000);
 
 /** A stream's state at `atMs`, counting from `startMs`. */
 export function lifetimeOf(

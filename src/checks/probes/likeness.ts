@@ -1,13 +1,14 @@
+import type { Failure } from "../../core/failure.ts";
 import { range } from "../../core/numbers.ts";
 import { inLanes } from "../../core/waiting.ts";
 import { serverName } from "../../mcp/handshake.ts";
 import { ping } from "../../mcp/listen.ts";
 import { listTools } from "../../mcp/lists.ts";
 import type { CheckContext } from "../harness/context.ts";
-import { fail, type Judgement, pass, UNREACHED } from "../harness/judgement.ts";
+import { couldNotProbe, fail, type Judgement, pass } from "../harness/judgement.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import { toolDifferences } from "../judges/tools.ts";
-import { clientsFor, LEAST_CLIENTS } from "./sample-size.ts";
+import { clientsFor, LANES, LEAST_CLIENTS } from "./sample-size.ts";
 
 /** Whether new clients all meet the same server. */
 export async function likeness(
@@ -17,12 +18,17 @@ export async function likeness(
   const names = new Set([serverName(variant, context.harness.secrets)]);
   const differences = new Set<string>();
   let met = 0;
-  await inLanes(3, range(clientsFor(context)), async (index) => {
-    const { value: client } = await context.connect(variant, { freshConnections: true });
+  let obstacle: Failure | undefined;
+  await inLanes(LANES, range(clientsFor(context)), async (index) => {
+    const { value: client, failure } = await context.connect(variant, { freshConnections: true });
+    obstacle ??= failure;
     if (client === undefined) return;
     // An uneven number of requests keeps round robin from sending each kind to one backend.
     if (index % 2 === 0) await ping(client);
-    const { value: tools } = variant.tools ? await listTools(client.session) : {};
+    const { value: tools, failure: unlisted } = variant.tools
+      ? await listTools(client.session)
+      : {};
+    obstacle ??= unlisted;
     await client.detector.close();
     if (tools || !variant.tools) met++;
     names.add(serverName(client, context.harness.secrets));
@@ -41,8 +47,8 @@ export async function likeness(
       "Finish or undo the roll-out, so that all run the same build.",
     );
   if (variant.hasSession) return undefined;
-  return met < LEAST_CLIENTS / 2
-    ? UNREACHED
+  return obstacle && met < LEAST_CLIENTS / 2
+    ? couldNotProbe(context, obstacle)
     : pass(
         `The server keeps no sessions, and ${met} new clients met the same version${variant.tools ? " and tools" : ""}.`,
       );

@@ -1,15 +1,20 @@
+import { within } from "../../core/waiting.ts";
 import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
-import { ACKNOWLEDGED, listen } from "../../mcp/listen.ts";
+import { ACKNOWLEDGED, listen, subscribeToResources } from "../../mcp/listen.ts";
 import { traitsOf } from "../../transport/all.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import type { ProbeOptions } from "../harness/harness.ts";
 import { streamOf } from "../harness/traffic.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 
+/** For a stream's first sign of life. */
 const SETTLE_MS = 700;
-const LONGEST_MS = 86400e3;
+/** For a subscription, which is a call that should not time out. */
+export const LONGEST_MS = 86400e3;
+/** A server that grants nothing ends the subscription just after it acknowledges it. */
+const REFUSAL_MS = 50;
 /** A log message or another call's progress shows nothing of a change. */
 const CHANGE = /^notifications\/(\w+\/list_changed|resources\/updated)$/;
 
@@ -27,11 +32,11 @@ export interface Listener extends ProbeClient {
   endedSubscription?: Call;
 }
 
-/** The value is undefined where this way has no such stream. */
+/** The value is undefined where this variant has no such stream. */
 export async function openListener(
   context: CheckContext,
   variant: ProtocolVariant,
-  options: ProbeOptions = {},
+  { uris = [], ...options }: ProbeOptions & { uris?: string[] } = {},
 ): Promise<Outcome<Listener | undefined>> {
   for (let tries = 1; ; tries++) {
     const { value: client, failure } = await context.connect(variant, {
@@ -39,7 +44,8 @@ export async function openListener(
       timeoutMs: LONGEST_MS,
     });
     if (failure !== undefined) return { failure };
-    const listener = await startListening(context, client);
+    await within(context.patienceMs, subscribeToResources(client, uris));
+    const listener = await startListening(context, client, uris);
     const opening = openingOf(listener, variant);
     if (tries >= TRIES[opening] && (opening === "open" || opening === "lost-at-once"))
       return { value: listener };
@@ -48,14 +54,18 @@ export async function openListener(
   }
 }
 
-async function startListening({ harness }: CheckContext, client: ProbeClient): Promise<Listener> {
+async function startListening(
+  { harness }: CheckContext,
+  client: ProbeClient,
+  uris: string[],
+): Promise<Listener> {
   const listener: Listener = { ...client, changesHeard: 0 };
   client.session.onNotification = ({ method }, atMs) => {
     if (method === ACKNOWLEDGED) listener.acknowledgedMs = atMs;
     else if (typeof method === "string" && CHANGE.test(method)) listener.changesHeard++;
   };
   const known = client.recordings.length;
-  const subscription = listen(client)?.then((call) => {
+  const subscription = listen(client, uris)?.then((call) => {
     listener.endedSubscription = call;
   });
   const stream = traitsOf(client.protocol).livesOnOneStream
@@ -69,7 +79,7 @@ async function startListening({ harness }: CheckContext, client: ProbeClient): P
       ? (listener.endedSubscription ?? listener.acknowledgedMs)
       : !stream || stream.status,
   );
-  await harness.until(50, () => listener.endedSubscription);
+  await harness.until(REFUSAL_MS, () => listener.endedSubscription);
   return listener;
 }
 
@@ -82,7 +92,10 @@ function openingOf(
   if (hasSession && (status === 404 || status === 400)) return "misrouted";
   if (endedSubscription)
     return endedSubscription.failure?.kind === "stream-cut" ? "lost-at-once" : "not-offered";
-  if (status !== 200 || (stream === undefined && traitsOf(protocol).hasHeaders))
+  // A page in the place of a stream is for `interop` to report.
+  const isPage =
+    stream?.status === 200 && !stream.headers.get("content-type")?.includes("text/event-stream");
+  if (isPage || status !== 200 || (stream === undefined && traitsOf(protocol).hasHeaders))
     return "not-offered";
   return stream?.end ? "lost-at-once" : "open";
 }

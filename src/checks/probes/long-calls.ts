@@ -1,6 +1,5 @@
 import type { Failure } from "../../core/failure.ts";
 import type { Recording } from "../../http/recording.ts";
-import type { Call } from "../../mcp/call.ts";
 import { BARE, type CheckContext, type ProbeClient } from "../harness/context.ts";
 import type { ToolUse } from "../harness/plan.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
@@ -19,9 +18,12 @@ export interface LongCall {
 /** A quiet call goes first, so that a server which takes calls in turn finishes that one. */
 const HEAD_START_MS = 250;
 
+/** How much longer than the hold a long call may run: its arguments are only a guess. */
+const OVERRUN = { times: 1.1, plusMs: 3000 };
+
 /** A little longer than the hold, whatever `--timeout` says. A quiet call may be overdue only after that. */
 function patienceMs(holdMs: number, tracksProgress: boolean): number {
-  const busyMs = holdMs * 1.1 + 3000;
+  const busyMs = holdMs * OVERRUN.times + OVERRUN.plusMs;
   return tracksProgress ? busyMs : overdueMs(busyMs);
 }
 
@@ -30,6 +32,7 @@ export async function longCall(
   variant: ProtocolVariant,
   use: ToolUse,
   tracksProgress: boolean,
+  isRetry = false,
 ): Promise<LongCall> {
   const headers = context.isBuiltIn ? BARE : {};
   const connectingMs = performance.now();
@@ -40,13 +43,11 @@ export async function longCall(
   if (failure !== undefined) return { failure };
   // On a slow path, a refusal takes about as long as the handshake did.
   const atOnceMs = AT_ONCE_MS + 2 * (performance.now() - connectingMs);
-  const attempt = () => callTool(context, client, use, { tracksProgress });
-  const first = await attempt();
-  const failedAtOnce = ({ failure, endMs, releasedMs }: Call) =>
-    failure !== undefined && endMs - releasedMs < atOnceMs;
-  const isFluke = failedAtOnce(first.call) && first.call.failure?.kind === "stream-cut";
-  const { call, recording } = isFluke && !client.session.ended ? await attempt() : first;
-  if (failedAtOnce(call)) return { failure: call.failure };
+  const { call, recording } = await callTool(context, client, use, { tracksProgress });
+  if (call.failure !== undefined && call.endMs - call.releasedMs < atOnceMs)
+    return call.failure.kind === "stream-cut" && !isRetry
+      ? longCall(context, variant, use, tracksProgress, true)
+      : { failure: call.failure };
 
   // A limit counts from the start of the stream, which on legacy SSE is older than the call.
   const startMs = recording?.startMs ?? call.releasedMs;

@@ -1,3 +1,4 @@
+import type { Failure } from "../../core/failure.ts";
 import { formatMs } from "../../core/units.ts";
 import type { Recording } from "../../http/recording.ts";
 import { NEWEST_HANDSHAKE } from "../../mcp/protocol.ts";
@@ -14,7 +15,16 @@ import { timeCall } from "./slow-call.ts";
 /** How long an event that is due at once may take. */
 const DUE_MS = 3000;
 
-type Probed = Observation & { probe?: Probe | undefined; recording?: Recording | undefined };
+export interface Probed extends Observation {
+  probe?: Probe | undefined;
+  recording?: Recording | undefined;
+  sideStream?: Recording | undefined;
+  /** Why there was nothing to observe. */
+  failure?: Failure;
+}
+
+/** Headers that came in this first share of the wait for an event were not held with it. */
+const EARLY_SHARE = 0.25;
 
 /** One way to see whether events are held, which can be repeated with other headers or elsewhere. */
 export type StreamTest = (options: ProbeOptions) => Promise<Probed>;
@@ -27,11 +37,18 @@ export const slowCall =
     const { value, failure } = await timeCall(context, variant, use, options);
     if (failure?.code === "NO_ENDPOINT")
       return dueAtOnce("the endpoint event", undefined, undefined, undefined);
-    if (failure !== undefined)
-      return unclear(`the call to "${use.name}" failed: ${context.describe(failure)}`);
-    const { timing, client, recording } = value;
-    const hadEarlyHeaders = (timing.headersMs ?? Infinity) < (timing.eventsMs[0] ?? 0) / 4;
-    return { shape: shapeOf(timing), timing, hadEarlyHeaders, probe: client, recording };
+    if (failure !== undefined) return { ...unclear(failure.reason), failure };
+    const { timing, client, recording, sideStream } = value;
+    const hadEarlyHeaders =
+      (timing.headersMs ?? Infinity) < EARLY_SHARE * (timing.eventsMs[0] ?? 0);
+    return {
+      shape: shapeOf(timing),
+      timing,
+      hadEarlyHeaders,
+      probe: client,
+      recording,
+      sideStream,
+    };
   };
 
 export const endpointEvent =
@@ -46,7 +63,7 @@ export const endpointEvent =
       ? context.detection
       : await probe.detector.open("legacy-sse", NEWEST_HANDSHAKE, DUE_MS);
     if (failure !== undefined && failure.code !== "NO_ENDPOINT")
-      return unclear(`the probe failed: ${context.describe(failure)}`);
+      return { ...unclear(failure.reason), failure };
     const stream = streamOf(probe);
     return dueAtOnce(
       "the endpoint event",

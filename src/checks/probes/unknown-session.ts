@@ -13,8 +13,6 @@ import {
 import { exchangeOf } from "../harness/traffic.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 
-const PING_MS = 5000;
-
 /** Whether a client is told to start again when its session is gone. */
 export async function unknownSession(
   context: CheckContext,
@@ -22,7 +20,9 @@ export async function unknownSession(
 ): Promise<Judgement | undefined> {
   if (!variant.hasSession) return undefined;
   const { harness } = context;
-  const { value: client, failure } = await context.connect(variant, { timeoutMs: PING_MS });
+  const { value: client, failure } = await context.connect(variant, {
+    timeoutMs: context.patienceMs,
+  });
   if (failure !== undefined) return couldNotProbe(context, failure);
   const known = await untilRouted(() => ping(client));
   const request = exchangeOf(client, known)?.request;
