@@ -20,7 +20,7 @@ export const callsIn = (step: unknown, path: Path): [unknown, Path][] =>
     : [[step, path]];
 
 /** How a scenario uses one data file. */
-export interface Use {
+export interface TableUse {
   columns: Set<string>;
   /** A target reads it, so each client keeps one row. */
   isPerClient: boolean;
@@ -39,8 +39,8 @@ interface Captures {
 }
 
 /** Checks every placeholder against what is known where it stands. Returns the use of each table. */
-export function checkReferences(scenario: JsonObject, problems: Problems): Map<string, Use> {
-  const uses = new Map<string, Use>();
+export function checkReferences(scenario: JsonObject, problems: Problems): Map<string, TableUse> {
+  const uses = new Map<string, TableUse>();
   for (const name of Object.keys(isObject(scenario.data) ? scenario.data : {}))
     uses.set(name, { columns: new Set(), isPerClient: false, fillsCredential: false });
 

@@ -6,7 +6,7 @@ import { variableName } from "../flow-schema.ts";
 import { expand } from "../placeholders.ts";
 import type { Table } from "../plan.ts";
 import type { Problems } from "../problems.ts";
-import type { Use } from "../references.ts";
+import type { TableUse } from "../references.ts";
 import { beside, readText } from "../text-file.ts";
 import { hasInexactInteger, keys, MAX_NESTING, Mistake, oneOf } from "../values.ts";
 import { normalName, readCsv } from "./csv.ts";
@@ -25,7 +25,7 @@ export const sourceFields = keys({
 /** The scenario's data files that could be read, by name. Relative paths start at `folder`. */
 export function readTables(
   scenario: JsonObject,
-  uses: Map<string, Use>,
+  uses: Map<string, TableUse>,
   problems: Problems,
   folder: string,
 ): Record<string, Table> {

@@ -83,20 +83,10 @@ waiting(
       script,
       "console.log(JSON.stringify({ access_token: 'token-' + process.pid, expires_in: 2 }))",
     );
-    expect(
-      (
-        await inProcess(
-          "run",
-          url,
-          "-R",
-          "20",
-          "-d",
-          "2s",
-          "--token-command",
-          `"${process.execPath}" ${script}`,
-        )
-      ).code,
-    ).toBe(0);
+    const command = ["--token-command", `"${process.execPath}" ${script}`];
+    const { stdout } = await inProcess("run", url, "-R", "20", "-d", "2s", "--json", ...command);
+    // The verdict would also depend on how busy the machine is.
+    expect(JSON.parse(stdout).calls).toMatchObject({ ok: 40, failed: 0 });
     const used = new Set(requests.map(({ headers }) => headers.authorization));
     expect(used.size).toBeGreaterThan(1);
     for (const header of used) expect(header).toMatch(/^Bearer token-\d+$/);
@@ -175,6 +165,6 @@ waiting(
     await run(scenario);
     expect(used().size).toBe(1);
     revoked.add(requests[0].headers.authorization);
-    expect((await run(scenario)).verdict).toBe("pass");
+    expect((await run(scenario)).calls).toMatchObject({ ok: 20, failed: 0 });
   },
 );
