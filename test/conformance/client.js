@@ -42,5 +42,8 @@ const result = await run({
   answers: { elicitation: { action: "accept" } },
   flows: [{ steps: STEPS[scenario] ?? [{ list: "tools" }] }],
 });
-console.error(result.failures);
-process.exitCode = result.calls.failed;
+console.error(JSON.stringify(result.failures));
+// One of its replies has no `resultType`. We take it as complete, as the runner asks, and then count
+// it as a failure, since the official clients refuse it.
+const expectedFailures = scenario === "sep-2322-client-request-state" ? 1 : 0;
+process.exitCode = result.calls.failed === expectedFailures ? 0 : 1;
