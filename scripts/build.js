@@ -19,7 +19,7 @@ for (const file of ["page.js", "page.css"])
 
 await bundle("dist/demo", ["server.js"]);
 for (const name of ["sessions", "streams", "tools"]) rmSync(`dist/demo/${name}.js`);
-await bundle("dist/mcp/official", ["messages.js", "validators.js"]);
+await bundle("dist/mcp/official", ["first-client.js", "messages.js", "validators.js"]);
 await bundleCommandLine();
 
 const { resultSchema } = await import("../dist/result/result.js");
@@ -79,7 +79,7 @@ function licenceNotices(bundles, moduleIds) {
     const texts = files.map((file) => readFileSync(join(folder, file), "utf8"));
     return [`${name} ${version} (${license})`, ...texts].join("\n\n");
   });
-  return [`These packages are inside ${bundles.join(" and ")}.`, ...notices].join(
+  return [`These packages are inside ${bundles.join(", ")}.`, ...notices].join(
     `\n\n${"-".repeat(72)}\n\n`,
   );
 }

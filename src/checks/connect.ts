@@ -18,6 +18,7 @@ import {
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { omissions } from "./judges/offer.ts";
 import { withoutCredentials } from "./probes/credentials.ts";
+import { lossyRedirect } from "./probes/redirect.ts";
 
 /** What a desktop application passes on, having read no shell profile. */
 const PLAIN_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"].join(delimiter);
@@ -37,7 +38,10 @@ export const check: Check = async (context) => {
       );
     return diagnose(context, first, failure);
   }
-  const redirect = first.notices.redirect;
+  // A redirect that clients do not follow is for `interop` to report.
+  const isLeft =
+    (context.harness.plan.only?.includes("interop") ?? true) && (await lossyRedirect(context));
+  const redirect = isLeft ? undefined : first.notices.redirect;
   const reached = pass(
     `A client connects and shakes hands over ${variants.map(({ label }) => label).join(" and ")}.`,
   );

@@ -1,5 +1,6 @@
 import { tokenSourceFor } from "../auth/token-sources.ts";
 import { Deadlines } from "../core/deadlines.ts";
+import type { JsonObject } from "../core/json.ts";
 import { StartError } from "../core/start-error.ts";
 import { HttpAgent } from "../http/agent.ts";
 import { createRoute, type RouteOptions } from "../http/route.ts";
@@ -8,6 +9,8 @@ import { type Connect, Custom, importTransport } from "../transport/custom.ts";
 import { Stdio } from "../transport/stdio.ts";
 import type { Inbox, Transport, TransportContext } from "../transport/transport.ts";
 import type { Answers } from "./answers.ts";
+import type { Protocol } from "./protocol.ts";
+import type { RequestSpec } from "./request.ts";
 import type { Target } from "./target.ts";
 import type { Trace } from "./trace.ts";
 
@@ -16,7 +19,21 @@ export interface Limits {
   maxMessageBytes: number;
 }
 
+export interface AnsweredCall {
+  body: string;
+  request: { spec: RequestSpec } | undefined;
+}
+
+/** Hears each JSON-RPC message from the server, with the call that it answers if it is a response. */
+export type MessageListener = (
+  protocol: Protocol,
+  message: JsonObject,
+  text: string,
+  call: AnsweredCall | undefined,
+) => void;
+
 export interface EndpointOptions extends Limits, RouteOptions {
+  onMessage?: MessageListener | undefined;
   trace?: Trace | undefined;
   answers?: Answers | undefined;
   /** Where each session starts to count its requests, if not at 0. */

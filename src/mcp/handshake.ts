@@ -88,7 +88,8 @@ async function discover(session: Session): Promise<Outcome<ServerDescription>> {
   if (failure !== undefined) return { failure, isServed: MODERN_ERRORS.has(failure.code) };
   if (!offered.includes(MODERN_VERSION))
     return { failure: malformed(`the server does not offer ${MODERN_VERSION}`) };
-  return describeServer(MODERN_VERSION, valueAt(result, ["_meta", metaKey("serverInfo")]), result);
+  const serverInfo = valueAt(result, ["_meta", metaKey("serverInfo")]);
+  return describeServer(MODERN_VERSION, isObject(serverInfo) ? serverInfo : undefined, result);
 }
 
 /** What a server says that it speaks, in its discovery or its refusal of our revision. */

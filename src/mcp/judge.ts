@@ -30,7 +30,9 @@ export function judge(method: string, { result, error }: JsonObject, text: strin
   if (error !== undefined && error !== null) return malformed("the error is not an object", text);
   if (!isObject(result)) return malformed("the response has no result", text);
   if (result.isError) return toolFailure(result);
-  if (result.resultType !== undefined && result.resultType !== "complete") {
+  // The official client does not look at the type of a discovery.
+  const { resultType = "complete" } = result;
+  if (resultType !== "complete" && method !== "server/discover") {
     return malformed("the result has an unknown resultType", text);
   }
   const list = REQUIRED_LIST.get(method);
@@ -40,7 +42,8 @@ export function judge(method: string, { result, error }: JsonObject, text: strin
     if (!items.every(isObject))
       return malformed(`an item of "${list}" is not an object`, text, "MALFORMED");
     const { nextCursor = null } = result;
-    if (nextCursor === null || typeof nextCursor === "string") return undefined;
+    if (!method.endsWith("/list") || nextCursor === null || typeof nextCursor === "string")
+      return undefined;
     return malformed("nextCursor is not a string", text, "MALFORMED");
   }
   // The official client accepts structured content on its own.

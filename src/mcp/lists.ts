@@ -13,6 +13,7 @@ export type Tool = JsonObject & { name: string };
 
 /** Tells when a list has come round to a page that it gave before. */
 export class PageTrail {
+  hasRepeated = false;
   readonly #list: string;
   readonly #seen = new Set<string>();
 
@@ -26,17 +27,21 @@ export class PageTrail {
       .map((path) => valueAt(result, path))
       .map((part) => (typeof part === "string" ? part : undefined));
     const mark = hash("sha1", JSON.stringify([cursor, name, uri]));
-    return this.#seen.size === this.#seen.add(mark).size;
+    this.hasRepeated = this.#seen.size === this.#seen.add(mark).size;
+    return this.hasRepeated;
   }
 }
 
 /** Every page of a list, which together get the time and the room of one message. */
-export async function listAll(session: Session, method: string): Promise<Outcome<JsonObject[]>> {
+export async function listAll(
+  session: Session,
+  method: string,
+  trail = new PageTrail(method),
+): Promise<Outcome<JsonObject[]>> {
   const { timeoutMs, maxMessageBytes } = session.endpoint;
   const deadlineMs = performance.now() + timeoutMs;
   const pages: JsonObject[][] = [];
   let [items, chars] = [0, 0];
-  const trail = new PageTrail(method);
   let cursor: unknown;
   for (;;) {
     const {

@@ -1,12 +1,13 @@
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Tool } from "./lists.ts";
 import { MODERN_VERSION } from "./protocol.ts";
+import type { Objection } from "./result-judge.ts";
 import { inTime, isOutOfTime, mayBeSlow } from "./slow-schemas.ts";
 
 /** A tool's `outputSchema`, applied as the official clients apply it. The words may quote the server. */
 export interface OutputSchema {
-  /** Why they cannot compile it. */
-  problem: string | undefined;
+  /** To the schema itself. */
+  objection: Objection | undefined;
   /** Applying it costs little beside parsing the reply. */
   isQuick: boolean;
   /** Why they would refuse a result that is no error. */
@@ -19,7 +20,7 @@ export async function outputSchemaOf(
   version: string,
 ): Promise<OutputSchema | undefined> {
   if (!isObject(schema)) return undefined;
-  const { compile, compileAsDraft7 } = await import("./official/validators.ts");
+  const { compile, compileAsDraft7, grammarProblem } = await import("./official/validators.ts");
   const engines = version === MODERN_VERSION ? [compile] : [compileAsDraft7, compile];
   const needsLimit = mayBeSlow(schema);
   let hasGivenUp = false;
@@ -35,6 +36,9 @@ export async function outputSchemaOf(
   };
   try {
     const validators = limited(() => engines.map((engine) => engine(schema))) ?? [];
+    const flaw = version === MODERN_VERSION ? undefined : limited(() => grammarProblem(schema));
+    if (flaw !== undefined)
+      return unusable("python-sdk", `the outputSchema is not a schema: ${flaw}`);
     const firstMisfit = (value: unknown) => {
       for (const validate of validators) {
         const misfit = validate(value);
@@ -44,7 +48,7 @@ export async function outputSchemaOf(
       return undefined;
     };
     return {
-      problem: undefined,
+      objection: undefined,
       isQuick: !needsLimit && !JSON.stringify(schema).includes('"format"'),
       misfit: ({ structuredContent }) =>
         structuredContent === undefined
@@ -52,7 +56,15 @@ export async function outputSchemaOf(
           : limited(() => firstMisfit(structuredContent)),
     };
   } catch (error) {
-    const problem = `the outputSchema cannot be compiled: ${(error as Error).message}`;
-    return { problem, isQuick: true, misfit: () => problem };
+    return unusable(
+      "typescript-sdk",
+      `the outputSchema cannot be compiled: ${(error as Error).message}`,
+    );
   }
 }
+
+const unusable = (client: Objection["client"], words: string): OutputSchema => ({
+  objection: { client, words },
+  isQuick: true,
+  misfit: () => words,
+});

@@ -1,8 +1,9 @@
 import type { Failure, FailureKind } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Tool } from "./lists.ts";
-import { envelopeProblem, resultProblem } from "./official/messages.ts";
+import { envelopeProblem } from "./official/messages.ts";
 import { type OutputSchema, outputSchemaOf } from "./output-schema.ts";
+import { loadResultJudge, type ResultJudge } from "./result-judge.ts";
 import { Shapes } from "./shapes.ts";
 
 /** Enough to meet a fault of one instance or one row of data, and over within a millisecond. */
@@ -28,6 +29,7 @@ export class ReplyValidator {
   readonly #tool: Tool | undefined;
   readonly #misfitKind: FailureKind;
   readonly #accepted = new Shapes();
+  #judge: ResultJudge | undefined;
   #output: OutputSchema | undefined;
   #sinceRefusal = 0;
 
@@ -39,8 +41,9 @@ export class ReplyValidator {
     this.#tool = tool;
   }
 
-  /** Compiles now what would otherwise hold up the first calls. */
+  /** Must come first. It loads and compiles what would otherwise hold up the first calls. */
   async prepare(): Promise<void> {
+    this.#judge = await loadResultJudge(this.#version, this.#method === "tools/list");
     this.#output = this.#tool && (await outputSchemaOf(this.#tool, this.#version));
     this.#problemIn({ jsonrpc: "2.0", id: 0, result: SPECIMEN });
   }
@@ -65,6 +68,6 @@ export class ReplyValidator {
   }
 
   #problemIn(response: JsonObject): string | undefined {
-    return envelopeProblem(response) ?? resultProblem(this.#version, this.#method, response.result);
+    return envelopeProblem(response) ?? this.#judge?.(this.#method, response.result)?.words;
   }
 }

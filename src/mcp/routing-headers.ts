@@ -35,6 +35,7 @@ export function encodeValue(value: string): string {
 }
 
 const ANNOTATION = "x-mcp-header";
+const WRONG_TYPE = "is not on a plain string, integer or boolean";
 const HEADER_TYPES = new Set<unknown>(["string", "integer", "boolean"]);
 /** These hold example values, not schemas. */
 const DATA_KEYWORDS = new Set(["const", "default", "enum", "examples"]);
@@ -60,7 +61,9 @@ export function headerParams(inputSchema: unknown): { params: HeaderParam[]; pro
     if (ANNOTATION in schema) {
       const problem = problemWith(schema, path, taken);
       if (problem !== undefined) problems.push(`an ${ANNOTATION} ${problem}`);
-      else params.push({ name: String(schema[ANNOTATION]), path: path ?? [] });
+      // `check` goes on to call such a tool, whose server may still want the header.
+      if (problem === undefined || problem === WRONG_TYPE)
+        params.push({ name: String(schema[ANNOTATION]), path: path ?? [] });
     }
     for (const [keyword, inner] of Object.entries(schema)) {
       if (MAP_KEYWORDS.has(keyword) && isObject(inner)) {
@@ -78,7 +81,7 @@ function problemWith(schema: JsonObject, path: string[] | undefined, taken: Set<
   if (typeof name !== "string" || !HEADER_NAME.test(name)) return "is not a header name";
   if (!path?.length) return "is not on a plain property";
   // The official client takes one type and no list of them, not even with "null".
-  if (!HEADER_TYPES.has(schema.type)) return "is not on a plain string, integer or boolean";
+  if (!HEADER_TYPES.has(schema.type)) return WRONG_TYPE;
   if (taken.has(name.toLowerCase())) return "is used twice";
   taken.add(name.toLowerCase());
   return undefined;

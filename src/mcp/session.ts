@@ -99,6 +99,10 @@ export class Session implements Inbox, CallOwner {
 
   receive(message: unknown, text: string, atMs: number, via?: Outgoing): void {
     via?.log?.("received", text);
+    if (this.endpoint.onMessage && isObject(message) && message.jsonrpc === "2.0") {
+      const call = message.method === undefined ? this.#pending.withId(message.id) : undefined;
+      this.endpoint.onMessage(this.protocol, message, text, call);
+    }
     if (!isObject(message) || message.jsonrpc !== "2.0") {
       this.#receiveOther(message, text, atMs, via);
     } else if (message.method === undefined) this.#receiveResponse(message, text, atMs, via);

@@ -11,12 +11,13 @@ const NAMES_SHOWN = 12;
 /**
  * Why a call cannot work, and what looks odd about it. The words may quote the server. A value that
  * holds `standIn` is not known yet, and a schema that we cannot apply is left to the server.
+ * Without a `protocol`, it does not matter whether clients would drop the tool.
  */
 export function callProblems(
   name: string,
   args: unknown,
   tools: Tool[],
-  protocol: Protocol,
+  protocol: Protocol | undefined,
   standIn?: string,
 ) {
   const tool = findTool(name, tools, protocol);
@@ -53,7 +54,7 @@ export function callProblems(
 }
 
 /** The tool of that name, or why it cannot be called. */
-function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | string {
+function findTool(name: string, tools: Tool[], protocol: Protocol | undefined): Tool | string {
   const tool = tools.find((one) => one.name === name);
   if (tool === undefined) {
     const names = tools.map((one) => one.name);
@@ -65,9 +66,13 @@ function findTool(name: string, tools: Tool[], protocol: Protocol): Tool | strin
   if (valueAt(tool, ["execution", "taskSupport"]) === "required") {
     return `"${name}" runs only as a task, which mcp-soak does not support. Name another tool.`;
   }
-  const [problem] = mirrorsToHeaders(protocol) ? headerParams(tool.inputSchema).problems : [];
+  const problem = protocol && headerProblem(tool, protocol);
   return problem === undefined ? tool : `Clients must ignore "${name}": in its schema, ${problem}.`;
 }
+
+/** Why clients must drop a tool from the list, if they must. */
+export const headerProblem = (tool: Tool, protocol: Protocol): string | undefined =>
+  mirrorsToHeaders(protocol) ? headerParams(tool.inputSchema).problems[0] : undefined;
 
 export const headerParamsOf = (tool: Tool): HeaderParam[] =>
   nestsDeeperThan(MAX_SCHEMA_DEPTH, tool) ? [] : headerParams(tool.inputSchema).params;

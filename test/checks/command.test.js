@@ -174,6 +174,7 @@ waiting("stdio: the built-in server passes", async () => {
     "connect",
     "framing",
     "eras",
+    "interop",
     "buffering",
     "long-call",
     "isolation",

@@ -14,7 +14,7 @@ export async function startEverything(mode) {
   onTestFinished(() => vi.unstubAllEnvs());
   const command = [process.execPath, "-r", supportFile("everything-preload.cjs"), MAIN, mode];
   const seen = () => ({ calls: readFileSync(log).length });
-  if (mode === "stdio") return { target: { command }, seen };
+  if (mode === "stdio") return { target: { command, env: { CALL_LOG: log } }, seen };
   const port = await freePort();
   await startProgram(command, port, { PORT: port });
   return { target: { url: `http://127.0.0.1:${port}/${mode === "sse" ? "sse" : "mcp"}` }, seen };

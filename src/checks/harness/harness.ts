@@ -4,7 +4,12 @@ import type { HttpRequest } from "../../http/handler.ts";
 import { Recording } from "../../http/recording.ts";
 import { pathOf } from "../../http/route.ts";
 import { Detector } from "../../mcp/detect.ts";
-import { type Endpoint, openEndpoint } from "../../mcp/endpoint.ts";
+import {
+  type Endpoint,
+  type Link,
+  type MessageListener,
+  openEndpoint,
+} from "../../mcp/endpoint.ts";
 import { secretsOf, type Target } from "../../mcp/target.ts";
 import { holdArgumentSecrets } from "../../scenario/workload-secrets.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
@@ -44,6 +49,8 @@ export interface ProbeOptions {
   firstId?: number;
   /** For calls; the handshake keeps the usual limit. */
   timeoutMs?: number;
+  /** Stands between its sessions and the wire. */
+  wrapLink?(link: Link): Link;
 }
 
 /** A client that is watched: it speaks through the same path as load does, and all of it is recorded. */
@@ -57,6 +64,8 @@ export class Harness {
   readonly plan: CheckPlan;
   readonly secrets: Secrets;
   readonly probes: Probe[] = [];
+  /** Hears every message that any probe receives. */
+  onMessage: ((probe: Probe, ...heard: Parameters<MessageListener>) => void) | undefined;
   readonly #endpoints: Endpoint[] = [];
   readonly #allowance = { chars: MAX_RECORDED_CHARS };
   readonly #ended = new AbortController();
@@ -126,7 +135,7 @@ export class Harness {
 
   async probe(options: ProbeOptions = {}): Promise<Probe> {
     const { timeoutMs } = this.plan;
-    const { freshConnections, firstId = this.freshIds() } = options;
+    const { freshConnections, firstId = this.freshIds(), wrapLink = (link) => link } = options;
     const target = this.#vary(options);
     const traffic: Traffic = { recordings: [], notices: {} };
     const endpoint = await openEndpoint(target, {
@@ -136,9 +145,11 @@ export class Harness {
       firstId,
       secrets: this.secrets,
       maxMessageBytes: this.plan.maxMessageBytes,
+      onMessage: (...heard) => this.onMessage?.(probe, ...heard),
       ...hooksFor(traffic, this.#allowance),
     });
-    const probe = { target, detector: new Detector(endpoint), ...traffic };
+    const newLink = () => wrapLink(endpoint.newLink());
+    const probe: Probe = { target, detector: new Detector({ ...endpoint, newLink }), ...traffic };
     this.probes.push(probe);
     this.#endpoints.push(endpoint);
     if (this.isClosed) await this.close();

@@ -3,6 +3,7 @@ export const CHECK_IDS = [
   "connect",
   "framing",
   "eras",
+  "interop",
   "buffering",
   "idle-stream",
   "long-call",

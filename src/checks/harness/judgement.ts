@@ -18,6 +18,9 @@ interface FailureNames {
   describe(failure: Failure): string;
 }
 
+/** What a check may give in place of a judgement, to be asked once all the others are over. */
+export type Conclusion = (others: ReadonlyMap<CheckId, Judgement>) => Promise<Judgement>;
+
 /** Advice, in the order that it is read. */
 export type Fix = string | FixPart | undefined | Fix[];
 

@@ -17,10 +17,10 @@ export function toolsToCall(
     ...Object.fromEntries(Object.entries(plan.tools).filter(([, use]) => use !== undefined)),
   };
   if (variant?.tools === undefined) return named;
-  const { tools, protocol } = variant;
+  const { tools } = variant;
   if (named.echo) named.echo = withStringArgument(named.echo, tools);
   const problems = Object.values(named).flatMap(
-    ({ name, args }: ToolUse) => callProblems(name, args, tools, protocol).problems,
+    ({ name, args }: ToolUse) => callProblems(name, args, tools, undefined).problems,
   );
   if (problems.length === 0) return named;
   throw new StartError([...new Set(problems)].map((text) => secrets.excerpt(text, 600)).join("\n"));

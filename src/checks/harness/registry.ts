@@ -1,8 +1,9 @@
-import type { Check, CheckContext } from "./context.ts";
+import type { CheckContext } from "./context.ts";
 import type { CheckId } from "./ids.ts";
+import type { Conclusion, Judgement } from "./judgement.ts";
 
 interface CheckFile {
-  check: Check;
+  check(context: CheckContext): Promise<Judgement | Conclusion>;
   /** It takes as long as --hold. */
   waitsForHold?: boolean;
   /** What it must try before any check runs, because it would disturb them or they it. */
@@ -13,6 +14,7 @@ export const CHECKS: Record<CheckId, () => Promise<CheckFile>> = {
   connect: () => import("../connect.ts"),
   framing: () => import("../framing.ts"),
   eras: () => import("../eras.ts"),
+  interop: () => import("../interop.ts"),
   buffering: () => import("../buffering.ts"),
   "idle-stream": () => import("../idle-stream.ts"),
   "long-call": () => import("../long-call.ts"),

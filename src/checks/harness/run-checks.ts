@@ -2,7 +2,7 @@ import type { Finding } from "../../core/finding.ts";
 import { CheckContext } from "./context.ts";
 import type { Harness } from "./harness.ts";
 import { CHECK_IDS, type CheckId } from "./ids.ts";
-import { findingOf, type Judgement } from "./judgement.ts";
+import { type Conclusion, findingOf, type Judgement } from "./judgement.ts";
 import { deferred, investigate } from "./obstacles.ts";
 import type { CheckPlan } from "./plan.ts";
 import { CHECKS } from "./registry.ts";
@@ -34,6 +34,7 @@ export async function runChecks(
 ): Promise<void> {
   const running = new Map<CheckId, Promise<void>>();
   const judged = new Map<CheckId, Judgement>();
+  const late = new Map<CheckId, Conclusion>();
   const context = new CheckContext(harness, await detectVariants(harness), (isAwaited) =>
     Promise.all(state.ids.filter(isAwaited).map((id) => running.get(id))),
   );
@@ -49,7 +50,9 @@ export async function runChecks(
     // The wait for the file also puts every check on the map before any asks for another.
     const { check } = await CHECKS[id]();
     const ruledOut = NEEDS_NO_COMPANY.includes(id) ? undefined : context.withoutCompany;
-    const judgement = await investigate(context, ruledOut ?? (await check(context)));
+    const outcome = ruledOut ?? (await check(context));
+    if (typeof outcome === "function") return void late.set(id, outcome);
+    const judgement = await investigate(context, outcome);
     record(id, judgement, judgement.restsOn === undefined);
   };
 
@@ -69,4 +72,5 @@ export async function runChecks(
 
   for (const [id, judgement] of judged)
     if (judgement.restsOn !== undefined) record(id, deferred(id, judgement, judged), true);
+  for (const [id, conclude] of late) record(id, await conclude(judged), true);
 }

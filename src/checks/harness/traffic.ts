@@ -51,5 +51,7 @@ export const carriesProgress = (recording: Recording | undefined): boolean =>
   /notifications\\?\/progress/.test(recording?.text ?? "");
 
 /** The POST that carried a call. */
-export const exchangeOf = ({ recordings }: Traffic, { body }: Call): Recording | undefined =>
-  recordings.findLast(({ request }) => request.body === body);
+export const exchangeOf = (
+  { recordings }: Traffic,
+  { body }: Pick<Call, "body">,
+): Recording | undefined => recordings.findLast(({ request }) => request.body === body);

@@ -1,9 +1,7 @@
 // The official client's own schemas. The build bundles them into this file.
 import { type BaseContext, Protocol, parseJSONRPCMessage } from "@modelcontextprotocol/client";
-import type { core } from "zod";
-import { type JsonObject, parseJson, valueAt } from "../../core/json.ts";
-
-const ISSUES_SHOWN = 3;
+import { type JsonObject, valueAt } from "../../core/json.ts";
+import { describe } from "./issues.ts";
 
 /** The SDK gives the schemas of a revision to its subclasses. This one never connects. */
 class Revision extends Protocol<BaseContext> {
@@ -59,33 +57,3 @@ export const paramsProblem = (version: string, message: JsonObject): string | un
 
 const problemIn = (outcome: { ok: boolean; message?: string }, value: unknown) =>
   outcome.message === undefined ? undefined : describe(outcome.message, value);
-
-/** The SDK's words are a sentence, or zod's issues as indented JSON, which it may have cut short. */
-function describe(words: string, value: unknown): string {
-  const wholeIssues = words.slice(words.indexOf("[\n"), words.lastIndexOf("\n  }"));
-  const issues = parseJson(`${wholeIssues}}]`) as core.$ZodIssue[] | undefined;
-  if (issues === undefined) return words.replace(/^Invalid result for \S+ | — .*/gs, "");
-  return innermost(issues, [])
-    .slice(0, ISSUES_SHOWN)
-    .map(({ path, message }) => {
-      const place = path.join(".");
-      if (valueAt(value, path) === undefined) return `${place} is missing`;
-      return [place, message.replace(/^Invalid (input|option): /, "")].filter(Boolean).join(": ");
-    })
-    .join("; ");
-}
-
-/** Of the alternatives in a union, the one that was meant is taken to be the one that came nearest. */
-function innermost(issues: core.$ZodIssue[], above: PropertyKey[]): core.$ZodIssue[] {
-  return issues.flatMap((issue) => {
-    const path = [...above, ...issue.path];
-    const branches = issue.code === "invalid_union" ? issue.errors : [];
-    const [nearest] = branches.toSorted((a, b) => distance(a) - distance(b));
-    return nearest === undefined ? { ...issue, path } : innermost(nearest, path);
-  });
-}
-
-/** A branch with another `type`, or with fields that it does not allow, is further off. */
-const distance = (issues: core.$ZodIssue[]): number =>
-  issues.length +
-  issues.filter(({ code, path }) => code === "unrecognized_keys" || path[0] === "type").length;

@@ -20,6 +20,16 @@ export function compileAsDraft7(schema: JsonObject): Validate {
   return compileWith(new AjvJsonSchemaValidator(ajv), schema);
 }
 
+let grammar: InstanceType<typeof Ajv> | undefined;
+
+/** The Python client first holds a schema against the grammar of schemas. */
+export function grammarProblem(schema: JsonObject): string | undefined {
+  grammar ??= new Ajv({ strict: false });
+  const { $schema: _dialect, ...keywords } = schema;
+  if (grammar.validateSchema(keywords)) return undefined;
+  return grammar.errorsText(grammar.errors?.slice(0, 1), { dataVar: "" });
+}
+
 function compileWith(engine: AjvJsonSchemaValidator, schema: JsonObject): Validate {
   // Ajv prints each format that it does not know, in the server's own words.
   const { warn } = console;

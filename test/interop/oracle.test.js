@@ -1,0 +1,78 @@
+// `check` must fail exactly where an official client cannot connect, list or call.
+// ORACLE_BENDS=10000 tries every bend, and ORACLE_SEED takes another sample.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { inLanes } from "../../src/core/waiting.ts";
+import { check } from "../../src/index.ts";
+import { python } from "../support/python.js";
+import { HANDSHAKE, MODERN, startBendable } from "./bendable-server.js";
+import { chosenBends, fieldBends } from "./bends.js";
+import { startPythonClient, typescript1, typescript2 } from "./official-clients.js";
+
+const { ORACLE_BENDS = 300, ORACLE_SEED = 1 } = process.env;
+const LANES = 24;
+/** A client that drops a reply waits out its timeout. A disagreement is tried again, with more time. */
+const [BRIEF_MS, PATIENT_MS] = [2000, 5000];
+
+/** Where `check` is stricter on purpose. docs/interop.md lists them. */
+const EXCEPTIONS = [
+  /^notifications\/initialized: status 200/,
+  /list: result nextCursor = "/,
+  /an event that is not JSON|an id that is text/,
+];
+
+function bendsOf(era) {
+  const [chosen, fields] = [chosenBends(era), fieldBends(era)];
+  const length = Math.min(fields.length, ORACLE_BENDS - chosen.length);
+  const some = fc.shuffledSubarray(fields, { minLength: length, maxLength: length });
+  return [...chosen, ...fc.sample(some, { seed: Number(ORACLE_SEED), numRuns: 1 })[0]];
+}
+
+/** Tries each bend with `check` and with each client, and gives those on which they disagree. */
+async function disagreements(era, clients) {
+  const { urlFor } = await startBendable();
+  const compare = async (bend, timeoutMs) => {
+    const url = urlFor(era, bend);
+    const [{ verdict, findings }, ...problems] = await Promise.all([
+      check({
+        target: { url, transport: "streamable-http" },
+        only: ["connect", "framing", "interop"],
+        tool: "work",
+      }),
+      ...clients.map((client) => client(url, timeoutMs, era)),
+    ]);
+    const isBroken = problems.some(Boolean);
+    const isExcepted = !isBroken && EXCEPTIONS.some((one) => one.test(bend?.name));
+    const said = findings.map(({ id, status, summary }) => `${id} ${status}: ${summary}`);
+    const agrees = isBroken ? verdict === "fail" : verdict === "pass" || isExcepted;
+    return { name: bend?.name, isBroken, agrees, said, problems };
+  };
+  expect(await compare(undefined, 60_000)).toMatchObject({ isBroken: false, agrees: true });
+
+  const bends = bendsOf(era);
+  const doubtful = [];
+  let broken = 0;
+  await inLanes(LANES, bends, async (bend) => {
+    const { agrees, isBroken } = await compare(bend, BRIEF_MS);
+    if (!agrees) doubtful.push(bend);
+    if (isBroken) broken++;
+  });
+  const confirmed = [];
+  await inLanes(LANES / 4, doubtful, async (bend) =>
+    confirmed.push(await compare(bend, PATIENT_MS)),
+  );
+  console.info(`${era}: ${bends.length} bends, of which ${broken} break a client`);
+  expect(Math.min(broken, bends.length - broken)).toBeGreaterThan(bends.length / 5);
+  return confirmed.filter(({ agrees }) => !agrees);
+}
+
+test("on 2026-07-28, check fails where the 2.x client does", { timeout: 600_000 }, async () => {
+  expect(await disagreements(MODERN, [typescript2])).toEqual([]);
+});
+
+test("on 2025-11-25, check fails where a TypeScript or the Python client does", {
+  timeout: 600_000,
+}, async (context) => {
+  const clients = [typescript1, typescript2, startPythonClient(python(context))];
+  expect(await disagreements(HANDSHAKE, clients)).toEqual([]);
+});
