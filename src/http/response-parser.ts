@@ -1,10 +1,11 @@
-// HTTP/1.1 responses (RFC 9112), with no I/O. It refuses what undici refuses, which Node's fetch
-// and so the official client are built on. test/http/differential.js holds the two together.
+// HTTP/1.1 responses (RFC 9112), with no I/O. It refuses what undici 7 or 8 refuses, on which
+// Node's fetch and so the official client are built. test/http/differential.test.js holds it to that.
+import { formatBytes } from "../core/units.ts";
 import type { ResponseHeaders } from "./handler.ts";
 import { mediaTypeOf } from "./headers.ts";
 
-/** Node's limit on the names and values of a head, or of trailers. */
-const MAX_FIELD_BYTES = 16 * 1024;
+/** Node's limit on the names and values of a head, or of trailers. An import would load more than this. */
+const MAX_FIELD_BYTES = process.getBuiltinModule("node:http").maxHeaderSize;
 /** For a head, trailers or a chunk's size line as they travel. undici would read padding for ever. */
 const MAX_FRAMING_BYTES = 2 * MAX_FIELD_BYTES;
 /** The largest length that Node's parser can count to. */
@@ -235,6 +236,8 @@ export class ResponseParser {
     this.keepAliveHintMs = hint ? Number(hint[1]) * 1000 : undefined;
     if (status === 204 || status === 304) {
       if (length) throw new InvalidResponse(`its status ${status} allows no Content-Length but 0`);
+      // Chunks may follow all the same.
+      if (codings !== undefined) this.keepsAlive = false;
       this.#next = "nothing";
     } else if (codings !== undefined && CHUNKED_LAST.test(codings)) this.#next = "chunk-size";
     else {
@@ -327,7 +330,8 @@ function parseFields(text: string, start: number): FieldLines | undefined {
   const end = FIELD_LINES.lastIndex;
   if (text.length - start >= MAX_FIELD_BYTES) {
     const counted = text.slice(start).replace(/:[ \t]*(.*)\r?\n?|\r\n?$/g, "$1");
-    if (counted.length >= MAX_FIELD_BYTES) throw new InvalidResponse("its headers are over 16 KB");
+    if (counted.length >= MAX_FIELD_BYTES)
+      throw new InvalidResponse(`its headers are over ${formatBytes(MAX_FIELD_BYTES)}`);
   }
   if (text.startsWith("\r\n", end)) return new FieldLines(text, start);
   if (text.includes("\n", end)) throw new InvalidResponse("a header line is malformed");
@@ -338,6 +342,7 @@ function lengthIn(headers: FieldLines): number | undefined {
   const stated = headers.all("content-length");
   if (stated === undefined) return undefined;
   const length = Number(stated);
-  if (/^\d+ *$/.test(stated) && length < MAX_LENGTH) return length;
-  throw new InvalidResponse("its Content-Length is not one number");
+  // HTTP allows blanks after the digits, but undici 8 does not.
+  if (/^\d+$/.test(stated) && length < MAX_LENGTH) return length;
+  throw new InvalidResponse("its Content-Length is not digits alone, given once");
 }

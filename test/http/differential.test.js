@@ -24,7 +24,6 @@ const CASES = {
   "a 100 that nobody asked for": [`HTTP/1.1 100 Continue\r\n\r\n${OK}${SIZED}`, "refused"],
   "an upgrade": ["HTTP/1.1 101 Go\r\nconnection: upgrade\r\nupgrade: a\r\n\r\n", "refused"],
   204: ["HTTP/1.1 204 No Content\r\n\r\n", "whole", true],
-  "204 with a body": [`HTTP/1.1 204 No Content\r\n${SIZED}`, "refused"],
   "HTTP/1.0": [`HTTP/1.0 200 OK\r\n${SIZED}`, "whole", false],
   "HTTP/1.0, kept alive": [`HTTP/1.0 200\r\nConnection: Keep-Alive\r\n${SIZED}`, "whole", true],
   "a closing connection": [`${OK}connection: close\r\n${SIZED}`, "whole", false],
@@ -56,12 +55,39 @@ test.each(Object.entries(CASES))("%s, split anywhere", async (_, [text, outcome,
   if (step === 1) expect(await byUs([...text])).toEqual(expected);
 });
 
-/** HTTP forbids each of these and we refuse them, though undici may not. */
+/** We refuse these, though undici may not: each is a pattern, and an example of it. */
 const STRICTER = {
-  "a status line that ends in two CRs": /HTTP\/\d\.\d \d{3}[^\r\n]*\r\r/,
-  "an empty Transfer-Encoding with a length": /\ntransfer-encoding:[ \t]*\r.*\ncontent-length:/is,
-  "trailers of over 16 KB": /\n0+(;[^\n]*)?\r\n.{16000}/s,
+  "RTSP and ICE": [/(^|\r\n\r\n)[\r\n]*[RI]/, `RTSP/1.0 200 OK\r\n${SIZED}`],
+  "a status line that ends in two CRs": [
+    /HTTP\/\d\.\d \d{3}[^\r\n]*\r\r/,
+    `HTTP/1.1 200 OK\r\r${SIZED}`,
+  ],
+  "an empty Transfer-Encoding with a length": [
+    /\ntransfer-encoding:[ \t]*\r.*\ncontent-length:/is,
+    `${OK}transfer-encoding:\r\n${SIZED}`,
+  ],
+  "trailers of over 16 KB": [
+    /\n0+(;[^\n]*)?\r\n.{16000}/s,
+    `${CHUNKED}0\r\n${padding(17_000)}\r\n`,
+  ],
+  "a 204 or 304 with a body, as undici 7 does": [
+    /HTTP\/\d\.\d [23]04.*\ncontent-length:[ \t]*0*[1-9]/is,
+    `HTTP/1.1 204 No Content\r\n${SIZED}`,
+  ],
+  "a DEL in a chunk extension, as undici 8 does": [
+    /;[^\n]*"[^\n]*\x7f/,
+    `${CHUNKED}0;a="\x7f"\r\n\r\n`,
+  ],
+  "a space after a length, as undici 8 does": [
+    /\ncontent-length:[ \t]*\d+ /i,
+    `${OK}content-length: 2 \r\n\r\nhi`,
+  ],
 };
+
+test.each(Object.entries(STRICTER))("we refuse %s", async (_, [pattern, example]) => {
+  expect(example).toMatch(pattern);
+  expect(await byUs([example])).toHaveProperty("outcome", "refused");
+});
 
 test(
   "any response, sound or damaged, comes to the same as in undici",
@@ -71,10 +97,12 @@ test(
       const reads = splitAt(text, where);
       const [ours, theirs] = [await byUs(reads), await byUndici(reads)];
       outcomes[theirs.outcome]++;
-      if (ours.outcome === "refused" && Object.values(STRICTER).some((one) => one.test(text)))
+      if (ours.outcome === "refused" && Object.values(STRICTER).some(([one]) => one.test(text)))
         return;
-      // undici judges each byte as it comes. We wait for the end of a line, and for some faults of the head.
-      if (ours.outcome === "cut" && theirs.outcome === "refused") theirs.outcome = "cut";
+      // Of a response that is both broken and cut short, either fault may be noticed first.
+      if (ours.outcome !== "whole" && theirs.outcome !== "whole") theirs.outcome = ours.outcome;
+      // Closing a connection is always safe, and the two versions differ on when they do.
+      theirs.isKept &&= ours.isKept;
       expect(ours).toEqual(theirs);
     });
     const length = FUZZ_SECONDS

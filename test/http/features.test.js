@@ -8,7 +8,7 @@ import { run } from "../../src/index.ts";
 import { certificate } from "../support/certificate.js";
 import { findingOf, listen, serveHttp } from "../support/context.js";
 import { faultyHandler } from "../support/faults.js";
-import { cli } from "../support/programs.js";
+import { cli, execute, LAUNCHER } from "../support/programs.js";
 import {
   event,
   openStream,
@@ -140,6 +140,18 @@ test("a client in a closed loop keeps one connection", async () => {
   });
   await run({ target, tool: "work", load: { clients: 3, count: 300 } });
   expect(sockets.size).toBe(3);
+});
+
+test("Node's flag moves the limit on response headers", async () => {
+  const handle = faultyHandler("JSON", [], "none");
+  const { origin } = await serveHttp((request, out) =>
+    handle(request, out.setHeader("x-large", "x".repeat(40_000))),
+  );
+  const runWith = (...flags) =>
+    execute([process.execPath, ...flags, LAUNCHER, "run", origin, "-c", "1", "-n", "1"]);
+  const [usual, raised] = await Promise.all([runWith(), runWith("--max-http-header-size=65536")]);
+  expect(usual.stderr).toMatch(/not valid HTTP.*too long/s);
+  expect(raised.code).toBe(0);
 });
 
 // From another process, as only then can an answer come before TLS has called its write done.
