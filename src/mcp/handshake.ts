@@ -28,6 +28,7 @@ export interface ServerDescription {
   version: string;
   serverInfo: { name: string | undefined; version: string | undefined };
   capabilities: Capabilities | undefined;
+  offersLogging: boolean;
 }
 
 const KINDS = ["tools", "prompts", "resources"] as const;
@@ -154,6 +155,7 @@ function describeServer(
       version,
       serverInfo: { name: textAt("name"), version: textAt("version") },
       capabilities: capabilities ? Object.fromEntries(offered) : undefined,
+      offersLogging: isObject(valueAt(capabilities, ["logging"])),
     },
   };
 }

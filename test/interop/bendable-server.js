@@ -30,7 +30,7 @@ const tools = [
   {
     name: "other",
     title: "Other",
-    description: "Is never called.",
+    description: "Stands by.",
     inputSchema: {
       type: "object",
       properties: { region: { type: "string", "x-mcp-header": "Region" } },

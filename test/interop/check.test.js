@@ -36,6 +36,11 @@ const everyResult = (change) => changing(undefined, ({ message }) => change(mess
 const redirecting = changing(undefined, (reply, { url }) => {
   if (!url.endsWith("/")) Object.assign(reply, { status: 301, headers: { location: `${url}/` } });
 });
+const refusingLogLevel = (status) =>
+  changing(undefined, (reply, { method }) => {
+    if (method === "initialize") reply.message.result.capabilities.logging = {};
+    if (method === "logging/setLevel") reply.status = status;
+  });
 const TS = ["typescript-sdk"];
 const OTHER = "result tools 1";
 
@@ -61,6 +66,11 @@ const SENT = [
   [HANDSHAKE, answering("GET", { status: 200, body: "Use POST." }), "warn", "get-body", [], /every second/],
   [HANDSHAKE, answering("GET", { status: 404 }), "warn", "get-status", [], /HTTP 404/],
   [HANDSHAKE, setting("tools/list", `${OTHER} name`, "work"), "warn", "duplicate-tool", [], /listed twice/],
+  [HANDSHAKE, setting("tools/list", `${OTHER} inputSchema properties ids`, { anyOf: [{ type: "array" }] }), "warn", "array-items", [], /no `items` \(ids\)/],
+  [MODERN, setting("tools/list", `${OTHER} inputSchema oneOf`, [{ required: ["region"] }]), "warn", "top-level-union", [], /`oneOf` at the top/],
+  [HANDSHAKE, answering("server/discover", { status: 500 }), "warn", "discovery-status", [], /gets HTTP 500/],
+  [HANDSHAKE, refusingLogLevel(200), "warn", "log-level", [], /setLevel` \(JSON-RPC error/],
+  [HANDSHAKE, refusingLogLevel(400), "fail", "log-level", ["vscode"], /setLevel` \(HTTP 400/],
   [HANDSHAKE, setting("ping", "result status", "ok"), "warn", "schema", [], /reply to ping/],
 ];
 
@@ -105,6 +115,23 @@ for (const [era, fault, status, isRefused] of ACCEPTED) {
       expect((await reproduce(context, found)).stdout).toMatch(/^HTTP\/1.1 500/);
     },
   );
+}
+
+const ECHOES = [
+  ["fail", "replaces", (text) => text.replace(/[^ -~]/gu, "?")],
+  ["fail", "misreads", (text) => Buffer.from(text).toString("latin1")],
+  ["pass", "escapes", (text) => text.replace(/[^ -~]/gu, encodeURIComponent)],
+  ["pass", "shouts", (text) => text.toUpperCase()],
+];
+
+for (const [status, name, change] of ECHOES) {
+  waiting(`an echo that ${name} text beyond ASCII is a ${status}`, async () => {
+    const bend = changing("tools/call", ({ message }, { params }) => {
+      message.result.content[0].text = change(params.arguments.region ?? "");
+    });
+    const found = await interopOf(HANDSHAKE, bend, { echoTool: "other" });
+    expectFinding(found, status, { faults: status === "fail" ? ["non-ascii"] : [] });
+  });
 }
 
 waiting("a header that the user gives is never varied", async () => {

@@ -15,8 +15,8 @@ const SDK_KINDS = [
   "v1 legacy SSE",
   "v2 stdio",
 ];
-/** One for the first visit, and one for each group of habits, in each era. */
-const MAX_CALLS = 10;
+/** In each era, one for the first visit and one for each group of habits. On stdio, one more. */
+const MAX_CALLS = 11;
 
 const SERVERS = [
   ...SDK_KINDS.map((kind) => [kind, () => startSdk(kind)]),

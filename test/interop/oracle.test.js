@@ -1,7 +1,7 @@
 // `check` must fail exactly where an official client cannot connect, list or call.
 // ORACLE_BENDS=10000 tries every bend, and ORACLE_SEED takes another sample.
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { inLanes } from "../../src/core/waiting.ts";
 import { check } from "../../src/index.ts";
 import { python } from "../support/python.js";
@@ -20,6 +20,9 @@ const EXCEPTIONS = [
   /list: result nextCursor = "/,
   /an event that is not JSON|an id that is text/,
 ];
+
+// The official clients print each format that they do not know.
+vi.spyOn(console, "warn").mockImplementation(() => {});
 
 function bendsOf(era) {
   const [chosen, fields] = [chosenBends(era), fieldBends(era)];

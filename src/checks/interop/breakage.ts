@@ -1,14 +1,7 @@
 import { type Fix, fail, type Judgement, warn } from "../harness/judgement.ts";
 
 export type ClientName =
-  | "typescript-sdk"
-  | "python-sdk"
-  | "java-sdk"
-  | "vscode"
-  | "codex"
-  | "gemini-cli"
-  | "claude-code"
-  | "claude-ai";
+  "typescript-sdk" | "python-sdk" | "java-sdk" | "vscode" | "codex" | "gemini-cli";
 
 /** One fault. With no `clients`, only the letter of the specification is broken. */
 export interface Breakage {

@@ -16,10 +16,17 @@ export interface Habit {
   headers?: Record<string, string>;
   /** What `initialize` asks for. */
   version?: string;
+  /** What it gives the echo tool. */
+  says?: string;
   rewrite?(message: JsonObject): JsonObject;
   /** The id that it gives to request number `id`. */
   spellId?(id: number): string;
 }
+
+/** Characters of two, three and four bytes. */
+const FOREIGN_TEXT = "mcp-soak é漢😀";
+/** That text after a wrong decoding. A tool may well escape it, or change its case. */
+export const GARBLED = /mcp-soak .{0,2}[?Ã\ufffd]/u;
 
 const overHttp = (protocol: Protocol) => traitsOf(protocol).hasHeaders;
 const overStreamableHttp = (protocol: Protocol) => traitsOf(protocol).hasReplyStreams;
@@ -158,6 +165,13 @@ export const HABIT_GROUPS: Habit[][] = [
     },
   ],
   [
+    {
+      fault: "non-ascii",
+      words: "sends text that is not ASCII",
+      clients: ["typescript-sdk", "python-sdk"],
+      fix: "Read and write every message as UTF-8, and count Content-Length in bytes. Java servlets default to ISO-8859-1.",
+      says: FOREIGN_TEXT,
+    },
     {
       fault: "charset",
       words: "sends `Content-Type: application/json; charset=utf-8`",

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { nestsDeeperThan } from "../../core/json.ts";
+import { isObject, nestsDeeperThan, valueAt } from "../../core/json.ts";
 import type { Tool } from "../../mcp/lists.ts";
 import { type OutputSchema, outputSchemaOf } from "../../mcp/output-schema.ts";
 import { headerProblem, MAX_SCHEMA_DEPTH } from "../../mcp/tools.ts";
@@ -15,6 +15,20 @@ interface Rule extends Omit<Breakage, "words"> {
   words(tool: Tool, variant: ProtocolVariant): string | false | undefined;
 }
 
+const COMBINERS = ["oneOf", "anyOf", "allOf"];
+
+/** The path to an argument, or a part of one, that is an array of nothing in particular. */
+function untypedArrayIn(schema: unknown, path: string[]): string[] | undefined {
+  if (!isObject(schema)) return undefined;
+  if (schema.type === "array" && schema.items === undefined) return path;
+  const unnamed = [schema.items, ...COMBINERS.map((keyword) => schema[keyword])].flat();
+  const named = [schema.properties, schema.$defs].filter(isObject).flatMap(Object.entries);
+  return [
+    ...unnamed.map((inner) => untypedArrayIn(inner, path)),
+    ...named.map(([name, inner]) => untypedArrayIn(inner, [...path, name])),
+  ].find(Boolean);
+}
+
 const RULES: Rule[] = [
   {
     fault: "mcp-header",
@@ -24,6 +38,30 @@ const RULES: Rule[] = [
       return problem && `is dropped from the list: in its schema, ${problem}`;
     },
     fix: "Put `x-mcp-header` only on a property whose `type` is one of string, integer and boolean, and give each a header name of its own.",
+  },
+  {
+    fault: "array-items",
+    clients: [],
+    words({ inputSchema }) {
+      const path = untypedArrayIn(inputSchema, []);
+      return (
+        path &&
+        `takes an array with no \`items\` (${path.join(".")}), which users of vscode report that it refuses`
+      );
+    },
+    fix: 'Give each array an `items` schema. `"items": {}` allows anything.',
+  },
+  {
+    fault: "top-level-union",
+    clients: [],
+    words({ inputSchema }) {
+      const keyword = COMBINERS.find((one) => valueAt(inputSchema, [one]));
+      return (
+        keyword &&
+        `has \`${keyword}\` at the top of its inputSchema, which users of claude-code report that it refuses`
+      );
+    },
+    fix: "List every argument under `properties`, and say in the description which go together.",
   },
   {
     fault: "tool-name",

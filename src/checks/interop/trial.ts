@@ -1,21 +1,15 @@
-import { untilRouted } from "../../mcp/detect.ts";
-import { ping } from "../../mcp/listen.ts";
-import { isModern } from "../../mcp/protocol.ts";
 import { traitsOf } from "../../transport/all.ts";
 import { reproduction } from "../advice/curl.ts";
-import type { CheckContext, ProbeClient } from "../harness/context.ts";
+import type { CheckContext } from "../harness/context.ts";
 import type { Fix } from "../harness/judgement.ts";
-import { streamOf } from "../harness/traffic.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import { lossyRedirect } from "../probes/redirect.ts";
 import type { Breakage } from "./breakage.ts";
+import { settleIn } from "./courtesies.ts";
 import { tryHabits } from "./other-clients.ts";
 import { neededVariables } from "./shell-variables.ts";
 import { httpBreakages } from "./statuses.ts";
 import { type Errand, type Stop, visit } from "./visit.ts";
-
-/** A proxy may hold the headers of a quiet stream for ever, and a refusal comes sooner than this. */
-const STREAM_HEADERS_MS = 1000;
 
 /** Two in a row do not both meet the one bad instance of a rotation. */
 const RETRIES = 2;
@@ -51,7 +45,11 @@ export async function tryClients(
     reproduction(harness, own.probe, recording);
   for (const [breakage, recording] of httpBreakages(own.probe.recordings, variant.protocol))
     breakages.push({ ...breakage, fix: [breakage.fix, show(recording)] });
-  breakages.push(...own.circular.map(circular), ...(await redirected(context, variant)));
+  breakages.push(
+    ...own.circular.map(circular),
+    ...(await redirected(context, variant)),
+    ...chokedOnDiscovery(context, variant),
+  );
   if (own.stop) {
     const last = own.probe.recordings.findLast(({ request }) => request.method === "POST");
     return { breakages, habits: 0, stop: { ...own.stop, isOurs: true }, fix: show(last) };
@@ -88,18 +86,6 @@ export async function retried(
   return trial;
 }
 
-/** What clients do on a session besides their work: they open its stream, and some ping. */
-async function settleIn(context: CheckContext, client: ProbeClient): Promise<Breakage[]> {
-  if (isModern(client.protocol)) return [];
-  client.session.transport.listen?.();
-  const { failure } = await untilRouted(() => ping(client));
-  if (traitsOf(client.protocol).hasReplyStreams)
-    await context.harness.until(STREAM_HEADERS_MS, () => streamOf(client)?.status);
-  if (failure?.kind !== "rpc-error") return [];
-  const words = `\`ping\` is refused (${context.describe(failure)}), so a client that pings takes the server for dead.`;
-  return [{ fault: "ping", clients: [], words, fix: "Answer `ping` with an empty result." }];
-}
-
 const circular = (method: string): Breakage => ({
   fault: "cursor",
   clients: ["vscode"],
@@ -119,6 +105,27 @@ async function redirected(context: CheckContext, variant: ProtocolVariant): Prom
       fix: [
         "Give clients the final URL, or redirect with 308. nginx sends 301 for `/mcp` under `location /mcp/`.",
         reproduction(context.harness, first, recording),
+      ],
+    },
+  ];
+}
+
+/** Our own client went on to `initialize`. One that is set to negotiate takes the status for an outage. */
+function chokedOnDiscovery(
+  { detection, harness }: CheckContext,
+  { protocol }: ProtocolVariant,
+): Breakage[] {
+  const [opening] = detection.first.recordings;
+  const { status = 0 } = opening ?? {};
+  if (status < 500 || !traitsOf(protocol).hasReplyStreams) return [];
+  return [
+    {
+      fault: "discovery-status",
+      clients: [],
+      words: `\`server/discover\` gets HTTP ${status}, which stops typescript-sdk 2.x when it is set to negotiate the revision.`,
+      fix: [
+        "Answer a method that you do not know with the error -32601, and a status below 500.",
+        reproduction(harness, detection.first, opening),
       ],
     },
   ];

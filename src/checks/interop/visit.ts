@@ -1,4 +1,5 @@
 import type { Failure } from "../../core/failure.ts";
+import type { Call } from "../../mcp/call.ts";
 import { listAll, PageTrail } from "../../mcp/lists.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import type { Probe, ProbeOptions } from "../harness/harness.ts";
@@ -13,6 +14,8 @@ export interface Errand extends ProbeOptions {
   uses: ToolUse[];
   /** For each step. */
   limitMs: number;
+  /** May find fault with a call that succeeded. */
+  review?(call: Call): Failure | undefined;
   /** Runs once the handshake is over. */
   onOpen?(client: ProbeClient): Promise<void>;
 }
@@ -54,9 +57,10 @@ export async function visit(
 async function runErrand(
   context: CheckContext,
   client: ProbeClient,
-  { lists, uses, onOpen }: Errand,
+  errand: Errand,
   seen: Visit,
 ): Promise<Stop | undefined> {
+  const { lists, uses, onOpen } = errand;
   await onOpen?.(client);
   for (const method of lists) {
     const trail = new PageTrail(method);
@@ -67,7 +71,8 @@ async function runErrand(
   const answers = () => client.notices["canned-answer"]?.count;
   for (const use of uses) {
     const answersBefore = answers();
-    const { failure, rounds } = (await callTool(context, client, use)).call;
+    const { call } = await callTool(context, client, use);
+    const { rounds, failure = errand.review?.(call) } = call;
     if (failure && failure.kind !== "tool-error")
       return { step: `the call to ${use.name}`, failure };
     if (rounds === 0 && answers() === answersBefore) seen.unaided.push(use);
