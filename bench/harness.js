@@ -7,6 +7,8 @@ import { promisify } from "node:util";
 
 /** An odd number, so that the median is one of them. */
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 7);
+/** For suites with many cases or slow contenders. */
+export const FEW_ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 /** Long enough for the compiler to settle, and short enough that the machine drifts little in a round. */
 export const WARMUP_S = 1;
 export const MEASURED_S = 2;

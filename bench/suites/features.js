@@ -1,12 +1,21 @@
 import { autocannon, ECHO, library, ours } from "../contenders.js";
-import { interleave, median, onTargetCore, pathOf, ratio, show, startTarget } from "../harness.js";
+import {
+  FEW_ROUNDS,
+  interleave,
+  median,
+  onTargetCore,
+  pathOf,
+  ratio,
+  show,
+  startTarget,
+} from "../harness.js";
 
 export const title = "Every feature, in calls per CPU-second";
 
 const [KB, MB] = [1e3, 1e6];
+/** For 5 MB replies. In a usual round, the few calls that span its start would sway the figure. */
+const HEAVY = { flags: ["-c", "4", "-d", "8s"], peer: { clients: 4, measuredS: 8 } };
 const OLDER = ["--protocol", "2025-11-25"];
-/** Fewer than other suites have, as there are many cases. */
-const ROUNDS = 3;
 
 export async function measure(origin) {
   const [tls, http2] = [
@@ -30,16 +39,16 @@ export async function measure(origin) {
     "100 KB of arguments": [[json, "--args", JSON.stringify({ message })], { url: json, message }],
     "100 KB replies": [[`${origin}/large/${100 * KB}`], { url: `${origin}/large/${100 * KB}` }],
     "5 MB replies": [
-      [`${origin}/large/${5 * MB}`, "-c", "4"],
-      { url: `${origin}/large/${5 * MB}`, clients: 4 },
+      [`${origin}/large/${5 * MB}`, ...HEAVY.flags],
+      { url: `${origin}/large/${5 * MB}`, ...HEAVY.peer },
     ],
     "100 KB of small objects": [
       [`${origin}/rows/${100 * KB}`],
       { url: `${origin}/rows/${100 * KB}` },
     ],
     "5 MB of small objects": [
-      [`${origin}/rows/${5 * MB}`, "-c", "4"],
-      { url: `${origin}/rows/${5 * MB}`, clients: 4 },
+      [`${origin}/rows/${5 * MB}`, ...HEAVY.flags],
+      { url: `${origin}/rows/${5 * MB}`, ...HEAVY.peer },
     ],
     ...Object.fromEntries(
       [1, 10, 1000].map((count) => [
@@ -58,13 +67,13 @@ export async function measure(origin) {
   const rates = {};
   try {
     for (const [name, [flags, peer]] of Object.entries(cases)) {
-      if (!name.includes(process.env.BENCH_CASE ?? "")) continue;
+      if (!name.match(process.env.BENCH_CASE ?? "")) continue;
       const rounds = await interleave(
         {
           ours: () => ours(...(flags.includes("--args") ? ["--tool", "echo"] : ECHO), ...flags),
           ...(peer && { theirs: () => autocannon(peer.url, peer) }),
         },
-        ROUNDS,
+        FEW_ROUNDS,
       );
       rates[name] = median(rounds.ours);
       show(name, rates[name]);

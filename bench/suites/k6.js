@@ -1,5 +1,5 @@
 import { ECHO, k6, ours, unchecked } from "../contenders.js";
-import { interleave, isInstalled, median, ratio, show } from "../harness.js";
+import { FEW_ROUNDS, interleave, isInstalled, median, ratio, show } from "../harness.js";
 
 /** A rate that k6 can keep up on one core. */
 const RATE = 4000;
@@ -16,7 +16,7 @@ export async function measure(origin) {
           theirs: () => k6(url, rate),
           ...(rate && { bare: () => unchecked(url, { rate }) }),
         },
-        3,
+        FEW_ROUNDS,
       );
       const label = `${kind}, ${rate ? `${rate} a second` : "closed loop"}`;
       show(`${label}: mcp-soak`, median(rounds.ours));

@@ -72,7 +72,7 @@ const ROUTES = {
   },
   failing: (socket, body) =>
     socket.write(
-      json(answer(body).map((text) => text.replace('"resultType"', '"isError":true,"resultType"'))),
+      json(answer(body).map((text) => text.replace('"content"', '"isError":true,"content"'))),
     ),
   large: padded("hello", (bytes) => Buffer.alloc(bytes, "Some words of a tool's result. ")),
   rows: padded('"a1"', (bytes) => {

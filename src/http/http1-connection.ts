@@ -9,7 +9,7 @@ const MAX_IDLE_MS = 600_000;
 /** How long before the server's hint says so we close, so that no request crosses its closing. */
 const HINT_MARGIN_MS = 2000;
 
-/** Node writes a string of up to 16 KB from the stack. A longer one would be copied twice more. */
+/** Node writes a string of up to 16 KB from the stack. Joining a longer one only costs a copy. */
 const MAX_JOINED_BYTES = 15 * 1024;
 
 /** Every plain socket of a thread reads into this. Node would allocate 64 KB for each read. */
@@ -77,10 +77,10 @@ export class Http1Connection {
     const isAscii = bodyBytes === body.length;
     if (isAscii && bodyBytes <= MAX_JOINED_BYTES) socket.write(wholeHead + body, "latin1");
     else {
-      const bytes = Buffer.allocUnsafe(wholeHead.length + bodyBytes);
-      bytes.write(wholeHead, "latin1");
-      bytes.write(body, wholeHead.length, isAscii ? "latin1" : "utf8");
-      socket.write(bytes);
+      socket.cork();
+      socket.write(wholeHead, "latin1");
+      socket.write(body, isAscii ? "latin1" : "utf8");
+      socket.uncork();
     }
   }
 

@@ -11,7 +11,7 @@ const BY_CODE: [RegExp, string][] = [
     "The host name does not resolve. Check its spelling, or use --resolve.",
   ],
   [
-    /^(ETIMEDOUT|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/,
+    /^(ETIMEDOUT|E(HOST|NET)UNREACH)$/,
     "The host does not answer. Check the address, a firewall or VPN, or whether it needs --proxy.",
   ],
   [/^NO_HTTP2$|NO_APPLICATION_PROTOCOL/, "Leave out --http2."],
