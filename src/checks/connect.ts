@@ -3,7 +3,6 @@ import { adviceFor } from "../mcp/advice.ts";
 import { isModern } from "../mcp/protocol.ts";
 import { challengeIn, diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
-import { UNENDED_EVENT } from "./harness/harness.ts";
 import {
   couldNotProbe,
   fail,
@@ -18,6 +17,7 @@ import {
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { omissions } from "./judges/offer.ts";
 import { withoutCredentials } from "./probes/credentials.ts";
+import { misframedIn } from "./probes/misframed.ts";
 import { lossyRedirect } from "./probes/redirect.ts";
 
 /** What a desktop application passes on, having read no shell profile. */
@@ -28,7 +28,7 @@ export const check: Check = async (context) => {
   if (variants.length === 0 && failure !== undefined) {
     if (failure.code === "NO_ENDPOINT")
       return seeFinding("buffering", "The legacy SSE stream sent no endpoint event.");
-    if (failure.code === UNENDED_EVENT.code)
+    if (misframedIn(context.harness, first))
       return seeFinding("framing", "The answer to the handshake could not be read.");
     const { target } = first;
     if (failure.status === 401 && target.kind === "http" && !withoutCredentials(target))

@@ -4,19 +4,17 @@ import type { Call } from "../mcp/call.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { NOT_UTF8 } from "../mcp/judge.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
-import { reproduction } from "./advice/curl.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
-import { type Harness, type Probe, UNENDED_EVENT } from "./harness/harness.ts";
+import type { Harness, Probe } from "./harness/harness.ts";
 import {
   couldNotProbe,
   fail,
   inEveryVariant,
   type Judgement,
-  partsOf,
   pass,
   warn,
 } from "./harness/judgement.ts";
-import { framingFault } from "./judges/framing.ts";
+import { misframedIn } from "./probes/misframed.ts";
 import { callTool } from "./probes/tool-call.ts";
 
 /** Enough to tell a stream that is always left open from one that lingered once. */
@@ -101,13 +99,5 @@ function faultIn(harness: Harness, probe: Probe): Judgement | undefined {
       "Wait for each answer before asking again. On 2026-07-28, ask with an `input_required` result.",
     );
   }
-  for (const recording of probe.recordings) {
-    const { status, headers, text, end, isWhole } = recording;
-    const mediaType = headers.get("content-type")?.split(";")[0]?.trim().toLowerCase() ?? "";
-    const isFinal = end !== undefined && (!end.failure || end.failure === UNENDED_EVENT);
-    const fault = status === 200 && isWhole && framingFault({ mediaType, text, isFinal });
-    if (fault)
-      return { ...fault, fix: partsOf([fault.fix, reproduction(harness, probe, recording)]) };
-  }
-  return undefined;
+  return misframedIn(harness, probe);
 }

@@ -1,6 +1,7 @@
 // connect, framing, eras, auth and cors
 import dns from "node:dns";
 import { expect, vi } from "vitest";
+import { check } from "../../src/index.ts";
 import { certificate } from "../support/certificate.js";
 import { expectFinding, finding, reproduce } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
@@ -108,14 +109,33 @@ waiting("connect: a redirect that can be followed is a warning", async () => {
   });
 });
 
-waiting("connect: an endpoint event that lost its prefix", async () => {
+waiting("connect: an endpoint event that lost its prefix", async (context) => {
   const { origin } = await behind("legacy", (request, out) => {
-    if (!request.url.startsWith("/team/")) return out.writeHead(404).end();
+    if (!request.url.startsWith("/team/")) return out.writeHead(404).end("no such route");
     request.url = request.url.slice("/team".length);
   });
   const found = await finding("connect", { url: `${origin}/team/mcp` });
   expectFinding(found, "fail", { fault: "lost-prefix" }, /prefix \/team/);
-  expect(found.fix).toContain(`'${origin}/team/mcp'`);
+  expect((await reproduce(context, found)).stdout).toMatch(/^HTTP\/1.1 404.*no such route/s);
+});
+
+waiting(
+  "connect: the curl lines for a removed session id repeat the request that fails",
+  async (context) => {
+    const found = await finding("connect", await behind("sessions", stripping("mcp-session-id")));
+    expect(found.fixParts.at(-1).code.at(-1)).toContain("notifications/initialized");
+    expect((await reproduce(context, found)).stdout).toMatch(/^HTTP\/1.1 400/);
+  },
+);
+
+waiting("connect: HTTP 500 for server/discover is no outage", async () => {
+  const choking = ({ headers }, out) => headers["mcp-method"] && out.writeHead(500).end();
+  expectFinding(
+    await finding("connect", await behind("sessions", choking)),
+    "pass",
+    {},
+    /2025-11-25/,
+  );
 });
 
 waiting("connect: an endpoint event that names an inner address, which is left alone", async () => {
@@ -145,6 +165,18 @@ for (const [fault, status, send] of [
   waiting(`framing: ${fault}`, async () =>
     expectFinding(await finding("framing", await framedBy(send)), status, { fault }));
 }
+
+waiting(
+  "an event that is left unended is the one finding, with no wait for --timeout",
+  async () => {
+    const { url } = await framedBy((out, json) => openStream(out).write(`data: ${json}\n`));
+    const result = await check({ target: url, only: ["connect"], timeout: "10m" });
+    expect(result.findings).toMatchObject([
+      { id: "connect", status: "not-tested", evidence: { explainedBy: "framing" } },
+      { id: "framing", status: "fail", evidence: { fault: "unterminated-event" } },
+    ]);
+  },
+);
 
 waiting("eras: both are found, with the same tools", async () => {
   const found = await finding("eras", await startFixture("modern"));

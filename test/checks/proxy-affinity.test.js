@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { expectFinding, finding, inStyles } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { startFixture } from "../support/fixture.js";
@@ -17,6 +18,7 @@ const ROWS = [
   ["nginx", "a hash of the session", [...NGINX, "hash $http_mcp_session_id;"], "per-session", ANY],
   ["HAProxy", "a hash of the session", [HAPROXY[0], "balance hdr(mcp-session-id)"], "per-session", ANY],
   ["Caddy", "a hash of the session", ["lb_policy header Mcp-Session-Id"], "per-session", ANY],
+  ["HAProxy", "TCP round robin", ["mode tcp", "balance roundrobin"], "per-connection", "per-connection"],
   ["HAProxy", "a cookie", COOKIE, "needs-cookies", "needs-cookies"],
   ["HAProxy", "a cookie that the client keeps", COOKIE, undefined, undefined, { cookies: true }],
   ["nginx", "ip_hash", [...NGINX, "ip_hash;"]],
@@ -53,3 +55,19 @@ for (const [product, lines, status, instancesSeen] of [
     expectFinding(await finding("instances", proxy, options), status, { instancesSeen });
   });
 }
+
+waiting(
+  "HAProxy's table cuts long session ids to one key, until the fix is applied",
+  async (context) => {
+    const transportOptions = { sessionIdGenerator: () => "e".repeat(200) + randomUUID() };
+    const servers = await Promise.all(
+      [1, 2].map(() => startFixture("sessions", { transportOptions })),
+    );
+    const through = async (config) =>
+      finding("instances", await startProxy(context, "HAProxy", config, servers));
+    const lines = [...HAPROXY, ...STICK_TABLE];
+    const found = await through(lines);
+    expectFinding(found, "fail", { pattern: "colliding-ids" });
+    expectFinding(await through(applyFix("HAProxy", lines, found.fix)), "pass");
+  },
+);

@@ -1,10 +1,11 @@
 // instances, isolation, notifications, recovery and resume, with no real proxy
+import { json } from "node:stream/consumers";
 import { expect } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check } from "../../src/index.ts";
-import { expectFinding, finding, pinned, reproduce, SLOW } from "../support/checking.js";
+import { alarmsIn, expectFinding, finding, pinned, reproduce, SLOW } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
-import { onTestFinished } from "../support/context.js";
+import { onTestFinished, supportFile } from "../support/context.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
 import { event, progress, response, startScriptedLegacy } from "../support/scripted.js";
 import { eventStore } from "../support/sdk-handlers.js";
@@ -121,13 +122,72 @@ waiting("isolation: replies that go to every client, with no tool named", async 
   expectFinding(found, "fail", {}, /reply to another's request/);
 });
 
-waiting("isolation: calls that fail in company show nothing", async () => {
+waiting("isolation: calls that fail in company are looked into", async (context) => {
   let calls = 0;
   const middleware = ({ headers }, out, next) =>
     headers["mcp-name"] && calls++ > 0 ? out.writeHead(500).end() : next();
   const server = await startFixture("modern", { middleware });
   const found = await finding("isolation", server, { echoTool: "echo", target: pinned("modern") });
-  expectFinding(found, "not-tested", {}, /500/);
+  expectFinding(found, "not-tested", {}, /The call to "echo" failed: HTTP 500.*Pings are answered/);
+  expect((await reproduce(context, found)).stdout).toMatch(/^HTTP\/1.1 500/);
+});
+
+waiting("isolation: a server that refuses a repeated id", async () => {
+  const extend = (server) =>
+    setImmediate(() => {
+      const { transport } = server.server;
+      const [handle, inFlight] = [transport.handleRequest.bind(transport), new Set()];
+      transport.handleRequest = async (request, out) => {
+        const body = request.method === "POST" ? await json(request) : undefined;
+        if (inFlight.has(body?.id)) return out.writeHead(400).end();
+        if (body?.id !== undefined) inFlight.add(body.id);
+        return handle(request, out, body).finally(() => inFlight.delete(body?.id));
+      };
+    });
+  expectFinding(
+    await finding("isolation", await startFixture("sessions", { extend }), BRISK),
+    "pass",
+  );
+});
+
+waiting("sessions that a balancer loses are one failure", async () => {
+  const { url } = await roundRobin("sessions", {}, {});
+  const only = ["idle-session", "instances", "isolation", "concurrency", "limits"];
+  const result = await check({ target: url, only, echoTool: "echo", hold: "1s" });
+  expect(alarmsIn(result).filter((one) => one !== "warn isolation")).toEqual(["fail instances"]);
+});
+
+waiting("notifications: a resource's change reaches its subscribers", async () => {
+  const [URI, subscribers] = ["memo://today", new Set()];
+  function extend(server) {
+    server.server.registerCapabilities({ resources: { subscribe: true } });
+    server.registerResource("memo", URI, {}, () => ({ contents: [] }));
+    server.server.setRequestHandler("resources/subscribe", ({ params }) => {
+      if (params.uri === URI) subscribers.add(server.server);
+      return {};
+    });
+    server.registerTool("edit", {}, async () => {
+      for (const one of subscribers) await one.sendResourceUpdated({ uri: URI }).catch(() => {});
+      return text("");
+    });
+  }
+  const found = await finding("notifications", await startFixture("sessions", { extend }), {
+    notifyTool: "edit",
+  });
+  expectFinding(found, "pass", { reached: 10 });
+});
+
+waiting("recovery: a session that ends when a call is cancelled", async () => {
+  const extend = (server) =>
+    server.server.setNotificationHandler("notifications/cancelled", () => server.close());
+  const found = await finding("recovery", await startFixture("sessions", { extend }), BRISK);
+  expectFinding(found, "fail", { fault: "breaks-on-cancel" });
+});
+
+waiting("recovery: a stdio server that outlives its stdin", async () => {
+  const command = [process.execPath, supportFile("scripted-stdio.js"), "lingers"];
+  const { findings } = await check({ target: { command }, only: ["recovery"] });
+  expectFinding(findings[0], "warn", { fault: "outlives-stdin" });
 });
 
 waiting("notifications: two instances need a shared bus", async () => {

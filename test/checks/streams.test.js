@@ -3,6 +3,7 @@ import { expect, vi } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check } from "../../src/index.ts";
 import {
+  alarmsIn,
   bothHolds,
   expectCutNear,
   expectFinding,
@@ -13,7 +14,7 @@ import {
   SLOW,
 } from "../support/checking.js";
 import { alone, waiting } from "../support/concurrent.js";
-import { onTestFinished } from "../support/context.js";
+import { findingOf, onTestFinished } from "../support/context.js";
 import { STYLES, startFixture } from "../support/fixture.js";
 import { event, openStream, progress, response, startScripted } from "../support/scripted.js";
 import { startSilentRelay } from "../support/silent-relay.js";
@@ -103,6 +104,87 @@ waiting("a restart is not taken for a limit", async () => {
   const { findings } = await check({ target: await restarting(), only, ...holding(5000) });
   for (const found of findings)
     expectFinding(found, "warn", { fault: "restart" }, /held again.*survived/);
+});
+
+waiting("a rolling restart is not taken for a limit", async () => {
+  let gets = 0;
+  // The first two streams end at ages that no limit would give both.
+  const onStream = (out) => {
+    const ageMs = out.req.method === "GET" && [1000, 2200][gets++];
+    if (ageMs) setTimeout(() => out.destroy(), ageMs);
+  };
+  const server = await startFixture("sessions", { keepAliveMs: 200, onStream });
+  expectFinding(await finding("idle-stream", server, { hold: "3s" }), "warn", { fault: "restart" });
+});
+
+waiting(
+  "idle-stream: a stateless server's stream is held too, and one that never begins has not survived",
+  async () => {
+    const middleware = ({ method }, _out, next) => method === "GET" || next();
+    const server = await startFixture("modern", { middleware });
+    const found = await finding("idle-stream", server, {
+      hold: "1s",
+      target: { protocol: "2025-11-25" },
+    });
+    expectFinding(found, "warn", { fault: "never-began" });
+  },
+);
+
+waiting("a slow call that is cut amid progress is a total limit, and nothing else", async () => {
+  const onStream = (out) => setTimeout(() => out.writableEnded || out.destroy(), 2500);
+  const { url } = await startFixture("modern", { onStream });
+  const target = { url, ...pinned("modern") };
+  const only = ["framing", "buffering", "long-call"];
+  const result = await check({
+    target,
+    only,
+    ...SLOW,
+    slowArgs: { steps: 20, gapMs: 200 },
+    hold: "10s",
+  });
+  expect(alarmsIn(result)).toEqual(["fail long-call"]);
+  expectFinding(findingOf(result, "long-call"), "fail", { limit: "total" });
+  expectFinding(findingOf(result, "buffering"), "not-tested", { explainedBy: "long-call" });
+});
+
+for (const [closesAfterMs, status] of [
+  [5000, "fail"],
+  [Infinity, "pass"],
+]) {
+  waiting(`idle-connection: a balancer whose server closes after ${closesAfterMs} ms`, async () => {
+    let lastMs = performance.now();
+    function middleware(_request, out, next) {
+      const quietMs = performance.now() - lastMs;
+      lastMs += quietMs;
+      // Wider than any real race, for a busy machine's sake.
+      if (Math.abs(quietMs - closesAfterMs) < 900) out.writeHead(502).end();
+      else next();
+    }
+    const fixture = await startFixture("sessions", { middleware });
+    fixture.server.keepAliveTimeout = 60_000;
+    const found = await finding("idle-connection", fixture, { hold: "7s" });
+    expectFinding(
+      found,
+      status,
+      status === "fail" ? { fault: "keep-alive-race", status: 502 } : {},
+    );
+  });
+}
+
+waiting("buffering: whole events in groups are the tool's if --direct shows the same", async () => {
+  const server = await startScripted((message, out) => {
+    openStream(out).flushHeaders();
+    for (const atMs of [1200, 2400])
+      setTimeout(() => out.write(event(progress(message)).repeat(3)), atMs);
+    setTimeout(() => out.end(event(response(message.id))), 2700);
+  });
+  const [byItself, compared] = await Promise.all(
+    [undefined, server.url].map((direct) =>
+      finding("buffering", server, { slowTool: "work", direct }),
+    ),
+  );
+  expectFinding(byItself, "not-tested", {}, /The tool may send them so/);
+  expectFinding(compared, "pass|warn");
 });
 
 waiting("idle-session: a limit on a session's age is no restart", async () => {

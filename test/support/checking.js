@@ -21,6 +21,12 @@ export async function bothHolds({ url }, style, holdMs) {
   return (await check({ target: { url, ...pinned(style) }, only, ...holding(holdMs) })).findings;
 }
 
+/** The ids of the findings that raise an alarm, each with its status. */
+export const alarmsIn = ({ findings }) =>
+  findings
+    .filter(({ status }) => /fail|warn/.test(status))
+    .map(({ id, status }) => `${status} ${id}`);
+
 /** `status` may list alternatives, as in `pass|warn`. A miss shows the finding's own words. */
 export function expectFinding(found, status, evidence = {}, summary = /./) {
   expect(`${found.status}: ${found.summary}`).toMatch(new RegExp(`^(${status}): `));

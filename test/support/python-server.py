@@ -48,6 +48,25 @@ async def slow(ctx: Context, steps: int = 5, gapMs: float = 200) -> str:
 
 
 @server.tool()
+async def slow_tied(ctx: Context, steps: int = 5, gapMs: float = 200) -> str:
+    """As `slow`, with its progress on the call's own stream, as `buffering` advises."""
+    for step in range(steps):
+        await anyio.sleep(gapMs / 1000)
+        if token := ctx.request_context.meta and ctx.request_context.meta.progressToken:
+            await ctx.session.send_progress_notification(
+                token, step + 1, related_request_id=ctx.request_id
+            )
+    return "done"
+
+
+@server.tool()
+async def threaded(ms: float = 1000) -> str:
+    """As `blocking`, on a thread, as `concurrency` advises."""
+    await anyio.to_thread.run_sync(time.sleep, ms / 1000)
+    return "done"
+
+
+@server.tool()
 def blocking(ms: float = 1000) -> str:
     """Waits on the event loop's own thread, so nobody else is served meanwhile."""
     count_call()

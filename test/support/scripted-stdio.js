@@ -1,4 +1,6 @@
 // A stdio server with the one fault named by its first argument.
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { createInterface } from "node:readline";
 
 const [fault] = process.argv.slice(2);
@@ -6,6 +8,10 @@ const reply = (id, result) => console.log(JSON.stringify({ jsonrpc: "2.0", id, r
 const DONE = { content: [] };
 
 if (fault === "chatty") console.log("Server listening \u001b[31mnow");
+
+if (fault === "lingers") setTimeout(() => {}, 30_000);
+if (fault === "takes-a-port")
+  await once(createServer().listen(Number(process.argv[3]), "127.0.0.1").unref(), "listening");
 
 let calls = 0;
 for await (const line of createInterface(process.stdin)) {
@@ -16,6 +22,7 @@ for await (const line of createInterface(process.stdin)) {
       console.log(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32601, message: "?" } }));
   } else if (method === "initialize")
     reply(id, { protocolVersion: "2025-06-18", capabilities: {} });
+  else if (method === "ping") reply(id, {});
   else if (method === "tools/list") reply(id, { tools: [{ name: "work" }] });
   else if (method === "tools/call") {
     calls++;
