@@ -13,6 +13,7 @@ import {
   gravest,
   HTTP_ONLY,
   type Judgement,
+  LIST_CHARS,
   notTested,
   pass,
   THROTTLED,
@@ -101,7 +102,7 @@ async function judgeChallenge(
   const problems = await loginProblems(harness, anonymous, challenge ?? "");
   if (problems?.length)
     return fail(
-      `Clients cannot log in by the OAuth metadata: ${harness.secrets.excerpt(problems.join("; "), 600)}.`,
+      `Clients cannot log in by the OAuth metadata: ${harness.secrets.excerpt(problems.join("; "), LIST_CHARS)}.`,
       { fault: "metadata" },
       "Tell the server its public URL, or have it trust the proxy's X-Forwarded-Host and X-Forwarded-Proto.",
     );

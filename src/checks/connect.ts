@@ -1,6 +1,6 @@
 import { delimiter } from "node:path";
 import { adviceFor } from "../mcp/advice.ts";
-import { isModern } from "../mcp/protocol.ts";
+import { HEADER_MISMATCH, isModern } from "../mcp/protocol.ts";
 import { challengeIn, diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
 import {
@@ -89,7 +89,7 @@ async function nameHeader(
     method: "prompts/get",
     params: { name: "mcp-soak-probe" },
   });
-  if (failure?.code !== -32020) return undefined;
+  if (failure?.code !== HEADER_MISMATCH) return undefined;
   return fail(
     `Mcp-Name does not reach the server: ${context.describe(failure)}.`,
     { fault: "stripped-header" },

@@ -14,6 +14,7 @@ import {
   pass,
   warn,
 } from "./harness/judgement.ts";
+import { foreignText } from "./probes/foreign-text.ts";
 import { misframedIn } from "./probes/misframed.ts";
 import { callTool } from "./probes/tool-call.ts";
 
@@ -42,7 +43,8 @@ export const check: Check = async (context) => {
     }
     await harness.until(LINGER_MS);
     const judged = faultIn(harness, client) ?? judgeCalls(context, client, calls);
-    return judged.status === "fail" ? { ...judged, causes: ["protocol"] } : judged;
+    if (judged.status === "fail") return { ...judged, causes: ["protocol"] };
+    return judged.status === "not-tested" ? judged : [judged, await foreignText(context, variant)];
   });
 };
 

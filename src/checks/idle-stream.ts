@@ -10,9 +10,9 @@ import {
   notTested,
   warn,
 } from "./harness/judgement.ts";
-import { type Round, unlessRestarted } from "./harness/second-hold.ts";
+import { type Round, unlessRestarted, weigh } from "./harness/second-hold.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { type Cut, cutOf, cutsAgree, isLost, settleFates } from "./judges/cuts.ts";
+import { type Cut, cutOf, isLost, type Lifetime, settleFates } from "./judges/cuts.ts";
 import { judgeSurvival } from "./judges/idle.ts";
 import { proveDelivery } from "./probes/delivery.ts";
 import { canBeBusy, type HeldStream, holdStream } from "./probes/held-streams.ts";
@@ -25,10 +25,11 @@ export const check: Check = async (context) => {
   if (!context.isHttp) return HTTP_ONLY;
   // A notification would break the silence, so those come before every variant's hold, or after.
   await context.after((id) => id === "notifications");
-  return unlessRestarted(context, (round) => holdAll(context, round));
+  const allLost: Lifetime[] = [];
+  return unlessRestarted(context, (round) => holdAll(context, round, allLost));
 };
 
-async function holdAll(context: CheckContext, round: number): Promise<Round> {
+async function holdAll(context: CheckContext, round: number, allLost: Lifetime[]): Promise<Round> {
   const held = await Promise.all(
     context.variants.map((variant) => holdStreams(context, variant, round)),
   );
@@ -50,11 +51,16 @@ async function holdAll(context: CheckContext, round: number): Promise<Round> {
       settleFates(busy ? [busy] : []),
     );
     if (cut === undefined) return survival(context, proven);
-    mayBeRestart ||= !cutsAgree(
-      lost.map(({ lifetime }) => lifetime),
+    const meant = notALimit(lost, cut);
+    if (meant !== undefined) return meant;
+    const weighed = weigh(
       cut,
+      lost.map(({ lifetime }) => lifetime),
+      allLost,
     );
-    return loss(context, lost, cut);
+    mayBeRestart ||= weighed.mayBeRestart;
+    const curl = lost[0] && reproduction(context.harness, lost[0].listener, lost[0].stream);
+    return cutFinding(context, "stream", weighed.cut, curl);
   });
   const notOffered = notTested("The server offers no long-lived stream.");
   return {
@@ -78,7 +84,8 @@ async function holdStreams(context: CheckContext, variant: ProtocolVariant, roun
   return { variant, streams: held.flatMap(({ value }) => value ?? []), failure, witness };
 }
 
-function loss(context: CheckContext, lost: HeldStream[], cut: Cut): Judgement {
+/** Streams that the server ends on purpose, or at once. */
+function notALimit(lost: HeldStream[], cut: Cut): Judgement | undefined {
   const [first] = lost;
   const evidence = { cutAfterMs: Math.round(cut.cutAfterMs), limit: cut.limit };
   const after = formatMs(evidence.cutAfterMs);
@@ -96,12 +103,7 @@ function loss(context: CheckContext, lost: HeldStream[], cut: Cut): Judgement {
       "Keep the stream open, or answer 405 to say that there is none.",
     );
   }
-  return cutFinding(
-    context,
-    "stream",
-    cut,
-    first && reproduction(context.harness, first.listener, first.stream),
-  );
+  return undefined;
 }
 
 function survival({ harness, isBuiltIn }: CheckContext, streams: HeldStream[]): Judgement {

@@ -113,6 +113,7 @@ function withAllFaults(judgement: Judgement, parts: Judgement[]): Judgement {
   const all = (key: string) => [...new Set(parts.flatMap(({ evidence }) => evidence[key] ?? []))];
   return {
     ...judgement,
+    causes: judgement.status === "fail" ? ["protocol"] : [],
     evidence: { ...judgement.evidence, faults: all("fault"), clients: all("clients") },
   };
 }

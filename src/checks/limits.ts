@@ -119,5 +119,12 @@ async function judgeLimit(
   const isRefusedPlainly = !isReply && (refusal !== undefined || failure.kind === "rpc-error");
   if (okBytes >= ENOUGH_BYTES && isRefusedPlainly) return pass(summary, evidence);
   const curl = reproduction(harness, client, recording);
-  return warn(summary, evidence, fixFor(harness, `${what}Size`, curl, setBy));
+  return {
+    ...warn(summary, evidence, fixFor(harness, `${what}Size`, curl, setBy)),
+    // An instance without the session refuses before it has read a large request, which looks like a cut.
+    restsOn:
+      variant.hasSession && refusal === undefined
+        ? { ...failure, kind: "session-lost" }
+        : undefined,
+  };
 }

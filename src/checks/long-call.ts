@@ -11,9 +11,9 @@ import {
   warn,
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
-import { type Round, unlessRestarted } from "./harness/second-hold.ts";
+import { type Round, unlessRestarted, weigh } from "./harness/second-hold.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { cutOf, cutsAgree, isLost, type Lifetime, settleFates } from "./judges/cuts.ts";
+import { cutOf, isLost, type Lifetime, settleFates } from "./judges/cuts.ts";
 import { AT_ONCE_MS, staggerMs } from "./probes/lifetimes.ts";
 import { busyLongCall, type LongCall, longCall } from "./probes/long-calls.ts";
 
@@ -29,11 +29,12 @@ export const check: Check = async (context) => {
   // The slow call may be long enough to meet a limit, though passing one would show little.
   const use = tools.long ?? tools.slow;
   if (use === undefined) return context.withoutSlowTool ?? NONE_NAMED;
+  const lost: Lifetime[] = [];
   return unlessRestarted(context, async (round) => {
     const made = await Promise.all(
       variants.map((variant) => makeCalls(context, variant, use, round)),
     );
-    const judged = made.map((calls) => judgeCalls(context, calls));
+    const judged = made.map((calls) => judgeCalls(context, calls, lost));
     return {
       judgement: acrossVariants(
         variants,
@@ -54,7 +55,7 @@ const makeCalls = (context: CheckContext, variant: ProtocolVariant, use: ToolUse
     busyLongCall(context, variant, use, round),
   ]);
 
-function judgeCalls(context: CheckContext, calls: LongCall[]): Round {
+function judgeCalls(context: CheckContext, calls: LongCall[], lost: Lifetime[]): Round {
   const failure = calls.find((one) => one.failure)?.failure;
   if (failure !== undefined)
     return { judgement: couldNotProbe(context, failure), mayBeRestart: false };
@@ -63,13 +64,12 @@ function judgeCalls(context: CheckContext, calls: LongCall[]): Round {
   const cut = cutOf(lifetimes);
   if (cut === undefined) return { judgement: survival(context, lifetimes), mayBeRestart: false };
   const { client, recording } = calls[lifetimes.findIndex(isLost)] ?? {};
-  const judgement = cutFinding(
-    context,
-    "call",
-    cut,
-    client && reproduction(context.harness, client, recording),
-  );
-  return { judgement, mayBeRestart: !cutsAgree(lifetimes, cut) };
+  const curl = client && reproduction(context.harness, client, recording);
+  const weighed = weigh(cut, lifetimes, lost);
+  return {
+    judgement: cutFinding(context, "call", weighed.cut, curl),
+    mayBeRestart: weighed.mayBeRestart,
+  };
 }
 
 function survival({ harness, tools }: CheckContext, lifetimes: Lifetime[]): Judgement {

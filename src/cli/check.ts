@@ -24,7 +24,7 @@ export function addCheck(
 ): void {
   const command = program
     .command("check")
-    .description("find buffering, idle cuts and lost sessions, and print the fix")
+    .description("find buffering, cuts, lost sessions and blocking, with the fix")
     .usage("[options] <url | scenario | -- command args...>")
     .argument("[url]", "the server's URL, or a scenario file with its target")
     .optionsGroup("Which checks:")
@@ -40,7 +40,7 @@ export function addCheck(
     .option("--slow-tool <name>", "reports progress for a few seconds")
     .option("--slow-args <json>", "its arguments")
     .option("--long-args <json>", "arguments that make it run about as long as --hold")
-    .option("--echo-tool <name>", "returns its string argument")
+    .option("--echo-tool <name>", "returns its string argument, of up to 4 MB")
     .option("--notify-tool <name>", "makes a change that listeners are told of")
     .option("--notify-args <json>", "its arguments")
     .option("--tool <name>", "is quick and safe to repeat, and may ask for input")

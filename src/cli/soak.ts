@@ -59,7 +59,7 @@ function describeSoak({ durationMs, sessionFlows, abandonShare = 0 }: Load): str
   if (sessionFlows === undefined) return `${length} Clients stay for the whole run.`;
   const left =
     abandonShare > 0
-      ? `, and ${formatShare(abandonShare)} leave their session\nbehind, as the official clients do. --abandon 0% ends every one`
+      ? `, and ${formatShare(abandonShare)} leave their session\nbehind, as TypeScript SDK clients do. --abandon 0% ends every one`
       : "";
   return `${length} Clients leave after ${sessionFlows} flows${left}.`;
 }

@@ -16,6 +16,17 @@ import { addressOf } from "../result/masking.ts";
 import { type CheckResult, SCHEMA_VERSION } from "../result/schema.ts";
 import { type Controls, guarded } from "./progress.ts";
 
+/** Two holds with their proofs, a few calls that time out in a row, and a minute for all that is quick. */
+const OVERALL = { holds: 4, timeouts: 5, restMs: 60e3 };
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Each wait has its own limit, but a server that is slow at every step could add them up to hours. */
+const overallLimitMs = ({ holdMs, timeoutMs }: CheckPlan): number =>
+  Math.min(
+    OVERALL.restMs + OVERALL.holds * holdMs + OVERALL.timeouts * timeoutMs,
+    LONGEST_TIMER_MS,
+  );
+
 /** Finds what the path to a server does to streams and sessions. */
 export async function check(options: CheckOptions, controls: Controls = {}): Promise<CheckResult> {
   return guarded(controls, (safe) => checkPlan(toCheckPlan(options), safe));
@@ -28,8 +39,7 @@ export async function checkPlan(
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
   const address = addressOf(plan.target);
-  // Each wait has its own limit, but a server that is slow at every step could add them up to hours.
-  const limitMs = Math.min(60e3 + 4 * plan.holdMs + 5 * plan.timeoutMs, 2 ** 31 - 1);
+  const limitMs = overallLimitMs(plan);
   const harness = new Harness(plan);
   const state: CheckProgress = { ids: askedIds(plan), found: new Map() };
   const holdMs = (await waitsForHold(state.ids)) ? plan.holdMs : undefined;

@@ -18,6 +18,7 @@ import { changes, createLastingServer, createServer } from "./tools.ts";
 
 // The build bundles this file with the SDK, so that users need not install it.
 
+/** As in the SDK. */
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export function serveStdio(): void {

@@ -20,6 +20,9 @@ export const isModern = ({ version }: Protocol): boolean => version === MODERN_V
 export const mirrorsToHeaders = (protocol: Protocol): boolean =>
   isModern(protocol) && traitsOf(protocol).hasHeaders;
 
+/** The JSON-RPC error for `Mcp-*` headers that do not match the body. */
+export const HEADER_MISMATCH = -32020;
+
 export const CLIENT_INFO = { name: "mcp-soak", version: VERSION };
 
 /** Declared so that a tool which asks for input can run; `answers.ts` holds the replies. */

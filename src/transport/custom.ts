@@ -9,6 +9,7 @@ import { exceeds, tooLarge } from "../io/chunk-buffer.ts";
 import { parseReceived } from "../io/nesting.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
+/** A transport that never closes must not hold up the end of a run. */
 const CLOSE_MS = 2000;
 
 /** A transport of the user's own. */

@@ -5,7 +5,7 @@ import { startRelay } from "../../src/demo/relay.ts";
 import { check } from "../../src/index.ts";
 import { alarmsIn, expectFinding, finding, pinned, reproduce, SLOW } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
-import { onTestFinished, supportFile } from "../support/context.js";
+import { findingOf, onTestFinished, supportFile } from "../support/context.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
 import { event, progress, response, startScriptedLegacy } from "../support/scripted.js";
 import { eventStore } from "../support/sdk-handlers.js";
@@ -238,6 +238,26 @@ waiting("recovery: a server that dies when a caller leaves", async () => {
     out.once("close", () => out.req.method === "POST" && !out.writableEnded && server.stop());
   const server = await startFixture("sessions", { onStream });
   expectFinding(await finding("recovery", server, BRISK), "fail", { fault: "breaks-on-leave" });
+});
+
+waiting("recovery: a server that dies when the result of a caller that left is due", async () => {
+  const onStream = (out) =>
+    out.once(
+      "close",
+      () => out.req.method === "POST" && !out.writableEnded && setTimeout(server.stop, 2000),
+    );
+  const server = await startFixture("modern", { onStream });
+  const found = await finding("recovery", server, { ...SLOW, target: pinned("modern") });
+  expectFinding(found, "fail", { fault: "breaks-on-leave" });
+});
+
+waiting("a server that exits when a stream closes is one failure of a full check", async () => {
+  const onStream = (out) => out.req.method === "GET" && out.once("close", () => server.stop());
+  const server = await startFixture("sessions", { onStream });
+  const result = await check({ target: server.url, ...BRISK, echoTool: "echo", hold: "1s" });
+  expect(alarmsIn(result)).toEqual(["fail recovery"]);
+  expectFinding(findingOf(result, "recovery"), "fail", { fault: "stopped" });
+  expectFinding(findingOf(result, "buffering"), "not-tested", { explainedBy: "recovery" });
 });
 
 /** A server whose replay is passed through `tamper(send)`. */

@@ -39,6 +39,19 @@ for (const [name, answer, status, summary] of [
   });
 }
 
+// biome-ignore format: a table
+for (const [name, change, status] of [
+  ["escapes it", (said) => said.replace(/[^ -~]/g, (one) => `\\u${one.charCodeAt(0).toString(16)}`), "pass"],
+  ["reads it as Latin-1", (said) => Buffer.from(said).toString("latin1"), "fail"],
+  ["decodes each 64 KB by itself", (said) => [0, 1].map((at) => Buffer.from(said).toString("utf8", at << 16, (at + 1) << 16)).join(""), "fail"],
+]) {
+  waiting(`framing: text that is not ASCII, on a server that ${name}`, async () => {
+    const server = await startEchoing((heard) => change(heard.at(-1)));
+    const found = await finding("framing", server, { echoTool: "echo", target });
+    expectFinding(found, status, status === "fail" ? { fault: "garbled-text" } : {});
+  });
+}
+
 waiting("framing: a result that is not UTF-8", async () => {
   const { origin: url } = await serveHttp(faultyHandler("JSON", ["invalid UTF-8"]));
   const found = await finding("framing", { url }, { tool: "work", target });

@@ -11,6 +11,8 @@ import { streamOf } from "../harness/traffic.ts";
 
 const quoted = (text: string): string => `'${printable(text).replaceAll("'", "'\\''")}'`;
 
+/** How long curl keeps a stream open for another request, in seconds. */
+const LINGER_S = 3;
 /** A run of filler this long is generated, and not printed. */
 const FILLER = /x{1000}x*/;
 
@@ -38,7 +40,7 @@ export function reproduction(
           ...sessionLines(curl, probe, recording.request),
           ...(sideStream
             ? [
-                `${curl(sideStream.request, `-sN -m ${Math.ceil(sideStream.forMs / 1000) + 2}`)} & sleep 1`,
+                `${curl(sideStream.request, `-sN -m ${Math.ceil(sideStream.forMs / 1000) + LINGER_S}`)} & sleep 1`,
               ]
             : []),
           curl(recording.request, "-N -i"),
@@ -68,7 +70,7 @@ function legacyLines(curl: Curl, stream: Recording, { request, status = 0 }: Rec
   if (status < 400 || !/^data: ?\//m.test(stream.text)) return [curl(stream.request, "-N -i")];
   const readPath = "endpoint=$(sed -n '/^data:/{s/^data: *//p;q;}' | tr -d '\\r')";
   return [
-    `${curl(stream.request, "-sN -m 3")} | { ${readPath}; ${curl(request, "-i", '"$endpoint"')}; }`,
+    `${curl(stream.request, `-sN -m ${LINGER_S}`)} | { ${readPath}; ${curl(request, "-i", '"$endpoint"')}; }`,
   ];
 }
 

@@ -2,6 +2,7 @@ import type { Failure } from "../../core/failure.ts";
 import { within } from "../../core/waiting.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import { adviceFor } from "../../mcp/advice.ts";
+import { HEADER_MISMATCH } from "../../mcp/protocol.ts";
 import { maskUrl } from "../../secrets/urls.ts";
 import type { CheckContext } from "../harness/context.ts";
 import type { Probe } from "../harness/harness.ts";
@@ -41,7 +42,7 @@ async function explain(
   { status, kind, code, detail = "" }: Failure,
 ): Promise<Explanation> {
   const stripped = (words: string) => ({ fault: "stripped-header", words, fix: PASS_HEADERS });
-  if (code === -32020)
+  if (code === HEADER_MISMATCH)
     return stripped("The Mcp-* request headers are removed or changed on the way.");
   if (code === "FOREIGN_ENDPOINT") {
     return {

@@ -94,7 +94,7 @@ const FIXES = {
   },
   connectionAffinity: {
     advice:
-      "A TCP balancer cannot see the session id, so balance by the client's address: in Kubernetes, `sessionAffinity: ClientIP` on the Service; in an nginx `stream` block, `hash $remote_addr consistent`. Or go stateless, or share the sessions.",
+      "A TCP balancer cannot see the session id, so balance by the client's address: in Kubernetes, `sessionAffinity: ClientIP` on the Service; in an nginx `stream` block, `hash $remote_addr consistent`. Or go stateless, or share the sessions. Several workers on one port, as with `uvicorn --workers`, act the same way: run one, or go stateless.",
     lines: { HAProxy: ["balance source"] },
   },
   keepAliveRace: {

@@ -57,6 +57,8 @@ export class CheckContext {
   readonly patienceMs: number;
   /** Which request each failure belongs to. */
   readonly failedRequests = new WeakMap<Failure, FailedRequest>();
+  /** How long the slow tool took, the last time that it finished. */
+  slowCallMs: number | undefined;
   /** Set where clients cannot coexist: what the checks that need several say. */
   withoutCompany: Judgement | undefined;
   /** Set where the slow tool would stall every other probe, and was taken out of `tools`. */

@@ -80,6 +80,9 @@ export function couldNotProbe(context: FailureNames, failure: Failure): Judgemen
 export const wasTurnedAway = ({ kind }: Failure): boolean =>
   kind === "auth" || kind === "rate-limited" || kind === "session-lost";
 
+/** Room for a list of problems in one message. */
+export const LIST_CHARS = 600;
+
 const INVALID_PARAMS = -32602;
 
 /** The call reached the tool, which would not take these arguments. */

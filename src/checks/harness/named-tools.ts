@@ -3,6 +3,7 @@ import type { Tool } from "../../mcp/lists.ts";
 import { argumentsOf, callProblems, requiredOf, typesOf } from "../../mcp/tools.ts";
 import { beatMs } from "../probes/lifetimes.ts";
 import type { Harness } from "./harness.ts";
+import { LIST_CHARS } from "./judgement.ts";
 import type { NamedTools, ToolUse } from "./plan.ts";
 import type { ProtocolVariant } from "./variants.ts";
 
@@ -23,7 +24,9 @@ export function toolsToCall(
     ({ name, args }: ToolUse) => callProblems(name, args, tools, undefined).problems,
   );
   if (problems.length === 0) return named;
-  throw new StartError([...new Set(problems)].map((text) => secrets.excerpt(text, 600)).join("\n"));
+  throw new StartError(
+    [...new Set(problems)].map((text) => secrets.excerpt(text, LIST_CHARS)).join("\n"),
+  );
 }
 
 const builtInTools = (holdMs: number): NamedTools => ({

@@ -70,7 +70,13 @@ export async function runChecks(
     await Promise.all(running.values());
   } while (CHECK_IDS.some((id) => isWanted(id) && !running.has(id)));
 
-  for (const [id, judgement] of judged)
-    if (judgement.restsOn !== undefined) record(id, deferred(id, judgement, judged), true);
+  const open = [...judged].filter(([, { restsOn }]) => restsOn !== undefined).map(([id]) => id);
+  const defer = (isFinal: boolean) => {
+    for (const [id, judgement] of judged)
+      if (open.includes(id)) record(id, deferred(id, judgement, judged), isFinal);
+  };
+  defer(false);
   for (const [id, conclude] of late) record(id, await conclude(judged), true);
+  // A late conclusion may explain what none of the others did.
+  defer(true);
 }

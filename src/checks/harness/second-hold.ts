@@ -1,3 +1,4 @@
+import { type Cut, cutsAgree, isLost, type Lifetime } from "../judges/cuts.ts";
 import type { CheckContext } from "./context.ts";
 import { type Judgement, warn } from "./judgement.ts";
 
@@ -10,17 +11,28 @@ export interface Round {
   mayBeRestart: boolean;
 }
 
+/**
+ * Weighs a cut together with all that were lost before it, in this hold or the first, and adds its own to those.
+ * Until two of them agree, a restart or chance would explain them as well as a limit.
+ */
+export function weigh(cut: Cut, lifetimes: Lifetime[], lost: Lifetime[]) {
+  lost.push(...lifetimes.filter(isLost));
+  const agree = cutsAgree(lost, cut);
+  const isRepeated = cut.isRepeated || (agree && lost.length > 1);
+  return { cut: { ...cut, isRepeated }, mayBeRestart: !agree };
+}
+
 /** Holds once more where a restart would explain a failure: a limit strikes again, and a restart does not. */
 export async function unlessRestarted(
   context: CheckContext,
   hold: (round: 0 | 1) => Promise<Round>,
 ): Promise<Judgement> {
   const { judgement: first, mayBeRestart } = await hold(0);
-  if (first.status !== "fail" || !mayBeRestart) return first;
+  if (first.status === "pass" || first.status === "not-tested" || !mayBeRestart) return first;
   await comeBack(context);
   const { judgement: second } = await hold(1);
   if (second.status === "fail") return second;
-  const summary = `Something was lost as in a restart, so it was held again. ${second.summary}`;
+  const summary = `Something was lost as in a restart or by chance, so it was held again. ${second.summary}`;
   return second.status === "not-tested"
     ? { ...second, summary }
     : warn(

@@ -1,6 +1,6 @@
 import { median } from "../../core/numbers.ts";
 
-/** How one long stream or call fared. */
+/** How one long stream or call fared during the hold. */
 export interface Lifetime {
   startMs: number;
   /** At its cut, or when we stopped watching. */

@@ -17,8 +17,10 @@ import { callTool } from "./tool-call.ts";
 
 /** Long enough for the tool to have begun. */
 const GIVE_UP_AFTER_MS = 300;
-/** Long enough for the tool to report progress to a caller that has gone. */
-const AFTERMATH_MS = 1200;
+/** For the server to act on what has just happened. */
+const REACTION_MS = 500;
+/** Some servers break only when the tool ends and its result has nowhere to go. We wait for that, up to this long. */
+const MAX_CALL_MS = 3000;
 
 type GiveUp = (client: ProbeClient, stream: Recording | undefined) => void;
 
@@ -30,6 +32,8 @@ export function callerCancels(context: CheckContext, variant: ProtocolVariant) {
   return afterGivingUp(
     context,
     variant,
+    // On HTTP the next test waits for that, and this call ends during it.
+    !context.isHttp,
     // The official clients leave the call's stream open.
     ({ session }) => {
       const params = { requestId: session.lastRequestId, reason: "The user pressed Stop" };
@@ -55,6 +59,7 @@ export function callerLeaves(context: CheckContext, variant: ProtocolVariant) {
   return afterGivingUp(
     context,
     variant,
+    true,
     (_, stream) => stream?.exchange?.abort(),
     async () => {
       const broken = await failureToServe(context, variant);
@@ -73,6 +78,7 @@ export function callerLeaves(context: CheckContext, variant: ProtocolVariant) {
 async function afterGivingUp(
   context: CheckContext,
   variant: ProtocolVariant,
+  waitsForResult: boolean,
   giveUp: GiveUp,
   judge: (caller: ProbeClient) => Promise<Judgement>,
 ): Promise<Judgement | undefined> {
@@ -96,6 +102,7 @@ async function afterGivingUp(
       "Name a slower one.",
     );
   giveUp(caller, stream);
-  await harness.until(AFTERMATH_MS);
+  const restOfCallMs = Math.min(context.slowCallMs ?? MAX_CALL_MS, MAX_CALL_MS) - GIVE_UP_AFTER_MS;
+  await harness.until(REACTION_MS + (waitsForResult ? restOfCallMs : 0));
   return judge(caller);
 }

@@ -73,6 +73,8 @@ export async function callTool(
     valueAt(message, ["params", "progressToken"]) === call.progressToken
       ? noteProgress(message, atMs)
       : others?.(message, atMs);
+  if (use === context.tools.slow && !call.failure)
+    context.slowCallMs = call.endMs - call.releasedMs;
   if (call.failure !== undefined) {
     const name = `The call to "${use.name}"`;
     context.failedRequests.set(call.failure, { name, isToolCall: true, probe: client, recording });
