@@ -42,7 +42,6 @@ for (const [name, answer, status, summary] of [
 // biome-ignore format: a table
 for (const [name, change, status] of [
   ["escapes it", (said) => said.replace(/[^ -~]/g, (one) => `\\u${one.charCodeAt(0).toString(16)}`), "pass"],
-  ["reads it as Latin-1", (said) => Buffer.from(said).toString("latin1"), "fail"],
   ["decodes each 64 KB by itself", (said) => [0, 1].map((at) => Buffer.from(said).toString("utf8", at << 16, (at + 1) << 16)).join(""), "fail"],
 ]) {
   waiting(`framing: text that is not ASCII, on a server that ${name}`, async () => {

@@ -7,10 +7,10 @@ import { callTool } from "./tool-call.ts";
 const SAMPLE = "é語🙂";
 /** Past 64 KB, the most that a server reads at once, and under Express's limit of 100 KB. */
 const LONG_SAMPLE = "🙂".repeat(17_500);
-/** What decoding leaves of a character that it lost, or read as Latin-1. A tool that escapes or shortens its text leaves neither. */
-const GARBLED = /\ufffd|Ã©/;
+/** What decoding leaves of half a character. */
+const REPLACEMENT = "\ufffd";
 
-/** Whether text that is not ASCII comes back as it was sent. */
+/** Whether a character survives being split between two reads. */
 export async function foreignText(
   context: CheckContext,
   variant: ProtocolVariant,
@@ -25,9 +25,11 @@ export async function foreignText(
   for (const text of [SAMPLE, LONG_SAMPLE, `.${LONG_SAMPLE}`]) {
     const { call } = await callTool(context, client, saying(echo, text));
     if (call.failure !== undefined) return undefined;
-    if (!GARBLED.test(replyOf(call))) continue;
+    if (!replyOf(call).includes(REPLACEMENT)) continue;
+    // Where even a short text is garbled, that is for `interop` to report.
+    if (text === SAMPLE) return undefined;
     return fail(
-      `${text === SAMPLE ? "Text" : "A long text"} that is not ASCII comes back garbled.`,
+      "A long text that is not ASCII comes back garbled.",
       { fault: "garbled-text" },
       "Gather all the bytes of a message, and then decode them as UTF-8. One read can end in the middle of a character.",
     );
