@@ -6,8 +6,10 @@ import { type OutputSchema, outputSchemaOf } from "./output-schema.ts";
 import { loadResultJudge, type ResultJudge } from "./result-judge.ts";
 import { Shapes } from "./shapes.ts";
 
-/** Enough to meet a fault of one instance or one row of data, and over within a millisecond. */
+/** Enough to meet a fault of one instance or one row of data. */
 const FIRST_REPLIES = 32;
+/** Large replies count for more, or validating the first would hold up the calls beside them. */
+const CHARS_PER_REPLY = 16 * 1024;
 /** Validating in full can cost as much as ten calls do. */
 const SAMPLE_EVERY = 512;
 /** Wrong in every way, so that validating it builds each schema that a real reply will need. */
@@ -31,7 +33,8 @@ export class ReplyValidator {
   readonly #accepted = new Shapes();
   #judge: ResultJudge | undefined;
   #output: OutputSchema | undefined;
-  #sinceRefusal = 0;
+  #owed = FIRST_REPLIES;
+  #count = 0;
 
   /** `expectsFit` says that the user asked for the tool's `outputSchema` to be met. */
   constructor(version: string, method: string, tool: Tool | undefined, expectsFit = false) {
@@ -51,8 +54,8 @@ export class ReplyValidator {
   /** For a response that `judge` has passed. */
   refusal(response: JsonObject, text: string): Failure | undefined {
     if (text[0] === "[") return refused("it came in a batch");
-    const count = this.#sinceRefusal++;
-    const isDue = count < FIRST_REPLIES || count % SAMPLE_EVERY === 0;
+    const isDue = this.#owed > 0 || ++this.#count % SAMPLE_EVERY === 0;
+    if (this.#owed > 0) this.#owed -= Math.ceil(text.length / CHARS_PER_REPLY);
     const inFull = isDue || !this.#accepted.has(response);
     const problem = inFull ? this.#problemIn(response) : undefined;
     const misfit =
@@ -63,7 +66,7 @@ export class ReplyValidator {
       if (inFull) this.#accepted.add(response);
       return undefined;
     }
-    this.#sinceRefusal = 0;
+    this.#owed = FIRST_REPLIES;
     return problem === undefined ? refused(misfit, this.#misfitKind) : refused(problem);
   }
 

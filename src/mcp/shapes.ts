@@ -5,6 +5,8 @@ const MAX_DEPTH = 6;
 /** These bound the memory and the time spent on a server whose replies are never alike. */
 const MAX_ALTERNATIVES = 8;
 const MAX_FIELDS = 32;
+/** Matching a small item costs a tenth of parsing it, so a longer list is sampled. */
+const MAX_ITEMS = 32;
 /** The protocol gives these a few values, which decide what else must be there. */
 const TAGS = new Set(["type", "resultType", "role", "cacheScope"]);
 /** What lies inside these is the tool's business. */
@@ -55,7 +57,8 @@ function listOf(models: unknown[], depth: number): Fits {
   for (const model of models) items.add(model);
   return (value) => {
     if (!Array.isArray(value)) return false;
-    for (const item of value) if (!items.has(item)) return false;
+    const stride = Math.ceil(value.length / MAX_ITEMS);
+    for (let at = value.length - 1; at >= 0; at -= stride) if (!items.has(value[at])) return false;
     return true;
   };
 }
