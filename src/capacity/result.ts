@@ -7,7 +7,7 @@ import { runResult } from "../result/run-result.ts";
 import { type RunResult, SCHEMA_VERSION, type TargetInfo } from "../result/schema.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { bracketOf } from "./search.ts";
-import { queueFinding } from "./step.ts";
+import { metRateLimit, queueFinding } from "./step.ts";
 
 export interface Search {
   target: TargetInfo;
@@ -20,17 +20,29 @@ export interface Search {
   durationMs: number;
 }
 
-export const DRAIN_LIMIT_MS = 60_000;
+/** A target that has not recovered from a step by then is given up. It outlasts a limiter's minute. */
+export const DRAIN_LIMIT_MS = 90_000;
+/** Any two minutes hold one whole minute of a limiter's, wherever those begin. */
+export const SUSTAINED_MS = 120_000;
 
 export function capacityResult({ steps, floors, ending, ...head }: Search): CapacityResult {
-  const { held, broken } = bracketOf(steps);
   const complete = ending === "finished";
+  const { held, broken } = answerOf(steps, complete);
   const blamed = broken?.broke.some(({ status }) => status === "fail") ? "target" : "generator";
   const limitedBy = broken ? blamed : complete ? "max-rate" : null;
   const perSecond = held?.rate ?? 0;
   const rate = formatRate(perSecond);
 
-  const [status, summary] = ((): [Finding["status"], string] => {
+  const isRateLimited = broken !== undefined && metRateLimit(broken);
+  const heldMs = held ? held.run.plan.load.warmupMs + held.run.durationMs : 0;
+  const confirmed = complete && held?.isSustained === true;
+  const unsure =
+    held?.run.verdict !== "pass"
+      ? " That is unsure: the last run left a threshold untested."
+      : heldMs < SUSTAINED_MS &&
+        ` That is unsure: ${formatMs(heldMs)} does not outlast a rate limiter's minute.`;
+
+  const [found, answer] = ((): [Finding["status"], string] => {
     if (!complete)
       return ["not-tested", `The search did not finish; ${held ? rate : "no rate"} had held.`];
     if (limitedBy === "generator")
@@ -38,15 +50,20 @@ export function capacityResult({ steps, floors, ending, ...head }: Search): Capa
         ? ["warn", `At least ${rate}: the generator was the limit, and not the target.`]
         : ["not-tested", "No rate was shown to hold: the generator was the limit."];
     if (limitedBy === "max-rate") return ["pass", `At least ${rate}, which is --max-rate.`];
+    if (held && isRateLimited)
+      return ["pass", `A rate limiter holds it to ${rate}. The server behind it may take more.`];
     return held
       ? ["pass", `It holds ${rate}, and breaks at ${formatRate(broken?.rate ?? 0)}.`]
       : ["fail", "No rate met the thresholds."];
   })();
+  const isUnsure = unsure && confirmed;
+  const status = found === "pass" && isUnsure ? "warn" : found;
+  const summary = answer + (isUnsure ? unsure : "");
   const cause = broken && `What broke first, at ${formatRate(broken.rate)}: ${whatBroke(broken)}`;
   const findings: Finding[] = [
     {
       ...{ id: "capacity", status, summary: [summary, cause].filter(Boolean).join(" ") },
-      evidence: { perSecond, limitedBy, brokeAt: broken?.rate ?? null },
+      evidence: { perSecond, limitedBy, brokeAt: broken?.rate ?? null, isRateLimited },
       fix: broken?.broke[0]?.fix,
     },
     ...(ending === "stuck" ? [stuck(steps)] : []),
@@ -62,12 +79,22 @@ export function capacityResult({ steps, floors, ending, ...head }: Search): Capa
     findings,
     notes: held
       ? [
-          `Each step lasted ${formatMs(held.run.durationMs)}. Leaks and slow decay show only in a longer run at this rate.`,
+          `${rate} held for ${formatMs(heldMs)}. Leaks and slow decay show only in a soak at this rate.`,
         ]
       : [],
     toolVersion: VERSION,
     ...head,
-    capacity: { perSecond, limitedBy, confirmed: complete && held !== undefined, steps },
+    capacity: { perSecond, limitedBy, confirmed, steps },
+  };
+}
+
+/** A finished search answers only with a rate that held for a sustained run. */
+export function answerOf(steps: CapacityStep[], complete: boolean) {
+  const { held, broken } = bracketOf(steps);
+  return {
+    held:
+      held?.isSustained || !complete || !steps.some((one) => one.isSustained) ? held : undefined,
+    broken,
   };
 }
 

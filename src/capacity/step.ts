@@ -1,50 +1,69 @@
 import type { Finding } from "../core/finding.ts";
-import { sum } from "../core/numbers.ts";
-import { counted, formatMs } from "../core/units.ts";
-import { summariseSketch } from "../metrics/sketch.ts";
-import type { Threshold } from "../metrics/threshold.ts";
-import { TICK_MS, type Window } from "../metrics/timeline.ts";
+import { formatMs } from "../core/units.ts";
+import { chanceOfMiss, type Doubt } from "../metrics/judge-threshold.ts";
+import { KEEPING_UP_SHARE, queueGrowth } from "../metrics/queue.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { CapacityStep } from "../result/study-schemas.ts";
+import type { Trial } from "./search.ts";
 
-const QUEUE = "queue";
-/** A target that falls behind by less than this share of a step, or this long, counts as keeping up. */
-const BEHIND_SHARE = 0.01;
-const BEHIND_MS = 40;
-/** Fewer calls than this make nothing plain. */
-const PLAIN_CALLS = 10;
+export const QUEUE = "queue";
+/** Latency that rises by less than this is the machine's mood, and no queue. */
+const LEAST_RISE_MS = 30;
+/** A search takes many steps, so a miss counts only if luck would give it less often than this. */
+const DOUBT = 0.01;
+/** A step that was close is taken again for this many times as long. */
+const LONGER = 3;
 
-/**
- * Calls that began in the interval, less those that ended in it. The warm-up has already filled
- * the pipeline, so on a target that keeps up this is zero but for noise.
- */
-export function queueFinding(run: RunResult): Finding {
-  const { snapshot, calls, latencyMs, durationMs, generator, plan } = run;
-  const growth = sum(snapshot.steps.map(({ ok, okInside }) => ok - okInside)) + snapshot.unfinished;
-  // The number in flight varies as a Poisson count does, over the part of the time that is random.
-  const { mean = 0, min = 0 } = latencyMs ?? {};
-  const randomMs = plan.load.arrivals === "poisson" ? 2 * mean : mean - min;
-  const noise = 1 + 2 * Math.sqrt((calls.total * randomMs) / Math.max(1, durationMs));
-  const slack = calls.total * Math.max(BEHIND_SHARE, BEHIND_MS / Math.max(1, durationMs));
-  const isGrowing = growth > Math.max(noise, slack);
+/** Whether the calls of any step waited ever longer. */
+export function queueFinding({ snapshot, generator }: RunResult): Finding {
+  const [worst] = snapshot.steps
+    .flatMap(({ cohorts }) => (cohorts && queueGrowth(cohorts)) ?? [])
+    .filter(
+      ({ riseMs, apartMs }) => riseMs.low > Math.max(LEAST_RISE_MS, KEEPING_UP_SHARE * apartMs),
+    )
+    .sort((a, b) => b.riseMs.value - a.riseMs.value);
+  if (worst === undefined)
+    return { id: QUEUE, status: "pass", summary: "The queue was not growing.", evidence: {} };
+  const { riseMs, apartMs } = worst;
   return {
     id: QUEUE,
-    status: isGrowing ? (generator.saturated ? "not-tested" : "fail") : "pass",
-    summary: isGrowing
-      ? `The queue grew by ${counted(growth, "call")} in ${formatMs(durationMs)}.`
-      : "The queue was not growing.",
-    evidence: { growth },
+    status: generator.saturated ? "not-tested" : "fail",
+    summary: `The queue grew: calls waited ${formatMs(riseMs.value)} longer after ${formatMs(apartMs)}.`,
+    evidence: { riseMs: riseMs.value, apartMs },
   };
 }
 
-/** `doomedBy` is the id of what ended the step early. */
-export function judgeStep(rate: number, run: RunResult, doomedBy?: string): CapacityStep {
-  const stoppedEarly = doomedBy !== undefined && !run.complete;
+const mayBeLuck = (finding: Finding): boolean =>
+  finding.status === "fail" && chanceOfMiss(finding) > DOUBT;
+
+/** How long a run would settle what this one left to luck. 0 if it left nothing. */
+export const neededMs = ({ findings, durationMs }: RunResult): number =>
+  Math.max(
+    0,
+    ...findings.map((one) =>
+      mayBeLuck(one) ? LONGER * durationMs : Number(one.evidence.neededMs ?? 0),
+    ),
+  );
+
+/**
+ * A short step breaks only on what luck cannot explain, since a sustained run will have the last
+ * word. `stoppedBy` is the id of what ended it early.
+ */
+export function judgeStep(
+  { rate, isSustained }: Omit<Trial, "held">,
+  run: RunResult,
+  stoppedBy?: string,
+): CapacityStep {
+  const stoppedEarly = stoppedBy !== undefined && !run.complete;
   const findings = [...run.findings, queueFinding(run)];
-  const failed = findings.filter(({ status }) => status === "fail");
-  // A rare step may have no call at a low rate, which is no reason to go lower still.
+  const failed = findings.filter(
+    (one) => one.status === "fail" && (isSustained || !mayBeLuck(one)),
+  );
+  // Too few calls, as a rare step has at a low rate, are no reason to go lower still.
   const doubted = findings.filter(
-    ({ status, evidence }) => status === "not-tested" && evidence.observed !== null,
+    ({ id, status, evidence }) =>
+      status === "not-tested" &&
+      (id === "generator" || id === QUEUE || evidence.doubt === ("generator" satisfies Doubt)),
   );
   const stopped = (id: string): Finding => ({
     id,
@@ -52,45 +71,19 @@ export function judgeStep(rate: number, run: RunResult, doomedBy?: string): Capa
     summary: `The step was stopped after ${formatMs(run.durationMs)}, when it could no longer hold.`,
     evidence: {},
   });
-  const missed = failed.length > 0 ? failed : stoppedEarly ? [stopped(doomedBy)] : doubted;
+  const missed = failed.length > 0 ? failed : stoppedEarly ? [stopped(stoppedBy)] : doubted;
   // Where our own limit is all that was shown, name it, and not the thresholds that it put in doubt.
   const ours = findings.find(({ id }) => id === "generator");
   const broke: Finding[] =
     ours && failed.length === 0 && missed.length > 0 ? [{ ...ours, status: "not-tested" }] : missed;
-  return { rate, held: broke.length === 0, stoppedEarly, broke, run };
+  return { rate, held: broke.length === 0, stoppedEarly, isSustained, broke, run };
 }
 
-export const brokeOnQueueAlone = ({ broke }: CapacityStep): boolean =>
-  broke.length === 1 && broke[0]?.id === QUEUE;
+/** Whether it broke with most of its failures being 429. */
+export const metRateLimit = (step: CapacityStep): boolean =>
+  wasRefused(step) && 2 * (step.run.failures["rate-limited"]?.count ?? 0) > step.run.calls.failed;
 
-/**
- * Watches a step's seconds, and names what it has plainly missed, so that the target is spared the
- * rest. `isWarm` says that the warm-up is known to outlast a call; until then calls pile up anyway.
- */
-export function doomWatch(thresholds: Threshold[], durationMs: number, isWarm: boolean) {
-  const ceilings = thresholds.filter(({ scope, operator }) => !scope && operator.startsWith("<"));
-  const ticks: { calls: number; failed: number; p50: number; inFlight: number }[] = [];
-
-  return (startMs: number, { ok, failed, latency }: Window, inFlight: number) => {
-    ticks.push({ calls: ok + failed, failed, p50: summariseSketch(latency)?.p50 ?? 0, inFlight });
-    const begun = sum(ticks.map(({ calls }) => calls)) + inFlight;
-    const wholeStep = (begun * durationMs) / (startMs + TICK_MS);
-    const exceeds = (count: number, allowed: number) => count >= PLAIN_CALLS && count > 2 * allowed;
-    const missed = ceilings.find(({ metric, value }) => {
-      if (metric.kind === "errors" && !metric.of)
-        return exceeds(
-          sum(ticks.map((tick) => tick.failed)),
-          value * (metric.isShare ? wholeStep : 1),
-        );
-      if (metric.kind !== "time" || metric.figure !== "latencyMs" || metric.percent === "mean")
-        return false;
-      const slow = sum(ticks.filter(({ p50 }) => p50 > 1.1 * value).map(({ calls }) => calls / 2));
-      return exceeds(slow, wholeStep * (1 - metric.percent / 100));
-    });
-    const isPilingUp = (back: number) => {
-      const [now, before] = [ticks.at(-back), ticks.at(-back - 1)];
-      return now && before && exceeds(now.inFlight - before.inFlight, now.calls / 10);
-    };
-    return missed?.id ?? (isWarm && isPilingUp(1) && isPilingUp(2) ? QUEUE : undefined);
-  };
-}
+/** Whether it broke by turning calls away, and not by keeping them waiting. */
+export const wasRefused = ({ broke, run: { calls, failures } }: CapacityStep): boolean =>
+  broke.some(({ status, evidence }) => status === "fail" && evidence.missed === calls.failed) &&
+  2 * (failures.timeout?.count ?? 0) < calls.failed;

@@ -26,6 +26,10 @@ export function addCompare(
     .argument("[sides...]", "URLs, scenario files or saved runs; each is set against the first")
     .optionsGroup("Comparing:")
     .option("--rounds <n>", "turns for each live side, each as long as -d (default: 6)")
+    .option(
+      "--max-regression <percent>",
+      "fail a side that is shown to be worse than the first by more",
+    )
     .option("--check", "also run `check` on each live side")
     .option("--only <ids>", "with --check: which checks")
     .option("--hold <duration>", "with --check: how long the idle checks wait (default: 70s)")
@@ -47,7 +51,10 @@ export function addCompare(
   });
   command.options.find(({ long }) => long === "--protocol")?.argParser(repeated);
   command.action(async (targets: string[], flags: Flags) => {
-    const options = { rounds: flags.rounds as string | undefined, check: checkFrom(flags) };
+    const options = {
+      ...(given(flags, ["rounds", "maxRegression"]) as Record<string, string>),
+      check: checkFrom(flags),
+    };
     const sides = await sidesFrom(targets, stdioCommand, flags);
     const { comparePlans } = await import("../commands/compare.ts");
     const { present } = await import("./present.ts");

@@ -79,6 +79,8 @@ export const withLoadFlags = (command: Command): Command =>
     .option("--new-connections", "open a connection for each request")
     .option("--cancel <share>", "such as 5%: calls to cancel")
     .option("--cancel-after <duration>", "how long those run first (default: 10ms)")
+    .optionsGroup("Scale:")
+    .option("--workers <n>", "threads, or auto (default: 1)")
     .optionsGroup("Judging:")
     .option(
       "--assert <threshold>",

@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import { StartError } from "../core/start-error.ts";
 import type { Invocation } from "../result/command-line.ts";
+import type { Terminal } from "./terminal.ts";
 
 /** On this machine there is no doubt about the scheme. Elsewhere, a guess could send a token in the clear. */
 export const withLocalScheme = (word: string): string =>
@@ -52,6 +53,26 @@ export function refuseOAuthWithoutScenario({ options, operands }: Invocation): v
     throw new StartError(
       `${stray.flag} is for OAuth, which needs a scenario file with target.auth.clientId.`,
     );
+}
+
+/** These say what is tested, so the last must not quietly win. */
+const SUBJECT_FLAG = /^--((\w+-)?(tool|args)|url|baseline)$/;
+
+/** Commander keeps only the last value of a flag that is not repeatable. */
+export function watchRepeats(command: Command, terminal: Terminal): void {
+  for (const option of command.options.filter(({ required, parseArg }) => required && !parseArg)) {
+    const { long = "" } = option;
+    const values = new Set<string>();
+    command.on(`option:${option.name()}`, (value: string) => {
+      if (values.has(value) || values.add(value).size < 2) return;
+      if (!SUBJECT_FLAG.test(long))
+        return terminal.tell(`${long} was given twice, and the last one counts.`);
+      const advice = /^--(tool|args)$/.test(long)
+        ? "To call several tools, write a scenario: `mcp-soak init` drafts one, and docs/scenarios.md explains it."
+        : "Keep one.";
+      throw new StartError(`${long} was given twice, and takes one value. ${advice}`);
+    });
+  }
 }
 
 export function refuseNoTarget(

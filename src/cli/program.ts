@@ -13,6 +13,7 @@ import {
   refuseLateFlags,
   refuseNoTarget,
   refuseOAuthWithoutScenario,
+  watchRepeats,
   withLocalScheme,
 } from "./mistakes.ts";
 import { addReport } from "./report.ts";
@@ -69,6 +70,7 @@ export async function perform(argv: string[], terminal: Terminal): Promise<void>
     add(program, terminal, stdioCommand);
   addDemo(program, terminal, (words) => perform(words, terminal));
   addServe(program, terminal);
+  for (const command of program.commands) watchRepeats(command, terminal);
   await program.parseAsync(own, { from: "user" });
 }
 

@@ -43,7 +43,6 @@ export function withRunFlags(command: Command): Command {
     .option("--baseline <file>", "a saved run of the same plan, to judge this one against")
     .option("--max-regression <percent>", "how much worse than the baseline passes (default: 10%)")
     .optionsGroup("Scale:")
-    .option("--workers <n>", "threads, or auto (default: 1)")
     .option("--shard <i/n>", "run one part of the plan, counted from 1")
     .option("--start-at <time>", "begin the load then, such as 2030-01-31T12:00:00Z");
   return withOutputFlags(withTargetFlags(command))
@@ -106,10 +105,9 @@ async function baselineFrom(flags: Flags): Promise<(run: RunResult) => RunResult
   }
   const { readRun } = await import("../result/reading.ts");
   const { againstBaseline } = await import("../compare/baseline.ts");
-  const percent = flags.maxRegression as string | undefined;
-  if (percent !== undefined && !/^\d+(\.\d+)?%$/.test(percent))
-    throw new StartError(`--max-regression: "${percent}" must be a percentage, such as 10%`);
-  const allowed = percent === undefined ? undefined : Number.parseFloat(percent) / 100;
+  const { allowance } = await import("../compare/gate.ts");
+  const { check } = await import("../scenario/problems.ts");
+  const allowed = check(allowance.optional(), flags.maxRegression, () => "--max-regression");
   const baseline = await readRun(flags.baseline as string);
   return (run) => againstBaseline(run, baseline, allowed);
 }

@@ -1,17 +1,15 @@
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/harness/plan.ts";
 import { sampleOf, sideName } from "../compare/figures.ts";
+import { allowance } from "../compare/gate.ts";
 import { compareResult } from "../compare/result.ts";
+import { onOneRevision, type Surveyed } from "../compare/revisions.ts";
 import { turnsOf } from "../compare/turns.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
-import { engine } from "../load/engine.ts";
-import { WHOLE } from "../load/schedule.ts";
+import { measure, resultOf } from "../load/measure.ts";
 import { survey } from "../load/survey.ts";
 import { mergeSnapshots } from "../metrics/merge.ts";
-import type { Snapshot } from "../metrics/snapshot.ts";
-import { maskPlan } from "../result/masking.ts";
 import { isSavedResult, readRun } from "../result/reading.ts";
-import { runResult } from "../result/run-result.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { CompareResult } from "../result/study-schemas.ts";
 import { namedIn } from "../scenario/placeholders.ts";
@@ -23,16 +21,21 @@ import { checkPlan } from "./check.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
 import { requireWhole } from "./shards.ts";
-import { Ticker } from "./ticker.ts";
 
 /** Two or three sides each go first equally often. */
 const DEFAULT_ROUNDS = 6;
+/** As many as a chart has colours for. */
 const MAX_SIDES = 8;
 
-const optionsSchema = keys({ rounds: wholeNumber(1, 1000).optional() });
+const optionsSchema = keys({
+  rounds: wholeNumber(1, 1000).optional(),
+  maxRegression: allowance.optional(),
+});
 
 export interface CompareOptions extends Controls {
   rounds?: number | string | undefined;
+  /** Fails a later side that is shown to be worse than the first by more: "10%", or 0.1. */
+  maxRegression?: number | string | undefined;
   /** Also runs `check` on each live side, with these options. */
   check?: Omit<CheckOptions, "target"> | undefined;
 }
@@ -71,29 +74,43 @@ export async function comparePlans(
   }
   const plans = given.filter((side): side is Plan => !isSaved(side));
   const [shared] = plans;
-  const { rounds = plans.length > 1 ? DEFAULT_ROUNDS : 1 } = check(optionsSchema, options, locate);
+  const { rounds = plans.length > 1 ? DEFAULT_ROUNDS : 1, maxRegression } = check(
+    optionsSchema,
+    options,
+    locate,
+  );
+  if (maxRegression !== undefined && (plans.length < given.length || rounds < 2))
+    throw new StartError(
+      "--max-regression needs live sides and two rounds or more. To gate on a saved run, use `mcp-soak run --baseline`.",
+    );
   if (shared === undefined && (checkOptions || options.rounds !== undefined))
     throw new StartError("Rounds and checks need a live target, and these are all saved results.");
   for (const plan of plans) requireWhole(plan, "compare");
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
 
+  // A token must outlast every side's turns.
+  const look = (plan: Plan) =>
+    survey(plan, { signal, usedForMs: rounds * plans.length * lengthMs(plan.load) });
   const sides: (LiveSide | RunResult)[] = [];
   for (const [index, side] of given.entries()) {
     if (isSaved(side)) sides.push(side);
     else {
       const plan = onTargetOf(side, shared ?? side, sideName(index));
       const checking = checkOptions && checkPlanFor(plan, checkOptions, locate);
-      sides.push(await meet(sideName(index), plan, rounds * plans.length, checking, signal));
+      inFlightLimit(plan);
+      sides.push({ name: sideName(index), plan, found: await look(plan), checking, rounds: [] });
     }
   }
 
   const live = sides.filter((side): side is LiveSide => !isSaved(side));
+  for (const [index, one] of (await onOneRevision(live, look)).entries())
+    Object.assign(live[index] as LiveSide, one);
   for (const { round, side } of turnsOf(live, rounds)) {
     // After an interruption, a side that has not run still needs its empty result.
     if (signal?.aborted && round > 0) break;
     onProgress?.({ kind: "working", text: `Round ${round + 1} of ${rounds}: ${side.name}` });
-    await side.measure(round);
+    side.rounds.push(await measure(planOfRound(side.plan, round), { survey: side.found, signal }));
   }
   const finishedRounds = !signal?.aborted;
 
@@ -102,14 +119,19 @@ export async function comparePlans(
     const plan = isSaved(side) || signal?.aborted ? undefined : side.checking;
     checks.push(plan ? await checkPlan(plan, { signal, onProgress }) : null);
   }
-  return compareResult({
-    sides: sides.map((side) => (isSaved(side) ? side : side.joined(finishedRounds))),
-    rounds: sides.map((side) => (isSaved(side) ? [] : side.samples())),
-    checks,
-    complete: !signal?.aborted,
-    startedAt,
-    durationMs: Math.round(performance.now() - startMs),
-  });
+  return compareResult(
+    {
+      sides: sides.map((side) => (isSaved(side) ? side : joinedRounds(side, finishedRounds))),
+      rounds: sides.map((side) =>
+        isSaved(side) ? [] : side.rounds.filter(({ complete }) => complete).map(sampleOf),
+      ),
+      checks,
+      complete: !signal?.aborted,
+      startedAt,
+      durationMs: Math.round(performance.now() - startMs),
+    },
+    maxRegression,
+  );
 }
 
 /** The shared workload on a side's targets. Rows that belong to its clients stay with their credentials. */
@@ -137,38 +159,21 @@ function onTargetOf(side: Plan, shared: Plan, name: string): Plan {
   return { ...shared, target: side.target, flows, data };
 }
 
-type LiveSide = Awaited<ReturnType<typeof meet>>;
+interface LiveSide extends Surveyed {
+  name: string;
+  checking: CheckPlan | undefined;
+  rounds: RunResult[];
+}
 
-async function meet(
-  name: string,
-  plan: Plan,
-  turns: number,
-  checking?: CheckPlan,
-  signal?: AbortSignal,
-) {
-  inFlightLimit(plan);
-  // A token must outlast every side's turns.
-  const found = await survey(plan, { signal, usedForMs: turns * lengthMs(plan.load) });
-  const snapshots: Snapshot[] = [];
-  let windowTallies: Snapshot["windowTallies"];
-  const ticker = new Ticker(plan, undefined);
-  const resultOf = (snapshot: Snapshot) =>
-    runResult(snapshot, maskPlan(plan), found.info, found.warnings);
-  return {
-    name,
-    checking,
-    async measure(round: number): Promise<void> {
-      // All sides share a round's seed. Rounds differ, or they would repeat one draw.
-      const load = { ...plan.load, seed: (plan.load.seed + round) % 2 ** 32 };
-      const options = { survey: found, signal, onTick: ticker.onTick };
-      snapshots.push(await engine({ ...plan, load }, WHOLE, options));
-      windowTallies = ticker.tallies(true);
-    },
-    samples: () =>
-      snapshots.filter(({ complete }) => complete).map((one) => sampleOf(resultOf(one))),
-    joined: (complete: boolean) =>
-      resultOf({ ...mergeSnapshots(snapshots, "in turn"), windowTallies, complete }),
-  };
+/** All sides share a round's seed. Rounds differ, or they would repeat one draw. */
+const planOfRound = (plan: Plan, round: number): Plan => ({
+  ...plan,
+  load: { ...plan.load, seed: (plan.load.seed + round) % 2 ** 32 },
+});
+
+function joinedRounds({ plan, found, rounds }: LiveSide, complete: boolean): RunResult {
+  const snapshots = rounds.map(({ snapshot }) => snapshot);
+  return resultOf({ ...mergeSnapshots(snapshots, "in turn"), complete }, plan, found);
 }
 
 function checkPlanFor({ target, load }: Plan, options: object, locate: Locate): CheckPlan {

@@ -1,5 +1,7 @@
 import type { Finding } from "../core/finding.ts";
 import { eitherSignal } from "../core/waiting.ts";
+import { summariseSketch } from "../metrics/sketch.ts";
+import { TICK_MS, type Window } from "../metrics/timeline.ts";
 import type { TargetInfo } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 
@@ -25,6 +27,18 @@ export interface Tick {
   /** In the last second. */
   perSecond: number;
   latencyMs: { p50: number; p99: number; max: number } | null;
+}
+
+/** Turns each second of a run into a `Tick`. */
+export function tickReporter(onProgress: Controls["onProgress"]) {
+  const totals = { ok: 0, failed: 0 };
+  return (startMs: number, { ok, failed, latency }: Window, inFlight: number): void => {
+    totals.ok += ok;
+    totals.failed += failed;
+    const elapsedMs = startMs + TICK_MS;
+    const latencyMs = summariseSketch(latency);
+    onProgress?.({ kind: "tick", elapsedMs, ...totals, inFlight, perSecond: ok, latencyMs });
+  };
 }
 
 export interface Controls {

@@ -1,26 +1,25 @@
 import type { Finding } from "../core/finding.ts";
 import { formatMs } from "../core/units.ts";
-import { eitherSignal, pause } from "../core/waiting.ts";
+import { pause } from "../core/waiting.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
-import { engine } from "../load/engine.ts";
-import { shareOf, WHOLE } from "../load/schedule.ts";
+import { measure, resultOf } from "../load/measure.ts";
 import { survey } from "../load/survey.ts";
-import { inThreads, type ThreadOptions } from "../load/threads.ts";
 import type { Trace } from "../mcp/trace.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
-import { addressOf, maskPlan } from "../result/masking.ts";
-import { runResult } from "../result/run-result.ts";
+import { addressOf } from "../result/masking.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { withSoakFindings } from "../soak/findings.ts";
+import type { Source } from "../soak/sources/readings.ts";
 import { ResourceWatch } from "../soak/sources/resource-watch.ts";
 import { planOf } from "./plan.ts";
-import { type Controls, guarded } from "./progress.ts";
-import { Ticker } from "./ticker.ts";
+import { type Controls, guarded, tickReporter } from "./progress.ts";
 import { openTrace } from "./trace-file.ts";
 
+/** After this long without a word, a user wonders whether it has hung. */
 const SLOW_START_MS = 2000;
+/** The most of a soak that a crash can cost. */
 const CHECKPOINT_MS = 5000;
 
 export interface RunControls extends Controls {
@@ -50,7 +49,12 @@ export async function soak(
 
 type Peek = () => Promise<Snapshot | undefined>;
 
-export async function runPlan(plan: Plan, controls: RunControls): Promise<RunResult> {
+/** For a simulated server, which lives on this thread and is read from memory. */
+export interface Rig {
+  sources: Source[];
+}
+
+export async function runPlan(plan: Plan, controls: RunControls, rig?: Rig): Promise<RunResult> {
   inFlightLimit(plan);
   const live: { peek?: Peek } = {};
   const { prometheus, trace: traceFile } = controls;
@@ -63,7 +67,7 @@ export async function runPlan(plan: Plan, controls: RunControls): Promise<RunRes
   let tracing: Awaited<ReturnType<typeof openTrace>> | undefined;
   try {
     tracing = traceFile === undefined ? undefined : await openTrace(traceFile);
-    const result = await measure(plan, controls, tracing?.trace, live);
+    const result = await follow(plan, controls, tracing?.trace, live, rig);
     return { ...result, findings: [...result.findings, ...((await tracing?.close()) ?? [])] };
   } finally {
     closeMetrics?.();
@@ -71,14 +75,15 @@ export async function runPlan(plan: Plan, controls: RunControls): Promise<RunRes
   }
 }
 
-async function measure(
+async function follow(
   plan: Plan,
   { signal, onProgress, onCheckpoint }: RunControls,
   trace: Trace | undefined,
   live: { peek?: Peek },
+  rig: Rig | undefined,
 ) {
   const { load, watch } = plan;
-  const resources = watch && new ResourceWatch(plan, watch);
+  const resources = watch && new ResourceWatch(plan, watch, rig?.sources);
   const slowStart = setTimeout(
     () => onProgress?.({ kind: "contacting", address: addressOf(plan.target) }),
     SLOW_START_MS,
@@ -88,29 +93,24 @@ async function measure(
   for (const warning of found.warnings) warn(warning);
   onProgress?.({ kind: "opening", target: found.info, load });
 
-  const ticker = new Ticker(plan, onProgress);
-  const resultOf = (snapshot: Snapshot, isOver: boolean) => {
-    const whole = {
-      ...snapshot,
-      windowTallies: ticker.tallies(isOver),
-      resources: resources?.snapshot(),
-    };
-    return withSoakFindings(runResult(whole, maskPlan(plan), found.info, found.warnings));
-  };
+  const soakResult = (snapshot: Snapshot) =>
+    withSoakFindings(resultOf({ ...snapshot, resources: resources?.snapshot() }, plan, found));
   const over = new AbortController();
   const keepCheckpoints = async () => {
     while (await pause(CHECKPOINT_MS, over.signal)) {
       const snapshot = await live.peek?.();
       if (snapshot && !over.signal.aborted)
-        await onCheckpoint?.(resultOf({ ...snapshot, complete: false }, false));
+        await onCheckpoint?.(soakResult({ ...snapshot, complete: false }));
     }
   };
   const checkpoints = watch && onCheckpoint && keepCheckpoints().catch(() => {});
 
   try {
-    const snapshot = await drive(plan, {
+    const run = await measure(plan, {
       survey: found,
-      signal: eitherSignal(ticker.signal, signal),
+      signal,
+      // Writing a soak's checkpoints must delay no call.
+      ownThread: watch && !rig,
       trace,
       whenToStart: () => (load.startAt === undefined ? 0 : Date.parse(load.startAt) - Date.now()),
       onStart(peek) {
@@ -125,32 +125,23 @@ async function measure(
         );
         onProgress?.({ kind: "started", load });
       },
-      onTick: ticker.onTick,
+      onTick: tickReporter(onProgress),
       onEnd: () => resources?.endOfLoad(),
     });
+    if (resources === undefined) return run;
+    const { snapshot } = run;
     live.peek = async () => snapshot;
-    const coolDownMs = snapshot.complete ? (resources?.coolDownMs(snapshot.durationMs) ?? 0) : 0;
-    if (coolDownMs > 0) {
+    if (!snapshot.complete) return soakResult(snapshot);
+    const coolDownMs = resources.coolDownMs(snapshot.durationMs);
+    if (coolDownMs > 0)
       onProgress?.({ kind: "working", text: `Cooling down for ${formatMs(coolDownMs)}` });
-      // What the cool-down would have shown is part of the verdict.
-      if (!(await pause(coolDownMs, signal)))
-        return resultOf({ ...snapshot, complete: false }, true);
-    }
-    return resultOf(snapshot, true);
+    // What the cool-down would have shown is part of the verdict.
+    const complete = await pause(coolDownMs, signal);
+    if (complete) await resources.readLast();
+    return soakResult({ ...snapshot, complete });
   } finally {
     over.abort();
     resources?.stop();
     await checkpoints;
   }
-}
-
-/** A soak always gets a thread, so that writing its checkpoints delays no call. */
-function drive(plan: Plan, options: ThreadOptions): Promise<Snapshot> {
-  const { shard = WHOLE, workers = 1, clients } = plan.load;
-  const threads = Math.min(workers, shareOf(clients, shard));
-  if (threads > 1 || plan.watch) return inThreads(plan, shard, threads, options);
-  return engine(plan, shard, {
-    ...options,
-    onStart: (peek) => options.onStart?.(async () => peek()),
-  });
 }

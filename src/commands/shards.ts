@@ -4,8 +4,10 @@ import { range } from "../core/numbers.ts";
 import { StartError } from "../core/start-error.ts";
 import { counted, formatMs } from "../core/units.ts";
 import { mergeSnapshots } from "../metrics/merge.ts";
+import { parseThresholds } from "../metrics/threshold.ts";
 import { runResult } from "../result/run-result.ts";
 import type { RunResult, SavedPlan } from "../result/schema.ts";
+import { upgraded, upgradedPlan } from "../result/upgrade.ts";
 import type { Plan } from "../scenario/plan.ts";
 import { withSoakFindings } from "../soak/findings.ts";
 
@@ -47,21 +49,26 @@ export function mergeShards(parts: RunResult[]): RunResult {
   }
 
   const coverage = coverageOf(parts, numbers, count);
-  const snapshot = mergeSnapshots(parts.map((part) => part.snapshot));
+  const snapshot = mergeSnapshots(parts.map((part) => upgraded(part.snapshot)));
   const isWhole = snapshot.complete && parts.length === count;
   const warnings = first.findings.filter(({ id }) => id === "arguments" || id === "credentials");
   const merged = withSoakFindings(
-    runResult({ ...snapshot, complete: isWhole }, wholePlan(first.plan), first.target, [
-      coverage,
-      ...warnings,
-    ]),
+    runResult(
+      { ...snapshot, complete: isWhole },
+      upgradedPlan(wholePlan(first.plan)),
+      first.target,
+      [coverage, ...warnings],
+    ),
   );
   if (coverage.status === "pass") return merged;
 
   // Less load than was planned cannot show that the target falls short of a rate.
+  const floors = parseThresholds(first.plan.thresholds).filter(
+    ({ metric }) => metric.kind === "throughput",
+  );
   const findings = merged.findings.map(
     (one): Finding =>
-      one.status === "fail" && one.id.startsWith("throughput")
+      one.status === "fail" && floors.some(({ id }) => id === one.id)
         ? { ...one, status: "not-tested" }
         : one,
   );

@@ -2,11 +2,14 @@ import { type Finding, verdictOf } from "../core/finding.ts";
 import { formatMs, formatRate, formatShare } from "../core/units.ts";
 import { GeneratorHealth } from "../metrics/generator.ts";
 import { Histogram } from "../metrics/histogram.ts";
-import { judgeThreshold, type Measured } from "../metrics/judge-threshold.ts";
+import { judgeThreshold } from "../metrics/judge-threshold.ts";
 import { mergeSteps } from "../metrics/merge.ts";
+import type { Measured } from "../metrics/observation.ts";
 import type { CallFigure, StepSnapshot } from "../metrics/snapshot.ts";
 import type { Metric } from "../metrics/threshold.ts";
-import type { RunResult } from "../result/schema.ts";
+import type { CallFigures, RunResult } from "../result/schema.ts";
+import { wasAskedFor } from "../soak/judges/untested.ts";
+import { distributionFinding } from "./distribution.ts";
 import { planGaps } from "./plan-gaps.ts";
 
 /** How far sampling error is taken to reach. */
@@ -42,16 +45,13 @@ export function againstBaseline(
     timeoutMs: plan.load.timeoutMs,
   };
   const fitness = fitnessOf(run, baseline);
-  const gates =
-    fitness.status === "not-tested"
-      ? []
-      : [timeGates, throughputGate, errorGate].flatMap((make) =>
-          make(run, baseline, maxRegression),
-        );
-  const added = [fitness, ...gates.map((gate) => judge(gate, measured))];
-  const findings = [...run.findings, ...added];
-  // A soak passes with findings that nobody asked for left untested.
-  const wasAskedFor = (one: Finding) => run.verdict !== "pass" || added.includes(one);
+  const judged = () => [
+    ...[timeGates, throughputGate, errorGates]
+      .flatMap((make) => make(run, baseline, maxRegression))
+      .map((gate) => judge(gate, measured)),
+    distributionFinding(snapshot, baseline.snapshot, maxRegression),
+  ];
+  const findings = [...run.findings, fitness, ...(fitness.status === "not-tested" ? [] : judged())];
   return { ...run, findings, verdict: verdictOf(findings, complete, wasAskedFor) };
 }
 
@@ -117,7 +117,7 @@ function timeGates(run: RunResult, baseline: RunResult, maxRegression: number): 
   ];
 }
 
-const perSample = (...runs: RunResult[]): number =>
+const perSample = (...runs: CallFigures[]): number =>
   runs.reduce((total, { calls }) => total + 1 / Math.max(1, calls.total), 0);
 
 function throughputGate(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
@@ -130,15 +130,30 @@ function throughputGate(run: RunResult, baseline: RunResult, maxRegression: numb
   return [{ name: "throughput", before, format: formatRate, limit: { metric, value }, chance }];
 }
 
-function errorGate(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
-  const { failed, total } = baseline.calls;
-  const before = failed / total;
-  const metric: Metric = { kind: "errors", of: undefined, isShare: true };
-  const value = before * (1 + maxRegression);
-  const pooled = (failed + run.calls.failed) / (total + run.calls.total);
-  const slack = STANDARD_ERRORS * Math.sqrt(pooled * perSample(run, baseline));
-  const chance = { metric, value: value + slack };
-  return [{ name: "errors", before, format: formatShare, limit: { metric, value }, chance }];
+function errorGates(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {
+  const gate = (name: string, now: CallFigures, then: CallFigures | undefined): Gate[] => {
+    if (!then?.calls.total) return [];
+    const { failed, total } = then.calls;
+    const before = failed / total;
+    const metric: Metric = { kind: "errors", of: undefined, isShare: true };
+    const value = before * (1 + maxRegression);
+    const pooled = (failed + now.calls.failed) / (total + now.calls.total);
+    const chance = {
+      metric,
+      value: value + STANDARD_ERRORS * Math.sqrt(pooled * perSample(now, then)),
+    };
+    return [{ name, before, format: formatShare, limit: { metric, value }, chance }];
+  };
+  const byStep = (run.steps.length > 1 ? run.steps : []).flatMap((step, index) =>
+    gate(
+      `errors{step:${step.name}}`,
+      step,
+      baseline.steps.find(({ name }) => name === step.name),
+    )
+      .filter(() => step.calls.failed > 0)
+      .map((one) => ({ ...one, calls: run.snapshot.steps[index] as StepSnapshot })),
+  );
+  return [...gate("errors", run, baseline), ...byStep];
 }
 
 /** A gate is a threshold, so slow failures and our own delays count as they do for --assert. */
@@ -148,12 +163,14 @@ function judge({ name, before, format, limit, chance, calls }: Gate, all: Measur
     judgeThreshold(
       { id: `baseline.${name}`, scope: undefined, operator: isFloor ? ">=" : "<=", ...one },
       { ...all, calls: calls ?? all.calls },
+      true,
     );
   const finding = against(limit);
   const { observed } = finding.evidence;
   const isMissed =
     typeof observed === "number" && (isFloor ? observed < limit.value : observed > limit.value);
   const mayBeChance = isMissed && against(chance).status === "pass";
+  const isMedian = limit.metric.kind === "time" && limit.metric.percent === 50;
   const summary = [
     finding.summary,
     `The baseline's ${format(before)} allows ${format(limit.value)}.`,
@@ -161,7 +178,8 @@ function judge({ name, before, format, limit, chance, calls }: Gate, all: Measur
   ];
   return {
     ...finding,
-    status: mayBeChance ? "warn" : finding.status,
+    // A tail or a few errors differ by luck between most pairs of runs, and a median in few.
+    status: !mayBeChance ? finding.status : isMedian ? "not-tested" : "warn",
     summary: summary.filter(Boolean).join(" "),
     evidence: { ...finding.evidence, baseline: before },
   };

@@ -1,6 +1,6 @@
 import type { RunResult } from "../result/schema.ts";
 import { COMPARED, type Compared, type Difference, type Sample } from "../result/study-schemas.ts";
-import { FIGURES, sampleOf } from "./figures.ts";
+import { FIGURES, partOf, sampleOf } from "./figures.ts";
 import { estimateRatio, holm } from "./statistics.ts";
 
 /** Counts barely vary between rounds, so a longer port number would otherwise be a finding. */
@@ -20,29 +20,37 @@ export function pairingOf(sides: RunResult[], rounds: Sample[][], side: number):
   return { base: whole(0), other: whole(side) };
 }
 
-/** Every figure of sides 1, 2, ... against side 0, tested as one family. */
-export function differencesOf(pairings: Pairing[]): Difference[] {
-  const estimates = pairings.flatMap((pairing, index) =>
-    COMPARED.flatMap((metric) => {
-      const ratios = ratiosOf(pairing, metric);
-      return ratios.length === 0 ? [] : { metric, side: index + 1, ...estimateRatio(ratios) };
-    }),
+/** Every figure of sides 1, 2, ... against side 0, of all calls and of each step. */
+export const estimatesOf = (pairings: Pairing[]) =>
+  pairings.flatMap((pairing, index) =>
+    [undefined, ...(pairing.base[0]?.steps ?? []).map(({ name }) => name)].flatMap((step) =>
+      COMPARED.flatMap((metric) => {
+        const ratios = ratiosOf(pairing, metric, step);
+        if (ratios.length === 0) return [];
+        return { metric, ...(step && { step }), side: index + 1, ...estimateRatio(ratios) };
+      }),
+    ),
   );
+
+/** They are tested as one family. */
+export function differencesOf(pairings: Pairing[]): Difference[] {
+  const estimates = estimatesOf(pairings);
   const tested = estimates.filter(({ spread }) => spread !== undefined);
-  const believed = holm(tested.map(({ spread }) => spread?.pValue ?? 1));
+  const believed = holm(tested.map(({ spread }) => spread?.chanceIf(1) ?? 1));
   return estimates.map((estimate) => {
-    const { metric, side, ratio, spread } = estimate;
-    const isLarge = Math.max(ratio, 1 / ratio) >= LEAST_EFFECT;
+    const { spread, ...named } = estimate;
+    const isLarge = Math.max(named.ratio, 1 / named.ratio) >= LEAST_EFFECT;
     return {
-      ...{ metric, side, ratio, low: spread?.low ?? null, high: spread?.high ?? null },
+      ...{ ...named, low: spread?.low ?? null, high: spread?.high ?? null },
       significant: spread ? isLarge && believed[tested.indexOf(estimate)] === true : null,
     };
   });
 }
 
-function ratiosOf({ base, other }: Pairing, metric: Compared): number[] {
-  const pairs = base.flatMap((sample, round) => {
-    const [under, over] = [sample.figures[metric], other[round]?.figures[metric]];
+function ratiosOf({ base, other }: Pairing, metric: Compared, step: string | undefined): number[] {
+  const pairs = base.flatMap((whole, round) => {
+    const [sample, theirs] = [partOf(whole, step), other[round] && partOf(other[round], step)];
+    const [under, over] = [sample.figures[metric], theirs?.figures[metric]];
     return under === undefined || over === undefined ? [] : { under, over, sample };
   });
   if (pairs.every(({ under, over }) => under === 0 && over === 0)) return [];
@@ -55,8 +63,11 @@ function ratiosOf({ base, other }: Pairing, metric: Compared): number[] {
     .filter((ratio) => ratio > 0 && ratio < Infinity);
 }
 
-export const isWorse = ({ metric, ratio }: Difference): boolean =>
+export const isWorse = ({ metric, ratio }: Pick<Difference, "metric" | "ratio">): boolean =>
   ratio > 1 !== (FIGURES[metric].isHigherBetter ?? false);
+
+/** The whole interval lies on one side of 1, whether or not that is enough for a claim. */
+export const leans = ({ low, high }: Difference): boolean => (low ?? 1) > 1 || (high ?? 1) < 1;
 
 /** The whole interval lies within what is too small to matter. */
 export const isLevel = ({ low, high }: Difference): boolean =>

@@ -1,6 +1,7 @@
 import { formatBytes, formatMs, formatRate, formatShare } from "../core/units.ts";
-import type { RunResult } from "../result/schema.ts";
-import { COMPARED, type Compared, type Sample } from "../result/study-schemas.ts";
+import { Histogram } from "../metrics/histogram.ts";
+import type { CallFigures, RunResult } from "../result/schema.ts";
+import { COMPARED, COMPARED_BY_STEP, type Compared, type Sample } from "../result/study-schemas.ts";
 import { TRANSPORTS } from "../transport/all.ts";
 import { mean } from "./statistics.ts";
 
@@ -13,6 +14,8 @@ interface Figure {
   isHigherBetter?: true;
   /** What the user's calls cost, as opposed to how they fared. */
   isCost?: true;
+  /** Shown only where it differs. */
+  isExtra?: true;
   /** What half a call amounts to. It is added to both sides of a ratio that would hold a zero. */
   halfCall?(sample: Sample): number;
 }
@@ -24,7 +27,15 @@ const time = (name: string, read: Figure["read"]): Figure => ({
   ways: ["faster", "slower"],
 });
 
-const perCall = ({ calls }: RunResult, amount: number) =>
+const percentile = (percent: number): Figure => ({
+  ...time(`p${percent}`, ({ snapshot }) => {
+    const latencies = Histogram.of(...snapshot.steps.map(({ figures }) => figures.latencyMs));
+    return latencies.percentileMs(percent) || undefined;
+  }),
+  isExtra: true,
+});
+
+const perCall = ({ calls }: CallFigures, amount: number) =>
   calls.total > 0 ? amount / calls.total : undefined;
 
 /** What `compare` sets side by side. */
@@ -38,6 +49,11 @@ export const FIGURES: Record<Compared, Figure> = {
   },
   "latencyMs.p50": time("p50", (run) => run.latencyMs?.p50),
   "latencyMs.p99": time("p99", (run) => run.latencyMs?.p99),
+  "latencyMs.mean": { ...time("mean", (run) => run.latencyMs?.mean), isExtra: true },
+  "latencyMs.p90": { ...time("p90", (run) => run.latencyMs?.p90), isExtra: true },
+  "latencyMs.p75": percentile(75),
+  "latencyMs.p25": percentile(25),
+  "latencyMs.p10": percentile(10),
   "calls.perSecond": {
     name: "throughput",
     read: ({ calls }) => (calls.total > 0 ? calls.perSecond : undefined),
@@ -64,19 +80,36 @@ export const FIGURES: Record<Compared, Figure> = {
   },
 };
 
+const figuresOf = (run: RunResult, metrics: readonly Compared[]): Sample["figures"] =>
+  Object.fromEntries(
+    metrics
+      .map((metric) => [metric, FIGURES[metric].read(run)])
+      .filter(([, value]) => value !== undefined),
+  );
+
 export const sampleOf = (run: RunResult): Sample => ({
   calls: run.calls.total,
   durationMs: run.durationMs,
-  figures: Object.fromEntries(
-    COMPARED.map((metric) => [metric, FIGURES[metric].read(run)]).filter(
-      ([, value]) => value !== undefined,
-    ),
-  ),
+  figures: figuresOf(run, COMPARED),
+  // A quick or rare step can slow down without moving the overall figures.
+  steps: (run.steps.length > 1 ? run.steps : []).map((step) => ({
+    ...{ name: step.name, calls: step.calls.total },
+    figures: figuresOf({ ...run, ...step, windows: [] }, COMPARED_BY_STEP),
+  })),
 });
 
+/** One step's part of a round, or all of it. */
+export const partOf = (sample: Sample, step: string | undefined): Sample =>
+  step === undefined
+    ? sample
+    : { ...sample, figures: {}, ...sample.steps.find(({ name }) => name === step) };
+
+export const figureName = ({ metric, step }: { metric: Compared; step?: string | undefined }) =>
+  `${FIGURES[metric].name}${step === undefined ? "" : ` of ${step}`}`;
+
 /** A side's figure in a typical round: the geometric mean, so that two of them give the ratio. */
-export function typical(samples: Sample[], metric: Compared): number | undefined {
-  const values = samples.flatMap(({ figures }) => figures[metric] ?? []);
+export function typical(samples: Sample[], metric: Compared, step?: string): number | undefined {
+  const values = samples.flatMap((sample) => partOf(sample, step).figures[metric] ?? []);
   if (values.length === 0) return undefined;
   return values.includes(0) ? mean(values) : Math.exp(mean(values.map(Math.log)));
 }

@@ -2,9 +2,13 @@ import { type Finding, verdictOf } from "../core/finding.ts";
 import { VERSION } from "../core/version.ts";
 import { type CheckResult, type RunResult, SCHEMA_VERSION } from "../result/schema.ts";
 import type { CompareResult, Difference, Sample } from "../result/study-schemas.ts";
-import { differencesOf, isLevel, isWorse, type Pairing, pairingOf } from "./differences.ts";
-import { FIGURES, formatRatio, sideLabel, sideName, typical } from "./figures.ts";
+import { differencesOf, isLevel, isWorse, leans, type Pairing, pairingOf } from "./differences.ts";
+import { FIGURES, figureName, formatRatio, sideLabel, sideName, typical } from "./figures.ts";
+import { regressionFindings } from "./gate.ts";
 import { planGaps } from "./plan-gaps.ts";
+
+/** A figure that reads this much worse, though the rounds cannot prove it, forbids a plain "faster". */
+const SUSPECT = { ratio: 2, leaningRatio: 1.1 };
 
 interface Measurements {
   sides: RunResult[];
@@ -16,7 +20,7 @@ interface Measurements {
 }
 
 /** Derives the differences and the verdict from what each side measured. */
-export function compareResult(compared: Measurements): CompareResult {
+export function compareResult(compared: Measurements, maxRegression?: number): CompareResult {
   const { sides, rounds, checks } = compared;
   const pairings = sides.slice(1).map((_, index) => pairingOf(sides, rounds, index + 1));
   const differences = differencesOf(pairings);
@@ -29,10 +33,14 @@ export function compareResult(compared: Measurements): CompareResult {
     ),
   );
   const pace = paceFinding(sides);
+  const gates =
+    maxRegression === undefined ? [] : regressionFindings(pairings, maxRegression, pace.length > 0);
   const findings = [
     ...conclusions.map(({ finding }) => finding),
+    ...gates,
     ...pace,
     ...planFindings(sides),
+    ...revisionFindings(sides),
     ...sides.flatMap((side, index) =>
       [...side.findings, ...(checks[index]?.findings ?? [])].map((finding) => ({
         ...finding,
@@ -46,9 +54,10 @@ export function compareResult(compared: Measurements): CompareResult {
   return {
     schemaVersion: SCHEMA_VERSION,
     kind: "compare",
-    verdict: verdictOf(findings, complete, () => isOpen),
+    verdict: verdictOf(findings, complete, (one) => isOpen || gates.includes(one)),
     summary: [
       ...conclusions.map(({ headline }) => headline),
+      ...gates.flatMap(({ status, summary }) => (status === "pass" ? [] : summary)),
       ...pace.map(() => "The generator set the pace."),
     ].join(" "),
     findings,
@@ -83,12 +92,26 @@ function conclude(sides: RunResult[], side: number, pairing: Pairing, difference
   }
   const clear = differences.filter(({ significant }) => significant);
   const status = clear.some(isWorse) ? "warn" : "pass";
-  const [first, ...rest] = clear;
+  const [first] = clear;
   if (first && !FIGURES[first.metric].isCost) {
-    const [better, worse] =
-      first.metric === "calls.failedShare"
-        ? ["fails less often", "fails more often"]
-        : ["is faster", "is slower"];
+    const isOpposed = (one: Difference) =>
+      !FIGURES[one.metric].isCost && isWorse(one) !== isWorse(first);
+    const isSuspect = (one: Difference) =>
+      isWorse(one) && one.ratio > (leans(one) ? SUSPECT.leaningRatio : SUSPECT.ratio);
+    // To be quick at failing is no merit, so nothing offsets more failures.
+    const isFailing = first.metric === "calls.failedShare";
+    const opposed = differences.filter((one) => isOpposed(one) && !(isFailing && isWorse(first)));
+    const against = opposed.find((one) => one.significant) ?? opposed.find(isSuspect);
+    const rest = clear.filter(
+      (one) => one !== first && one !== against && !FIGURES[one.metric].isExtra,
+    );
+    if (against) {
+      const headline = `The result is mixed for ${label} against ${baseLabel}: ${say(first)} But ${say(against)}`;
+      return conclusion("warn", headline, rest.map(say));
+    }
+    const [better, worse] = isFailing
+      ? ["fails less often", "fails more often"]
+      : ["is faster", "is slower"];
     const way = `${label} ${isWorse(first) ? worse : better} than ${baseLabel}`;
     return conclusion(status, `${way}: ${say(first)}`, rest.map(say));
   }
@@ -100,10 +123,13 @@ function conclude(sides: RunResult[], side: number, pairing: Pairing, difference
   );
 }
 
-function sentence({ metric, side, ratio, low, high }: Difference, pairing: Pairing): string {
-  const { name, format } = FIGURES[metric];
-  const subject = `${sideName(side)}'s ${name} is`;
-  const [base = 0, other = 0] = [typical(pairing.base, metric), typical(pairing.other, metric)];
+function sentence(difference: Difference, pairing: Pairing): string {
+  const { metric, step, side, ratio, low, high } = difference;
+  const { format } = FIGURES[metric];
+  const subject = `${sideName(side)}'s ${figureName(difference)} is`;
+  const [base = 0, other = 0] = [pairing.base, pairing.other].map((one) =>
+    typical(one, metric, step),
+  );
   if (base === 0 || other === 0) return `${subject} ${format(other)}, and A's ${format(base)}.`;
   const [from, to] = [low ?? ratio, high ?? ratio].map(formatRatio);
   const interval = from === to ? "" : ` (95% interval ${from} to ${to})`;
@@ -132,9 +158,16 @@ const planFindings = ([base, ...others]: RunResult[]): Finding[] =>
     return [{ id: "plans", status: "warn", summary, evidence: { side: index + 1, gaps } }];
   });
 
+const revisionFindings = ([base, ...others]: RunResult[]): Finding[] =>
+  others.flatMap(({ target }, index): Finding[] => {
+    const { transport, protocolVersion } = base?.target ?? target;
+    if (target.transport === transport || target.protocolVersion === protocolVersion) return [];
+    const summary = `A speaks ${protocolVersion} and ${sideName(index + 1)} ${target.protocolVersion}, so the revision differs as well as the transport, and either may explain a difference.`;
+    return [{ id: "revisions", status: "warn", summary, evidence: { side: index + 1 } }];
+  });
+
 function notes({ sides, checks, complete }: Measurements, differences: Difference[]): string[] {
-  const isHeldBack = (one: Difference) =>
-    one.significant === false && !isLevel(one) && ((one.low ?? 1) > 1 || (one.high ?? 1) < 1);
+  const isHeldBack = (one: Difference) => one.significant === false && !isLevel(one) && leans(one);
   return [
     !complete && "The comparison was interrupted. A round that was cut short is in no interval.",
     differences.some(isHeldBack) &&

@@ -1,6 +1,9 @@
 import { sum } from "../core/numbers.ts";
 
+/** The chance of a false claim that is accepted. */
 const ALPHA = 0.05;
+/** A first round is set aside if it lies this far from the others, and further than one in so many would by luck. */
+const COLD = { oneIn: 100, leastRatio: 1.5, leastRounds: 4 };
 
 export const mean = (values: number[]): number => sum(values) / values.length;
 
@@ -32,23 +35,40 @@ export function tCritical(degrees: number): number {
 interface Estimate {
   ratio: number;
   /** Absent with a single ratio, which says nothing about noise. */
-  spread?: { low: number; high: number; pValue: number };
+  spread?: {
+    low: number;
+    high: number;
+    /** How likely a ratio this far from the given one would be, if that were the truth. */
+    chanceIf(ratio: number): number;
+  };
+}
+
+const deviation = (values: number[]): number =>
+  Math.sqrt(sum(values.map((one) => (one - mean(values)) ** 2)) / (values.length - 1));
+
+/** A cold start would otherwise widen the interval until it hid any difference. */
+function withoutColdStart(logs: number[]): number[] {
+  const [first = 0, ...rest] = logs;
+  if (logs.length < COLD.leastRounds) return logs;
+  const t = (first - mean(rest)) / (deviation(rest) * Math.sqrt(1 + 1 / rest.length));
+  const isFar = Math.abs(first - mean(rest)) > Math.log(COLD.leastRatio);
+  return isFar && tTail(t, rest.length - 1) < 1 / COLD.oneIn ? rest : logs;
 }
 
 /** The geometric mean of paired ratios, with a t-interval on their logarithms. */
 export function estimateRatio(ratios: number[]): Estimate {
-  const logs = ratios.map(Math.log);
+  const logs = withoutColdStart(ratios.map(Math.log));
   const centre = mean(logs);
   const degrees = logs.length - 1;
   if (degrees === 0) return { ratio: Math.exp(centre) };
-  const error = Math.sqrt(sum(logs.map((one) => (one - centre) ** 2)) / degrees / logs.length);
+  const error = deviation(logs) / Math.sqrt(logs.length);
   const reach = tCritical(degrees) * error;
   return {
     ratio: Math.exp(centre),
     spread: {
       low: Math.exp(centre - reach),
       high: Math.exp(centre + reach),
-      pValue: centre === 0 ? 1 : tTail(centre / error, degrees),
+      chanceIf: (ratio) => tTail((centre - Math.log(ratio)) / error || 0, degrees),
     },
   };
 }

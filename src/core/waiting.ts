@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
-
 /** The promise's value, or undefined if it takes longer. */
 export async function within<T>(limitMs: number, promise: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout | undefined;
@@ -30,13 +28,22 @@ export async function until(
   signal?: AbortSignal,
 ): Promise<boolean> {
   const endMs = performance.now() + limitMs;
-  while (!holds() && performance.now() < endMs && !signal?.aborted) await sleep(20);
+  while (!holds() && performance.now() < endMs && !signal?.aborted) await pause(20, signal);
   return Boolean(holds());
 }
 
-/** Sleeps, and says whether it slept to the end. */
-export const pause = (ms: number, signal: AbortSignal | undefined): Promise<boolean> =>
-  sleep(ms, true, { ...(signal && { signal }) }).catch(() => false);
+/** Sleeps on the global timers, which a virtual clock can replace, and says whether it slept to the end. */
+export const pause = (ms: number, signal?: AbortSignal): Promise<boolean> =>
+  new Promise((resolve) => {
+    if (signal?.aborted) return resolve(false);
+    const end = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve(!signal?.aborted);
+    };
+    const timer = setTimeout(end, ms);
+    signal?.addEventListener("abort", end);
+  });
 
 /** Runs `job` on every item, a few at a time. */
 export async function inLanes<T>(lanes: number, items: T[], job: (item: T) => Promise<unknown>) {

@@ -1,6 +1,7 @@
 import { isAscii, isUtf8, transcode } from "node:buffer";
 import type { Failure } from "../core/failure.ts";
 import { formatBytes } from "../core/units.ts";
+import { MESSAGE_HEAP_BYTES, TOO_HEAVY } from "./nesting.ts";
 
 /** Each piece costs a hundred bytes of heap however small it is, so this many become one. */
 const MAX_LOOSE_PIECES = 1024;
@@ -35,6 +36,8 @@ export class ChunkBuffer {
   /** Why no more may be added, if that is so. */
   overflow(maxBytes: number): Failure | undefined {
     if (this.bytes > maxBytes) return tooLarge(maxBytes);
+    // As text it may take two bytes for each.
+    if (2 * this.bytes > MESSAGE_HEAP_BYTES) return TOO_HEAVY;
     if (heldBytes <= MAX_HELD_BYTES || this.bytes <= ALWAYS_ALLOWED_BYTES) return undefined;
     const reason = `the messages that are still arriving hold over ${formatBytes(MAX_HELD_BYTES)}`;
     return { kind: "too-large", reason };

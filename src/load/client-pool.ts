@@ -1,8 +1,7 @@
 import { availableParallelism } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "../core/numbers.ts";
 import { randomAt } from "../core/random.ts";
-import { inLanes, within } from "../core/waiting.ts";
+import { inLanes, pause, within } from "../core/waiting.ts";
 import { Client } from "../mcp/client.ts";
 import { type Endpoint, type EndpointOptions, openEndpoint } from "../mcp/endpoint.ts";
 import type { Protocol } from "../mcp/protocol.ts";
@@ -14,12 +13,15 @@ import { ClientSlot } from "./client-slot.ts";
 import { type Part, shareOf } from "./schedule.ts";
 import type { Server } from "./script.ts";
 
+/** How many clients shake hands at once, and how many take their leave. */
 const HTTP_LANES = 16;
 const CLOSING_LANES = 256;
 /** A handshake that takes longer no longer holds up the next. */
 const LANE_PATIENCE_MS = 3000;
+/** Quiet clients open at a pace that a server meets after a deploy, and over at least this long. */
 const STREAMS_PER_SECOND = 500;
 const LEAST_SPREAD_MS = 2000;
+/** Steps draw their random numbers from 0 up, so this one is apart from them. */
 const ABANDON_DRAW = -2;
 
 /** All the clients of one part of a run, from their opening to their end. */
@@ -45,10 +47,10 @@ export class ClientPool {
     this.#targets = targets;
     this.slots = range(shareOf(clients, part)).map(
       (nth) =>
-        new ClientSlot(part.index + nth * part.count, {
+        new ClientSlot(part.index + nth * part.count, recorder.availability.newClient(), {
           flows: sessionFlows,
           isEager: rate !== undefined,
-          newClients: (slotNumber) => targets.map((_, index) => this.#newClient(slotNumber, index)),
+          newClients: (slot) => targets.map((_, index) => this.#newClient(slot, index)),
           leave: ({ clients }, flowNumber) => {
             for (const client of clients) void this.#leave(client, flowNumber);
           },
@@ -88,7 +90,7 @@ export class ClientPool {
   async #openStreams(): Promise<void> {
     const { streams } = this.#recorder;
     const observer: StreamObserver = {
-      onHandshake: (...handshake) => this.#recorder.onHandshake(...handshake),
+      onHandshake: (...handshake) => this.#recorder.handshakeEnded(...handshake),
       onOpen: () => streams.onOpen(),
       onEnd: (drop) => streams.onEnd(drop),
     };
@@ -99,22 +101,25 @@ export class ClientPool {
     const startMs = performance.now();
     await this.#paced(range(this.#streams), async (nth) => {
       const earlyMs = startMs + (allMs * nth) / this.#streams - performance.now();
-      if (earlyMs > 1) await sleep(earlyMs);
+      if (earlyMs > 1) await pause(earlyMs);
       if (this.#isClosed) return;
       const slot = this.slots[nth % this.slots.length];
-      const client = new QuietClient(...this.#wayTo(0, slot?.number ?? 0), observer);
+      const client = new QuietClient(...this.#endpointFor(0, slot?.number ?? 0), observer);
       this.#present.add(client);
       await client.open();
     });
   }
 
-  #newClient(slotNumber: number, targetIndex: number): Client {
-    const client = new Client(...this.#wayTo(targetIndex, slotNumber), this.#recorder);
+  #newClient({ number, record }: ClientSlot, targetIndex: number): Client {
+    const client = new Client(...this.#endpointFor(targetIndex, number), {
+      onHandshake: (...handshake) => this.#recorder.handshakeEnded(...handshake, record),
+      onSessionLost: (atMs) => this.#recorder.availability.sessionLost(record, atMs),
+    });
     this.#present.add(client);
     return client;
   }
 
-  #wayTo(targetIndex: number, slotNumber: number): [Endpoint, Protocol] {
+  #endpointFor(targetIndex: number, slotNumber: number): [Endpoint, Protocol] {
     const target = variantOf(this.#targets[targetIndex] as Target, slotNumber);
     return [
       this.#endpoints.get(target) as Endpoint,

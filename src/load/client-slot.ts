@@ -1,4 +1,5 @@
 import type { Client } from "../mcp/client.ts";
+import type { ClientRecord } from "../metrics/availability.ts";
 
 /** One user's stay: a client for each target, from its first flow until its last has ended. */
 export interface Visit {
@@ -13,23 +14,27 @@ export interface SlotPolicy {
   flows: number;
   /** Opens the next visit as the last one begins its last flow, so that a due flow need not wait. */
   isEager: boolean;
-  newClients(slotNumber: number): Client[];
+  newClients(slot: ClientSlot): Client[];
   leave(visit: Visit, flowNumber: number): void;
 }
 
 /** A place in the load, which one user after another takes. */
 export class ClientSlot {
   readonly number: number;
+  readonly record: ClientRecord;
+  /** The one that made its latest call. */
+  client: Client | undefined;
   readonly #policy: SlotPolicy;
   #visit: Visit | undefined;
 
-  constructor(number: number, policy: SlotPolicy) {
+  constructor(number: number, record: ClientRecord, policy: SlotPolicy) {
+    this.record = record;
     this.number = number;
     this.#policy = policy;
   }
 
   open(): Visit {
-    const clients = this.#policy.newClients(this.number);
+    const clients = this.#policy.newClients(this);
     const visit: Visit = { clients, opened: undefined, started: 0, running: 0 };
     visit.opened = Promise.all(clients.map((client) => client.open())).then(() => {
       visit.opened = undefined;

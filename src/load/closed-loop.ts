@@ -1,10 +1,13 @@
 import type { FlowEnded, Loop } from "./driver.ts";
 import { levelAt, rampsOf, shareOf } from "./schedule.ts";
 
+/** How often a ramp sets more clients to work. */
 const RAMP_STEP_MS = 10;
+/** Its multiples, less their whole part, fill 0 to 1 evenly however many are taken. */
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
 /** Each client starts a flow when its last one ends. Stages change how many clients are at work. */
-export const closedLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDone) => {
+export const closedLoop: Loop = ({ load, part, slots, startMs, pauseMs, startFlow }, onDone) => {
   const ramps = rampsOf(load, load.startingClients ?? load.clients);
   const endMs = startMs + (load.durationMs ?? Infinity);
   const flowLimit = shareOf(load.count ?? Infinity, part);
@@ -16,6 +19,7 @@ export const closedLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDo
   const stop = (): void => {
     isStopped = true;
     clearInterval(ramping);
+    for (const { arriving } of workers) clearTimeout(arriving);
   };
   const finish = (): void => {
     stop();
@@ -25,6 +29,14 @@ export const closedLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDo
   const workers = slots.map((slot, index) => {
     const worker = {
       isResting: true,
+      arriving: undefined as NodeJS.Timeout | undefined,
+      /** Users who pause are at every point of their flow at any time, so they do not begin as one. */
+      arrive(nowMs: number): void {
+        const waitMs = pauseMs * ((slot.number * GOLDEN_RATIO) % 1);
+        worker.isResting = false;
+        if (waitMs === 0) worker.next(nowMs);
+        else worker.arriving = setTimeout(worker.next, Math.ceil(waitMs) + 1, nowMs + waitMs);
+      },
       next(dueMs: number): void {
         worker.isResting = index >= atWork;
         if (isStopped || worker.isResting) return;
@@ -47,7 +59,7 @@ export const closedLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDo
     }
     const before = atWork;
     atWork = shareOf(Math.round(levelAt(ramps, nowMs - startMs)), part);
-    for (const worker of workers.slice(before, atWork)) if (worker.isResting) worker.next(nowMs);
+    for (const worker of workers.slice(before, atWork)) if (worker.isResting) worker.arrive(nowMs);
   };
   const ramping = setInterval(ramp, RAMP_STEP_MS);
   ramp();

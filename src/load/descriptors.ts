@@ -6,14 +6,20 @@ import { type Plan, targetsOf } from "../scenario/plan.ts";
 
 /** For Node itself, detection and output files. */
 const RESERVED = 48;
+/** More calls than this are waiting only when the target has stalled, and each costs memory. */
 const MOST_IN_FLIGHT = 10_000;
+
+/** Asking takes milliseconds, and a search would ask at every step. */
+let knownLimit: number | undefined;
 
 /** Infinity where the system has no such limit, or does not say. */
 function descriptorLimit(): number {
+  if (knownLimit !== undefined) return knownLimit;
   // Otherwise the report looks up a name for each open socket.
   const report = Object.assign(process.report, { excludeNetwork: true });
   const limit = valueAt(report.getReport(), ["userLimits", "open_files", "soft"]);
-  return typeof limit === "number" ? limit : Infinity;
+  knownLimit = typeof limit === "number" ? limit : Infinity;
+  return knownLimit;
 }
 
 /** Refuses a plan that cannot fit, and returns how many calls may be in flight. */

@@ -1,3 +1,4 @@
+import type { StallWatch } from "../core/stall-watch.ts";
 import type { Load } from "../scenario/plan.ts";
 import type { ClientSlot } from "./client-slot.ts";
 import type { Part } from "./schedule.ts";
@@ -12,6 +13,9 @@ export interface Driven {
   slots: ClientSlot[];
   /** When the warm-up ends and the measured interval begins. */
   startMs: number;
+  /** How long a flow pauses for, on average. */
+  pauseMs: number;
+  stalls: StallWatch;
   startFlow(flowNumber: number, slot: ClientSlot, dueMs: number, onEnded?: FlowEnded): void;
 }
 

@@ -4,14 +4,17 @@ import { Meter } from "../io/meter.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { Recorder } from "../metrics/recorder.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
+import { allowedErrorShare, parseThresholds } from "../metrics/threshold.ts";
 import type { Window } from "../metrics/timeline.ts";
-import type { Plan } from "../scenario/plan.ts";
+import { fillingMs, type Plan, pausesMs, perFlow } from "../scenario/plan.ts";
 import { ClientPool } from "./client-pool.ts";
 import { closedLoop } from "./closed-loop.ts";
 import { inFlightLimit } from "./descriptors.ts";
+import type { Driven } from "./driver.ts";
 import { Flows } from "./flows.ts";
-import { LoopWatch } from "./loop-watch.ts";
 import { openLoop } from "./open-loop.ts";
+import { Pings } from "./pings.ts";
+import { RunningFlow } from "./running-flow.ts";
 import { type Part, shareOf } from "./schedule.ts";
 import { Script } from "./script.ts";
 import { type Survey, secretsOfPlan } from "./survey.ts";
@@ -37,10 +40,13 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   const { target, load, answers } = plan;
   const { survey, signal, trace } = options;
   const secrets = secretsOfPlan(plan);
-  const recorder: Recorder = new Recorder(secrets, (startMs, window) =>
-    options.onTick?.(startMs, window, flows.inFlight),
-  );
-  recorder.byInstance = target.kind === "http" && target.instanceHeader !== undefined;
+  const meter = new Meter();
+  const recorder: Recorder = new Recorder(secrets, {
+    byInstance: target.kind === "http" && target.instanceHeader !== undefined,
+    allowedErrorShare: allowedErrorShare(parseThresholds(plan.thresholds)),
+    onStart: () => meter.restart(),
+    onTick: (startMs, window) => options.onTick?.(startMs, window, flows.inFlight),
+  });
   const isClosedLoop = load.rate === undefined;
   const maxInFlight = Math.max(1, shareOf(inFlightLimit(plan), part));
   const flows = new Flows(
@@ -51,9 +57,8 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   );
   await flows.script.prepare();
   const pool = new ClientPool(plan, part, survey.servers, recorder);
-  const meter = new Meter();
+  const pings = new Pings(pool.slots, recorder);
 
-  let watch: LoopWatch | undefined;
   let stopLoop = () => {};
   try {
     const { timeoutMs, maxMessageBytes, newConnections: freshConnections } = load;
@@ -66,18 +71,11 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     const startMs = beginMs + load.warmupMs;
     const startedAt = new Date(Date.now() + startMs - performance.now()).toISOString();
     recorder.begin(startMs, startMs + (load.durationMs ?? Infinity));
-    const loopWatch = new LoopWatch(startMs, {
-      onStart: () => meter.restart(),
-      onSample: (nowMs, lateMs) => recorder.heartbeat(nowMs, lateMs),
-    });
-    watch = loopWatch;
+    let loadEndMs = Infinity;
     const snapshot = (complete: boolean): Snapshot => ({
-      generator: {
-        ...loopWatch.snapshot(),
-        lag: recorder.lag.encode(),
-        peakInFlight: flows.peakInFlight,
-      },
-      ...recorder.snapshot(performance.now()),
+      ...recorder.generator.snapshot(flows.peakInFlight),
+      ...recorder.snapshot(performance.now(), isClosedLoop ? undefined : loadEndMs - startMs),
+      fillingMs: Math.max(0, fillingMs(plan) - load.warmupMs),
       ...{ startedAt, complete, unfinished: flows.inFlight, traffic: meter.read() },
       clients: pool.slots.length * survey.servers.length,
       streams: load.streams
@@ -88,27 +86,36 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     options.onStart?.(() => snapshot(false));
 
     const released = new Promise<void>((onDone) => {
-      const driven = { load, part, slots: pool.slots, startMs, startFlow: flows.start };
+      const driven: Driven = {
+        ...{ load, part, slots: pool.slots, startMs, stalls: recorder.generator.stalls },
+        pauseMs: perFlow(plan, ({ steps }) => pausesMs(steps, 0.5)),
+        startFlow: (flowNumber, slot, dueMs, onEnded) =>
+          new RunningFlow(flows, flowNumber, slot, onEnded).begin(dueMs),
+      };
       if (!signal?.aborted) stopLoop = (isClosedLoop ? closedLoop : openLoop)(driven, onDone);
     });
     const drained = released.then(async () => {
-      loopWatch.endOfLoad();
+      loadEndMs = performance.now();
+      recorder.generator.endOfLoad();
       await flows.idle();
       return true;
     });
     const complete = (await unlessAborted(signal, drained)) ?? false;
     if (!complete) {
       stopLoop();
-      recorder.endMs = Math.min(recorder.endMs, performance.now());
+      recorder.interval.endMs = Math.min(recorder.interval.endMs, performance.now());
       flows.endPauses();
       await within(INTERRUPT_GRACE_MS, flows.idle());
     }
     recorder.finish(performance.now());
+    const traffic = meter.read();
+    if (complete) await pings.finish();
     options.onEnd?.();
-    return snapshot(complete);
+    return { ...snapshot(complete), traffic };
   } finally {
     stopLoop();
-    watch?.stop();
+    pings.stop();
+    recorder.stop();
     await pool.close();
   }
 }

@@ -18,6 +18,7 @@ export type Review = (
 
 type Test = (result: JsonObject, scope: Scope) => Failure | undefined;
 
+/** Deeper values would overflow the stack of whatever walks them. */
 const MAX_DEPTH = 200;
 /** These belong to the protocol, so finding "text" or "complete" in them proves nothing. */
 const ENVELOPE = new Set(["_meta", "resultType", "cacheScope", "ttlMs"]);

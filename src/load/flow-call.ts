@@ -4,8 +4,12 @@ import type { Call, CallListener } from "../mcp/call.ts";
 import type { Client } from "../mcp/client.ts";
 import { MAX_PAGES, PageTrail } from "../mcp/lists.ts";
 import type { Request } from "../mcp/request.ts";
-import type { StepRecorder, Timed } from "../metrics/step-recorder.ts";
+import type { ClientRecord } from "../metrics/availability.ts";
+import type { Release } from "../metrics/recorder.ts";
+import type { Service } from "../metrics/service.ts";
+import type { Blame, StepRecorder, Timed } from "../metrics/step-recorder.ts";
 import type { Scope } from "../scenario/templates.ts";
+import type { ClientSlot } from "./client-slot.ts";
 import type { Flows } from "./flows.ts";
 import type { ReadyCall } from "./script.ts";
 
@@ -21,18 +25,23 @@ const ENDLESS: Failure = {
 /** The flow that a call belongs to. */
 export interface CallingFlow extends Scope {
   readonly flows: Flows;
+  readonly slot: ClientSlot;
   readonly client: Client | undefined;
   /** One of the step's calls is over. It has no `call` if we cancelled it. */
-  callEnded(atMs: number, call: Timed | undefined): void;
+  callEnded(atMs: number, call?: Timed, blame?: Blame): void;
   expectAnother(): void;
 }
 
 /** One call of a flow: it is sent, reviewed and recorded, and may be cancelled or lead to a next page. */
-export class FlowCall implements CallListener {
+export class FlowCall implements CallListener, Release {
+  readonly client: ClientRecord;
+  readonly step: Service;
+  readonly recorder: StepRecorder;
+  readonly dueMs: number;
+  ordinal = 0;
+  backlogMs = 0;
   readonly #flow: CallingFlow;
   readonly #ready: ReadyCall;
-  readonly #recorder: StepRecorder;
-  readonly #dueMs: number;
   readonly #page: number;
   readonly #trail: PageTrail | undefined;
   #hasNextPage = false;
@@ -41,20 +50,24 @@ export class FlowCall implements CallListener {
   constructor(flow: CallingFlow, ready: ReadyCall, dueMs: number, page = 0, trail?: PageTrail) {
     this.#flow = flow;
     this.#ready = ready;
-    this.#recorder = flow.flows.stepRecorders[ready.index] as StepRecorder;
-    this.#dueMs = dueMs;
+    this.client = flow.slot.record;
+    this.step = flow.flows.stepServices[ready.index] as Service;
+    this.recorder = flow.flows.stepRecorders[ready.index] as StepRecorder;
+    this.dueMs = dueMs;
     this.#page = page;
     this.#trail = trail ?? (ready.step.paged ? new PageTrail(ready.step.method) : undefined);
   }
 
   send(request: Request): void {
-    const { flows, client, flowNumber } = this.#flow;
+    const { flows, client, slot, flowNumber } = this.#flow;
+    const nowMs = performance.now();
+    flows.recorder.began(this, nowMs);
     if (client === undefined || flows.inFlight >= flows.maxInFlight) {
-      const nowMs = performance.now();
       this.#record({ releasedMs: nowMs, endMs: nowMs, failure: OVER_LIMIT });
       return;
     }
     flows.peakInFlight = Math.max(flows.peakInFlight, ++flows.inFlight);
+    slot.client = client;
     // Unique in the run, and never 0, which some servers take for no token. Pages go one at a time.
     const ordinal = flowNumber >= 0 ? 2 * flowNumber : -2 * flowNumber - 1;
     const call = client.call(
@@ -68,14 +81,8 @@ export class FlowCall implements CallListener {
   }
 
   onEvent({ lastEventMs }: Call, _message: JsonObject, atMs: number): void {
-    const { recorder } = this.#flow.flows;
-    if (
-      lastEventMs === undefined ||
-      this.#dueMs < recorder.startMs ||
-      recorder.sleptSince(lastEventMs, atMs)
-    )
-      return;
-    this.#recorder.figures.eventGapMs.record(atMs - lastEventMs);
+    if (lastEventMs !== undefined && this.dueMs >= this.#flow.flows.recorder.interval.startMs)
+      this.recorder.figures.eventGapMs.record(atMs - lastEventMs);
   }
 
   review({ result }: Call, failure: Failure | undefined): Failure | undefined {
@@ -91,7 +98,12 @@ export class FlowCall implements CallListener {
     if (this.#cancelling !== undefined) clearTimeout(this.#cancelling);
     if (arrivedTogether(call)) flows.recorder.notify("bunched-events");
     const { failure, result, request, endMs } = call;
-    if (failure === undefined && request && this.#hasNextPage && endMs < flows.recorder.endMs) {
+    if (
+      failure === undefined &&
+      request &&
+      this.#hasNextPage &&
+      endMs < flows.recorder.interval.endMs
+    ) {
       this.#flow.expectAnother();
       new FlowCall(this.#flow, this.#ready, endMs, this.#page + 1, this.#trail).send(
         request.with({ cursor: result?.nextCursor }),
@@ -107,8 +119,7 @@ export class FlowCall implements CallListener {
   }
 
   #record(call: Timed): void {
-    this.#flow.flows.recorder.record(this.#recorder, call, this.#dueMs);
-    this.#flow.callEnded(call.endMs, call);
+    this.#flow.callEnded(call.endMs, call, this.#flow.flows.recorder.record(this, call));
   }
 
   /** A call that is not even out yet is left to its fate, or cancelling would hide a dead server. */
@@ -117,13 +128,20 @@ export class FlowCall implements CallListener {
     const { flows } = this.#flow;
     call.abandon();
     flows.inFlight--;
-    if (this.#dueMs >= flows.recorder.startMs) this.#recorder.cancelled++;
-    this.#flow.callEnded(performance.now(), undefined);
+    flows.recorder.cancelled(this);
+    this.#flow.callEnded(performance.now());
   }
 }
+
+/** In a quicker call, or over more of one, events can come together by nature. */
+const BUNCHED = { leastMs: 200, lastShare: 0.05 };
 
 /** A slow call whose several progress events all came at its very end. */
 function arrivedTogether({ events, rounds, sentMs = 0, firstEventMs = 0, endMs }: Call): boolean {
   const serviceMs = endMs - sentMs;
-  return events - rounds > 2 && serviceMs > 200 && endMs - firstEventMs < serviceMs / 20;
+  return (
+    events - rounds > 2 &&
+    serviceMs > BUNCHED.leastMs &&
+    endMs - firstEventMs < BUNCHED.lastShare * serviceMs
+  );
 }

@@ -1,8 +1,6 @@
 import type { Recorder } from "../metrics/recorder.ts";
+import type { Service } from "../metrics/service.ts";
 import type { StepRecorder } from "../metrics/step-recorder.ts";
-import type { ClientSlot } from "./client-slot.ts";
-import type { FlowEnded } from "./driver.ts";
-import { RunningFlow } from "./running-flow.ts";
 import type { Script } from "./script.ts";
 
 /** The flows under way in one part of a run, and what they share. */
@@ -11,6 +9,7 @@ export class Flows {
   readonly recorder: Recorder;
   /** By `ReadyCall.index`, and by flow. A lone call is its own flow, so it is not recorded twice. */
   readonly stepRecorders: StepRecorder[];
+  readonly stepServices: Service[];
   readonly flowRecorders: StepRecorder[];
   readonly maxInFlight: number;
   /** A closed loop starts a flow once its new session is open, as its user would. */
@@ -27,19 +26,14 @@ export class Flows {
     this.maxInFlight = maxInFlight;
     this.awaitsSession = awaitsSession;
     this.stepRecorders = script.calls.map(({ step }) => recorder.step(step.name));
+    this.stepServices = script.calls.map(({ step }) => recorder.availability.step(step.name));
     const isOneCall = script.calls.length === 1 && !script.calls[0]?.step.paged;
     this.flowRecorders = isOneCall ? [] : script.flows.map(({ name }) => recorder.flow(name));
   }
 
-  readonly start = (
-    flowNumber: number,
-    slot: ClientSlot,
-    dueMs: number,
-    onEnded?: FlowEnded,
-  ): void => {
+  began(): void {
     this.#running++;
-    new RunningFlow(this, flowNumber, slot, onEnded).begin(dueMs);
-  };
+  }
 
   ended(): void {
     if (--this.#running === 0) this.#onIdle?.();

@@ -4,26 +4,31 @@ import { arrivals } from "./schedule.ts";
 
 /** Catching up must leave room to read replies, or their latency would be our own. */
 const MAX_BATCH = 256;
-const SLEPT_MS = 5000;
+/** The users of a longer stall of ours are not sent all at once when it ends. */
+const SKIPPED_STALL_MS = 5000;
+/** A timer cannot wait for weeks. */
 const MAX_SLEEP_MS = 60_000;
+/** With -n at a very low rate, more than this of the last interval is not worth waiting for. */
+const MAX_LAST_WAIT_MS = 1000;
 
 /** Starts each flow when it is due, however slow the target is. */
-export const openLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDone) => {
+export const openLoop: Loop = ({ load, part, slots, startMs, stalls, startFlow }, onDone) => {
   const schedule = arrivals(load, part);
   let next = schedule.next();
   let turn = 0;
-  let expectedMs = Infinity;
+  let lastMs = performance.now();
   let timer: NodeJS.Timeout | undefined;
   let isStopped = false;
 
   const release = (): void => {
     if (isStopped) return;
     const elapsedMs = performance.now() - startMs;
-    // The users of a time that we slept through are not sent all at once when we wake.
-    if (elapsedMs - expectedMs > SLEPT_MS && load.count === undefined) {
+    const stalledMs = stalls.stalledMs(lastMs, startMs + elapsedMs);
+    lastMs = startMs + elapsedMs;
+    const overdueMs = next.done ? 0 : elapsedMs - next.value.dueMs;
+    if (Math.min(stalledMs, overdueMs) > SKIPPED_STALL_MS && load.count === undefined) {
       while (!next.done && next.value.dueMs < elapsedMs) next = schedule.next();
     }
-    expectedMs = elapsedMs;
     for (let batch = 0; !next.done && next.value.dueMs <= elapsedMs; batch++) {
       if (batch === MAX_BATCH) {
         setImmediate(release);
@@ -34,13 +39,9 @@ export const openLoop: Loop = ({ load, part, slots, startMs, startFlow }, onDone
       next = schedule.next();
     }
     const waitMs = startMs + (next.done ? next.value : next.value.dueMs) - performance.now();
-    // With -n at a very low rate, the rest of the last interval is not worth waiting for.
-    if (next.done && (waitMs <= 0 || (load.durationMs === undefined && waitMs > 1000))) onDone();
-    else {
-      const sleepMs = Math.max(1, Math.min(MAX_SLEEP_MS, Math.ceil(waitMs)));
-      expectedMs += sleepMs;
-      timer = setTimeout(release, sleepMs);
-    }
+    const isOver = waitMs <= 0 || (load.durationMs === undefined && waitMs > MAX_LAST_WAIT_MS);
+    if (next.done && isOver) onDone();
+    else timer = setTimeout(release, Math.max(1, Math.min(MAX_SLEEP_MS, Math.ceil(waitMs))));
   };
   release();
   return () => {

@@ -1,6 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import type { Client } from "../mcp/client.ts";
-import type { Timed } from "../metrics/step-recorder.ts";
+import type { Blame, Timed } from "../metrics/step-recorder.ts";
 import type { ClientSlot, Visit } from "./client-slot.ts";
 import type { FlowEnded } from "./driver.ts";
 import { type CallingFlow, FlowCall } from "./flow-call.ts";
@@ -15,7 +15,7 @@ export class RunningFlow implements CallingFlow {
   readonly flows: Flows;
   readonly #flowIndex: number;
   readonly #flow: ReadyFlow;
-  readonly #slot: ClientSlot;
+  readonly slot: ClientSlot;
   readonly #onEnded: FlowEnded | undefined;
   #visit: Visit | undefined;
   #stepIndex = 0;
@@ -25,6 +25,7 @@ export class RunningFlow implements CallingFlow {
   #activeMs = 0;
   #stepStartMs = 0;
   #failure: Failure | undefined;
+  readonly #blame: Blame = { ownDelayMs: 0, isDelayed: false, isExcused: false };
   #wasCancelled = false;
 
   constructor(flows: Flows, flowNumber: number, slot: ClientSlot, onEnded: FlowEnded | undefined) {
@@ -33,7 +34,7 @@ export class RunningFlow implements CallingFlow {
     this.clientNumber = slot.number;
     this.#flowIndex = flows.script.indexOfFlow(flowNumber);
     this.#flow = flows.script.flows[this.#flowIndex] as ReadyFlow;
-    this.#slot = slot;
+    this.slot = slot;
     this.#onEnded = onEnded;
   }
 
@@ -43,15 +44,18 @@ export class RunningFlow implements CallingFlow {
 
   begin(dueMs: number): void {
     const { flows } = this;
+    flows.began();
     this.#dueMs = dueMs;
     // A flow that cannot be sent must not bring in a new client either.
-    if (flows.inFlight < flows.maxInFlight) this.#visit = this.#slot.enter();
+    if (flows.inFlight < flows.maxInFlight) this.#visit = this.slot.enter();
     const opened = flows.awaitsSession ? this.#visit?.opened : undefined;
     if (opened === undefined) this.#next(dueMs);
     else void opened.then(() => this.#next(this.flowNumber < 0 ? dueMs : performance.now()));
   }
 
-  callEnded(atMs: number, call: Timed | undefined): void {
+  callEnded(atMs: number, call?: Timed, blame?: Blame): void {
+    this.#blame.ownDelayMs += blame?.ownDelayMs ?? 0;
+    if (this.#failure === undefined && blame?.isExcused) this.#blame.isExcused = true;
     this.#failure ??= call?.failure;
     if (call === undefined) this.#wasCancelled = true;
     else this.#stepStartMs = Math.min(this.#stepStartMs, call.releasedMs);
@@ -69,12 +73,14 @@ export class RunningFlow implements CallingFlow {
   }
 
   #next(dueMs: number): void {
-    const { endMs } = this.flows.recorder;
+    const { interval } = this.flows.recorder;
     const step = this.#flow.steps[this.#stepIndex++];
-    if (step === undefined || dueMs >= endMs) this.#end(dueMs, step === undefined);
+    if (step === undefined || dueMs >= interval.endMs) this.#end(dueMs, step === undefined);
     else if (step.pauseMs !== undefined) {
-      const untilMs = dueMs + step.pauseMs(this.flowNumber);
-      this.flows.pause(Math.min(untilMs, endMs) - performance.now(), () => this.#next(untilMs));
+      const untilMs = Math.min(interval.endMs, dueMs + step.pauseMs(this.flowNumber));
+      this.flows.pause(untilMs - performance.now(), () =>
+        this.#next(Math.min(untilMs, interval.endMs)),
+      );
     } else {
       this.#openCalls = step.calls.length;
       this.#stepStartMs = Infinity;
@@ -86,13 +92,12 @@ export class RunningFlow implements CallingFlow {
   #end(atMs: number, isWhole: boolean): void {
     const { flows } = this;
     const recorder = isWhole ? flows.flowRecorders[this.#flowIndex] : undefined;
-    if (recorder)
-      flows.recorder.recordFlow(
-        recorder,
-        { releasedMs: atMs - this.#activeMs, endMs: atMs, failure: this.#failure },
-        this.#dueMs,
-      );
-    if (this.#visit) this.#slot.exit(this.#visit, this.flowNumber);
+    recorder?.record(
+      { releasedMs: atMs - this.#activeMs, endMs: atMs, failure: this.#failure },
+      this.#dueMs,
+      this.#blame,
+    );
+    if (this.#visit) this.slot.exit(this.#visit, this.flowNumber);
     this.#onEnded?.(atMs, isWhole && this.#failure === undefined);
     flows.ended();
   }

@@ -60,6 +60,7 @@ export interface Arrival {
   dueMs: number;
 }
 
+/** Steps draw their random numbers from 0 up, so this one is apart from them. */
 const ARRIVAL_DRAW = -1;
 
 /** A part's flows in order. Returns when the next flow would have been due, which ends the schedule. */

@@ -9,7 +9,7 @@ import {
   type CallStep,
   type Flow,
   type Plan,
-  type Range,
+  pointIn,
   type Step,
   targetsOf,
 } from "../scenario/plan.ts";
@@ -46,8 +46,6 @@ export interface ReadyFlow {
   targetIndex: number;
   steps: ReadyStep[];
 }
-
-const pick = ([least, most]: Range, fraction: number) => least + (most - least) * fraction;
 
 /** A plan's flows, compiled: given a flow's number, it says what that flow sends. */
 export class Script {
@@ -97,7 +95,7 @@ export class Script {
           ),
         };
       const dice = this.templates.dice();
-      return { calls: [], pauseMs: (flowNumber) => pick(step.thinkMs, dice(flowNumber)) };
+      return { calls: [], pauseMs: (flowNumber) => pointIn(step.thinkMs, dice(flowNumber)) };
     });
   }
 
@@ -130,7 +128,9 @@ export class Script {
       cancelAfterMs:
         cancel &&
         ((flowNumber) =>
-          dice(flowNumber) < cancel.share ? pick(cancel.afterMs, dice(flowNumber, 1)) : undefined),
+          dice(flowNumber) < cancel.share
+            ? pointIn(cancel.afterMs, dice(flowNumber, 1))
+            : undefined),
     };
     this.calls.push(call);
     return call;

@@ -14,6 +14,7 @@ import { type Preflight, withPreflight } from "./preflight.ts";
 import { checkCalls } from "./rehearsal.ts";
 import type { Server } from "./script.ts";
 
+/** Room for a tool's name, its arguments and a suggestion. */
 const MAX_PROBLEM_LENGTH = 600;
 
 /** What is learnt once, before any load. Plain data. */

@@ -3,7 +3,7 @@ import { StartError } from "../core/start-error.ts";
 import { pause } from "../core/waiting.ts";
 import { mergeSnapshots } from "../metrics/merge.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
-import { mergeWindows, type Window } from "../metrics/timeline.ts";
+import { WINDOWS, type Window } from "../metrics/timeline.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { EngineOptions } from "./engine.ts";
 import { sharedNowMs } from "./messages.ts";
@@ -80,7 +80,7 @@ export async function inThreads(
       isTraced: trace !== undefined,
     };
     return new Thread(job, {
-      onTick: (startMs, window) => ticks.set(startMs, mergeWindows(ticks.get(startMs), window)),
+      onTick: (startMs, window) => ticks.set(startMs, WINDOWS.join([ticks.get(startMs), window])),
       onTrace: (line) => trace?.write(line),
       onChange,
     });

@@ -2,29 +2,30 @@ import type { Failure } from "../core/failure.ts";
 import { within } from "../core/waiting.ts";
 import { Call, type CallListener, type CallOwner } from "./call.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { pingSpec } from "./listen.ts";
 import type { Protocol } from "./protocol.ts";
-import type { Request } from "./request.ts";
+import { Request } from "./request.ts";
 import type { Session } from "./session.ts";
 import { type HandshakeObserver, SessionKeeper, type SessionUser } from "./session-keeper.ts";
 
-interface ClientObserver extends HandshakeObserver {
+export interface ClientObserver extends HandshakeObserver {
   onSessionLost(atMs: number): void;
-  /** The client has no session and wants one (+1), or that is over (-1). */
-  onLockout(change: 1 | -1, atMs: number): void;
 }
 
 /** One simulated user who makes calls. Those made while it has no session wait for the next. */
 export class Client implements CallOwner, SessionUser {
   readonly firstRetry = 0;
   readonly #endpoint: Endpoint;
+  readonly #protocol: Protocol;
   readonly #observer: ClientObserver;
   readonly #keeper: SessionKeeper;
   readonly #waiting = new Map<Call, Request>();
   #ready: Session | undefined;
-  #isLockedOut = false;
+  isStopped = false;
 
   constructor(endpoint: Endpoint, protocol: Protocol, observer: ClientObserver) {
     this.#endpoint = endpoint;
+    this.#protocol = protocol;
     this.#observer = observer;
     this.#keeper = new SessionKeeper(endpoint, protocol, observer, this);
   }
@@ -45,19 +46,34 @@ export class Client implements CallOwner, SessionUser {
     return call;
   }
 
+  /** Whether its server is a process of its own. */
+  get isLocal(): boolean {
+    return this.#endpoint.target.kind === "stdio";
+  }
+
+  /** `ended` never settles if the client is stopped first. */
+  ping(): { call: Call; ended: Promise<Call> } {
+    let onSettled: (call: Call) => void = () => {};
+    const ended = new Promise<Call>((resolve) => {
+      onSettled = resolve;
+    });
+    const request = new Request(this.#protocol, pingSpec(this.#protocol));
+    return { call: this.call(request, 0, { onSettled }), ended };
+  }
+
   forget(call: Call): void {
     this.#waiting.delete(call);
   }
 
   /** Opens no more sessions. Calls still pending are cancelled, and their listeners hear nothing. */
   stop(): void {
+    this.isStopped = true;
     for (const call of this.#waiting.keys()) call.abandon();
     this.#keeper.stop();
   }
 
   close(politely = true): Promise<void> {
     this.stop();
-    this.#setLockedOut(false, performance.now());
     return this.#keeper.close(politely);
   }
 
@@ -73,14 +89,12 @@ export class Client implements CallOwner, SessionUser {
   }
 
   onRefused(failure: Failure, atMs: number): void {
-    this.#setLockedOut(true, atMs);
     const cause = { ...failure, reason: `no session: ${failure.reason}` };
     for (const call of [...this.#waiting.keys()]) call.settle(cause, atMs);
   }
 
   #use(session: Session, atMs: number): void {
     this.#ready = session;
-    this.#setLockedOut(false, atMs);
     const waiting = [...this.#waiting];
     this.#waiting.clear();
     const tokens = this.#keeper.link.agent?.route.tokens;
@@ -90,17 +104,11 @@ export class Client implements CallOwner, SessionUser {
       tokens?.noteLostSession(openedWith);
       this.#observer.onSessionLost(lostAtMs);
       this.#ready = undefined;
-      this.#setLockedOut(true, lostAtMs);
       this.#keeper.replace(session, session.hasServed);
     });
     for (const [call, request] of waiting) {
       if (call.deadlineMs > atMs) session.send(call, request);
       else call.expire(atMs);
     }
-  }
-
-  #setLockedOut(isLockedOut: boolean, atMs: number): void {
-    if (isLockedOut !== this.#isLockedOut) this.#observer.onLockout(isLockedOut ? 1 : -1, atMs);
-    this.#isLockedOut = isLockedOut;
   }
 }

@@ -1,7 +1,7 @@
 import type { Call } from "./call.ts";
 import type { OpenSession } from "./detect.ts";
 import type { Capabilities } from "./handshake.ts";
-import { isModern } from "./protocol.ts";
+import { isModern, type Protocol } from "./protocol.ts";
 import type { RequestSpec } from "./request.ts";
 
 /** Asks for every change that the server advertises: one that grants nothing ends the stream at once. */
@@ -45,9 +45,14 @@ export async function subscribeToResources(
   }
 }
 
-/** A request that does nothing, in either era. Its result is emptied, as checks keep many. */
+/** A request that does nothing, in either era. */
+export const pingSpec = (protocol: Protocol): RequestSpec => ({
+  method: isModern(protocol) ? "server/discover" : "ping",
+});
+
+/** Its result is emptied, as checks keep many. */
 export async function ping({ session, protocol }: Pick<OpenSession, "session" | "protocol">) {
-  const call = await session.ask({ method: isModern(protocol) ? "server/discover" : "ping" });
+  const call = await session.ask(pingSpec(protocol));
   call.result &&= {};
   return call;
 }

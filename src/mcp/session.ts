@@ -1,6 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
-import { nestsTooDeep, TOO_DEEP } from "../io/nesting.ts";
+import { refusalOf } from "../io/nesting.ts";
 import { traitsOf } from "../transport/all.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/transport.ts";
 import { answerTo, inputFor } from "./answers.ts";
@@ -165,10 +165,11 @@ export class Session implements Inbox, CallOwner {
       for (const part of message) this.receive(part, text, atMs, via);
       return;
     }
-    if (message === undefined && nestsTooDeep(text)) {
+    const refusal = message === undefined ? refusalOf(text) : undefined;
+    if (refusal !== undefined) {
       // On a shared stream, it may have been for any call.
-      if (via === undefined) this.lose(TOO_DEEP, atMs);
-      else via.settle(TOO_DEEP, atMs);
+      if (via === undefined) this.lose(refusal, atMs);
+      else via.settle(refusal, atMs);
       return;
     }
     // A log line in JSON may well have an id too.

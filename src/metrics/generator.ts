@@ -1,72 +1,57 @@
 import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import { counted, formatMs, formatShare } from "../core/units.ts";
+import { LATE_MS } from "./generator-recorder.ts";
 import { Histogram } from "./histogram.ts";
+import { MAX_OUTAGE_MS } from "./outages.ts";
 import type { Snapshot } from "./snapshot.ts";
 
+/** With less idle time than this leaves, calls queue behind each other in our own loop. */
 const BUSY_SHARE = 0.9;
-const LATE_MS = 100;
-/** Timers are this late on an idle machine. */
-export const TIMER_SLACK_MS = 2;
+/** The load was not offered if stalls took this share of the run, and this long. */
+const STALLED = { share: 0.1, leastMs: 1000 };
+/** Nor was it if a tenth of the calls were late by this share of the run, or this long. */
+const BEHIND = { share: 0.05, mostMs: 1000 };
 
 /** What our own process did to the measurement. */
 export class GeneratorHealth {
   readonly lag: Histogram;
-  readonly loopDelay: Histogram;
-  readonly isBusy: boolean;
+  /**
+   * What may be ours in every call, beyond the stalls that it met. A loop with no idle time can make
+   * it wait a turn to be written and another to be read.
+   */
+  readonly turnsMs: number;
   readonly #snapshot: Snapshot;
+  readonly #isBusy: boolean;
   readonly #notSent: number;
 
   constructor(snapshot: Snapshot) {
+    const { lag, loopDelay, busyShare } = snapshot.generator;
     this.#snapshot = snapshot;
-    this.lag = Histogram.of(snapshot.generator.lag);
-    this.loopDelay = Histogram.of(snapshot.generator.loopDelay);
-    this.isBusy = snapshot.generator.busyShare > BUSY_SHARE;
+    this.lag = Histogram.of(lag);
+    this.#isBusy = busyShare > BUSY_SHARE;
+    this.turnsMs = this.#isBusy ? 2 * Histogram.of(loopDelay).percentileMs(99) : 0;
     this.#notSent = sum(snapshot.steps.map((step) => step.failures["not-sent"]?.count ?? 0));
   }
 
   get isSaturated(): boolean {
-    return this.isBusy || this.#notSent > 0 || this.#sleptLong || this.#lagMs(99) > LATE_MS;
-  }
-
-  /**
-   * Whether more than `allowedShare` of the calls reached `limitMs` even after giving the target
-   * the benefit of our own delays. A call can wait on our loop twice: to be written and to be read.
-   */
-  blamesTarget(durations: Histogram, limitMs: number, allowedShare: number): boolean {
-    const { loopDelay } = this;
-    if (loopDelay.count === 0) return true;
-    const shareFrom = (ms: number) => durations.countFrom(ms) / durations.count;
-    // A loop with no idle time makes every call queue behind the others.
-    if (this.isBusy) return shareFrom(limitMs + 2 * loopDelay.percentileMs(99)) > allowedShare;
-    const delaysMs = [0, ...[90, 99, 99.9, 100].map((percent) => loopDelay.percentileMs(percent))];
-    return delaysMs.some((delayMs) => {
-      const shareOfTimeLater = loopDelay.countFrom(delayMs + TIMER_SLACK_MS) / loopDelay.count;
-      return shareFrom(limitMs + 2 * delayMs) - shareOfTimeLater > allowedShare;
-    });
-  }
-
-  blamesTargetForMean(excessMs: number): boolean {
-    const { sumMs, count } = this.loopDelay;
-    const delayMs = count === 0 ? 0 : sumMs / count - (this.isBusy ? 0 : TIMER_SLACK_MS);
-    return excessMs > 2 * delayMs;
+    return this.#isBusy || this.#notSent > 0 || this.#stalledLong || this.#wasLate;
   }
 
   /** Present only when we were the limit. Load that was never offered leaves the verdict open. */
   finding(): Finding | undefined {
     if (!this.isSaturated) return undefined;
-    const { durationMs, generator } = this.#snapshot;
-    const fellBehind =
-      this.#sleptLong || this.#lagMs(90) > Math.max(LATE_MS, Math.min(1000, durationMs / 20));
+    const { durationMs, generator, sleptMs } = this.#snapshot;
+    const behindMs = Math.max(LATE_MS, Math.min(BEHIND.mostMs, BEHIND.share * durationMs));
     const symptoms = [
-      this.isBusy && `it was busy ${formatShare(generator.busyShare)} of the time`,
-      this.#lagMs(99) > LATE_MS && `it released calls up to ${formatMs(this.lag.maxMs)} late`,
-      this.#sleptLong && "it was suspended for most of the run",
+      this.#isBusy && `it was busy ${formatShare(generator.busyShare)} of the time`,
+      this.#wasLate && `it released calls up to ${formatMs(this.lag.maxMs)} late`,
+      this.#stalledLong && `it stalled for ${formatMs(sleptMs)} in all`,
       this.#notSent > 0 && `it could not send ${counted(this.#notSent, "call")}`,
     ];
     return {
       id: "generator",
-      status: fellBehind ? "not-tested" : "warn",
+      status: this.#stalledLong || this.lag.percentileMs(90) > behindMs ? "not-tested" : "warn",
       summary: `The generator was the limit: ${symptoms.filter(Boolean).join(", and ")}.`,
       evidence: { busyShare: generator.busyShare, notSent: this.#notSent },
       fix:
@@ -76,11 +61,16 @@ export class GeneratorHealth {
     };
   }
 
-  get #sleptLong(): boolean {
-    return this.#snapshot.sleptMs > this.#snapshot.durationMs / 2;
+  get #wasLate(): boolean {
+    return this.lag.percentileMs(99) > LATE_MS;
   }
 
-  #lagMs(percent: number): number {
-    return this.lag.count === 0 ? 0 : this.lag.percentileMs(percent);
+  /** A stall as long as an outage that fails could also have hidden one. */
+  get #stalledLong(): boolean {
+    const { sleptMs, durationMs, generator } = this.#snapshot;
+    return (
+      sleptMs > Math.max(STALLED.leastMs, STALLED.share * durationMs) ||
+      generator.longestStallMs >= MAX_OUTAGE_MS
+    );
   }
 }

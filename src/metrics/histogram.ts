@@ -1,28 +1,27 @@
 import hdr from "hdr-histogram-js";
 import { z } from "zod";
+import { amount, count } from "../core/saved.ts";
 
 /** Longer than any call may take. */
 const HIGHEST_US = 2 * 86400e6;
 const SIGNIFICANT_DIGITS = 3;
 
-export const summarySchema = z.object({
-  count: z.number(),
-  min: z.number(),
-  mean: z.number(),
-  p50: z.number(),
-  p90: z.number(),
-  p95: z.number(),
-  p99: z.number(),
-  p999: z.number(),
-  max: z.number(),
-});
+export const summarySchema = z
+  .object({
+    count,
+    ...{ min: amount, mean: amount, p50: amount, p90: amount },
+    ...{ p95: amount, p99: amount, p999: amount, max: amount },
+  })
+  .refine(({ min, p50, p90, p95, p99, p999, max }) =>
+    [min, p50, p90, p95, p99, p999, max].every((ms, at, all) => ms >= (all[at - 1] ?? 0)),
+  );
 type Summary = z.infer<typeof summarySchema>;
 
-export const encodedSchema = z
-  .object({ minMs: z.number(), maxMs: z.number(), sumMs: z.number(), hdrUs: z.string() })
-  .nullable()
-  .describe("A compressed HdrHistogram of microseconds in base64; null where there is no sample");
-export type Encoded = z.infer<typeof encodedSchema>;
+/** A histogram as plain data. Null where there is no sample. */
+export type Encoded = { minMs: number; maxMs: number; sumMs: number; hdrUs: string } | null;
+
+/** The filled buckets of each encoded histogram, since judges read one many times and decoding is slow. */
+const buckets = new WeakMap<object, [us: number, count: number][]>();
 
 export const roundMs = (ms: number): number => Math.round(ms * 1000) / 1000;
 
@@ -34,6 +33,18 @@ class Counts extends hdr.Float64Histogram {
     const bucket = Math.max(0, 31 - halfBits - Math.clz32(us));
     return (bucket << halfBits) + (us >> bucket);
   }
+}
+
+/** The end of each bucket that holds something, and how much. */
+function bucketsOf(counts: hdr.JsHistogram): [us: number, count: number][] {
+  const filled: [number, number][] = [];
+  for (let index = 0, left = counts.totalCount; left > 0; index++) {
+    const times = counts.getCountAtIndex(index);
+    if (times > 0)
+      filled.push([counts.highestEquivalentValue(counts.valueFromIndex(index)), times]);
+    left -= times;
+  }
+  return filled;
 }
 
 /** Durations, to three digits and in fixed memory. The least, greatest and mean are exact. */
@@ -48,7 +59,11 @@ export class Histogram {
     const all = new Histogram();
     for (const part of parts) {
       if (part === null) continue;
-      all.#counts.add(hdr.decodeFromCompressedBase64(part.hdrUs, 64) as hdr.JsHistogram);
+      const filled =
+        buckets.get(part) ??
+        bucketsOf(hdr.decodeFromCompressedBase64(part.hdrUs, 64) as hdr.JsHistogram);
+      buckets.set(part, filled);
+      for (const [us, times] of filled) all.#counts.recordValueWithCount(us, times);
       all.minMs = Math.min(all.minMs, part.minMs);
       all.maxMs = Math.max(all.maxMs, part.maxMs);
       all.sumMs += part.sumMs;
@@ -69,24 +84,18 @@ export class Histogram {
     this.sumMs += value * times;
   }
 
+  /** 0 where there is no sample. */
   percentileMs(percent: number): number {
     return this.#clamp(this.#counts.getValueAtPercentile(percent));
   }
 
   /** Each recorded value, rounded up to its bucket's end, with how often it occurred. */
-  *values(): Generator<[ms: number, count: number]> {
-    const counts = this.#counts;
-    for (let index = 0; index < counts.countsArrayLength; index++) {
-      const count = counts.getCountAtIndex(index);
-      if (count > 0)
-        yield [this.#clamp(counts.highestEquivalentValue(counts.valueFromIndex(index))), count];
-    }
+  values(): [ms: number, count: number][] {
+    return bucketsOf(this.#counts).map(([us, times]) => [this.#clamp(us), times]);
   }
 
-  countFrom(leastMs: number): number {
-    let total = 0;
-    for (const [ms, count] of this.values()) if (ms >= leastMs) total += count;
-    return total;
+  countWhere(isCounted: (ms: number) => boolean): number {
+    return this.values().reduce((total, [ms, times]) => total + (isCounted(ms) ? times : 0), 0);
   }
 
   summary(): Summary | null {
@@ -108,7 +117,9 @@ export class Histogram {
   encode(): Encoded {
     if (this.count === 0) return null;
     const { minMs, maxMs, sumMs } = this;
-    return { minMs, maxMs, sumMs, hdrUs: hdr.encodeIntoCompressedBase64(this.#counts) };
+    const encoded = { minMs, maxMs, sumMs, hdrUs: hdr.encodeIntoCompressedBase64(this.#counts) };
+    buckets.set(encoded, bucketsOf(this.#counts));
+    return encoded;
   }
 
   #clamp(us: number): number {

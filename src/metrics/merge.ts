@@ -1,7 +1,6 @@
 import { sum } from "../core/numbers.ts";
 import { type Encoded, Histogram } from "./histogram.ts";
-import { mergeIncidents } from "./incidents.ts";
-import { commonStretches } from "./outages.ts";
+import { delayed, mergeOutages } from "./outages.ts";
 import {
   byFigure,
   countCalls,
@@ -10,7 +9,8 @@ import {
   type StepSnapshot,
 } from "./snapshot.ts";
 import { mergeStreams } from "./streams.ts";
-import { mergeTimelines } from "./timeline.ts";
+import { COHORTS, WINDOWS } from "./timeline.ts";
+import { joinTallies } from "./window-watch.ts";
 
 /** Threads and shards run together, and the rounds of a comparison in turn. */
 type Arrangement = "together" | "in turn";
@@ -21,15 +21,17 @@ const most = (values: number[]) => Math.max(...values);
 export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "together"): Snapshot {
   const startedAt = given.map((part) => part.startedAt).sort()[0] ?? "";
   const offsetsMs = given.map((part) => Date.parse(part.startedAt) - Date.parse(startedAt) || 0);
-  const parts = given.map((part, index) => delayed(part, offsetsMs[index] ?? 0));
+  const parts = given.map((part, index) => onLaterClock(part, offsetsMs[index] ?? 0));
   const all = <T>(pick: (part: Snapshot) => T) => parts.map(pick);
   const isTogether = arrangement === "together";
   const [ofTime, atOnce] = isTogether ? [most, sum] : [sum, most];
   // A part that had no call to make saw neither an outage nor the end of one.
   const outages = parts.flatMap((part) => (part.steps.some(countCalls) ? [part.outages] : []));
+  const tallies = parts.flatMap((part) => part.windowTallies ?? []);
   return {
     startedAt,
     durationMs: ofTime(all((part) => part.durationMs)),
+    fillingMs: ofTime(all((part) => part.fillingMs)),
     complete: parts.every((part) => part.complete),
     unfinished: sum(all((part) => part.unfinished)),
     steps: mergeByName(parts.flatMap((part) => part.steps)),
@@ -40,6 +42,7 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       failures: mergeTallies(all((part) => part.handshakes.failures)),
       durations: mergeEncoded(all((part) => part.handshakes.durations)),
       failedDurations: mergeEncoded(all((part) => part.handshakes.failedDurations)),
+      ownDelays: mergeEncoded(all((part) => part.handshakes.ownDelays)),
     },
     clients: atOnce(all((part) => part.clients)),
     traffic: {
@@ -48,22 +51,23 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       bytesReceived: sum(all((part) => part.traffic.bytesReceived)),
     },
     lockedOutMs: sum(all((part) => part.lockedOutMs)),
-    outages: isTogether ? commonStretches(outages) : outages.flat(),
-    incidents: mergeIncidents(parts.flatMap((part) => part.incidents)),
+    starvedClients: atOnce(all((part) => part.starvedClients)),
+    lostSessions: {
+      sessions: sum(all((part) => part.lostSessions.sessions)),
+      clients: atOnce(all((part) => part.lostSessions.clients)),
+    },
+    outages: isTogether ? mergeOutages(outages) : outages.flat(),
     sleptMs: ofTime(all((part) => part.sleptMs)),
     streams: mergeStreams(
       parts.flatMap((part) => part.streams ?? []),
       atOnce,
     ),
-    windowTallies: parts.flatMap((part) => part.windowTallies ?? []),
+    windowTallies: isTogether ? tallies : joinTallies(tallies),
     // Each shard may watch other processes, so a leak may show in only one.
     resources: parts.some((part) => part.resources)
       ? parts.flatMap((part) => part.resources ?? [])
       : undefined,
-    timeline: mergeTimelines(
-      all((part) => part.timeline),
-      offsetsMs,
-    ),
+    timeline: WINDOWS.merge(parts.map((part, index) => [part.timeline, offsetsMs[index] ?? 0])),
     notices: mergeTallies(all((part) => part.notices)),
     generator: {
       lag: mergeEncoded(all((part) => part.generator.lag)),
@@ -71,25 +75,20 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       busyShare: most(all((part) => part.generator.busyShare)),
       cpuMs: sum(all((part) => part.generator.cpuMs)),
       peakInFlight: atOnce(all((part) => part.generator.peakInFlight)),
+      longestStallMs: most(all((part) => part.generator.longestStallMs)),
     },
   };
 }
 
 /** A part's events on a clock that began `byMs` before its own. */
-function delayed(part: Snapshot, byMs: number): Snapshot {
-  const { outages, incidents, streams } = part;
+function onLaterClock(part: Snapshot, byMs: number): Snapshot {
+  const { outages, steps, streams } = part;
   return {
     ...part,
-    outages: outages.map((one) => ({
-      ...one,
-      startMs: one.startMs + byMs,
-      endMs: one.endMs + byMs,
-    })),
-    incidents: incidents.map((one) => ({
-      ...one,
-      startMs: one.startMs + byMs,
-      lastFailureMs: one.lastFailureMs + byMs,
-      recoveredMs: one.recoveredMs === null ? null : one.recoveredMs + byMs,
+    outages: outages.map((one) => delayed(one, byMs)),
+    steps: steps.map((step) => ({
+      ...step,
+      cohorts: step.cohorts && COHORTS.merge([[step.cohorts, byMs]]),
     })),
     streams: streams && {
       ...streams,
@@ -104,11 +103,16 @@ export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot =>
   ok: sum(steps.map((step) => step.ok)),
   cancelled: sum(steps.map((step) => step.cancelled)),
   okInside: sum(steps.map((step) => step.okInside)),
+  okOnTime: sum(steps.map((step) => step.okOnTime)),
   failures: mergeTallies(steps.map((step) => step.failures)),
   figures: byFigure((figure) => mergeEncoded(steps.map((step) => step.figures[figure]))),
   failedFigures: byFigure((figure) =>
     mergeEncoded(steps.map((step) => step.failedFigures[figure])),
   ),
+  ownDelays: mergeEncoded(steps.map((step) => step.ownDelays)),
+  cohorts: steps.every((step) => step.cohorts)
+    ? COHORTS.merge(steps.map(({ cohorts = COHORTS.create() }) => [cohorts, 0]))
+    : undefined,
 });
 
 const mergeByName = (steps: StepSnapshot[]): StepSnapshot[] =>
@@ -120,7 +124,7 @@ const mergeByName = (steps: StepSnapshot[]): StepSnapshot[] =>
   );
 
 type Tallies<Kind extends string, Example> = {
-  [K in Kind]?: { count: number; examples: Example[] };
+  [K in Kind]?: { count: number; excused?: number | undefined; examples: Example[] };
 };
 
 function mergeTallies<Kind extends string, Example>(parts: Tallies<Kind, Example>[]) {
@@ -128,8 +132,10 @@ function mergeTallies<Kind extends string, Example>(parts: Tallies<Kind, Example
   for (const part of parts) {
     for (const kind of Object.keys(part) as Kind[]) {
       const both = [merged[kind], part[kind]].filter((tally) => tally !== undefined);
+      const excused = sum(both.map((tally) => tally.excused ?? 0));
       merged[kind] = {
         count: sum(both.map((tally) => tally.count)),
+        ...(excused > 0 && { excused }),
         examples: both.flatMap((tally) => tally.examples).slice(0, MAX_EXAMPLES),
       };
     }

@@ -1,133 +1,90 @@
 import { z } from "zod";
-import type { Histogram } from "./histogram.ts";
+import { sum } from "../core/numbers.ts";
+import { count, offsetMs, spanMs } from "../core/saved.ts";
 
+/** A client or a step that goes unserved for this long fails the run, unless a threshold allows it. */
+export const MAX_OUTAGE_MS = 30_000;
+/** More than a reader can use, and few enough to keep for weeks. */
 const MAX_KEPT = 100;
-const NOTABLE_GAP_MS = 100;
-const LAST_CALLS_MS = 1000;
-/** Calls have stalled once they have waited this long, and this many times as long as is usual. */
-const STALL = { leastMs: 1000, multiple: 3 };
-/** The percentiles that may count as usual, and how seldom luck may put every waiting call above it. */
-const USUAL = { leastPercent: 5, mostPercent: 75, chance: 0.001 };
+/** Longer than a client's back-off, so that its retries belong to one outage. */
+export const QUIET_MS = 3000;
 
-export const stretchSchema = z.object({
-  startMs: z.number(),
-  endMs: z.number(),
+export const outageSchema = z.object({
+  startMs: offsetMs,
+  endMs: offsetMs.describe("The last sign of it"),
   isStall: z.boolean().describe("Calls only waited, and none failed").default(false),
-});
-export type Stretch = z.infer<typeof stretchSchema>;
-type Span = Omit<Stretch, "isStall">;
-
-export const lengthMs = ({ startMs, endMs }: Span): number => endMs - startMs;
-
-export const overlapOf = (a: Span, b: Span): Span => ({
-  startMs: Math.max(a.startMs, b.startMs),
-  endMs: Math.min(a.endMs, b.endMs),
-});
-
-/** The time between two successes, and what became of the calls that began in it. */
-interface Gap extends Span {
-  failing: Span | undefined;
-  /** The calls of each step that waited long for its end, by that step's latencies. */
-  waiting: Map<Histogram, { sinceMs: number; calls: number }>;
-}
-
-/**
- * Finds the stretches in which no call succeeded, while calls or handshakes failed or calls stalled.
- * A call counts only in the gap where it began: if a success came after that, the target was up.
- */
-export class Outages {
-  /** Kept even with no failure yet, since a call sent into a black hole fails only at its timeout. */
-  #gaps: Gap[] = [];
-  #sinceMs = 0;
-  #failing: Span | undefined;
-
-  succeeded(atMs: number): void {
-    const failing = this.#failing;
-    if (failing !== undefined || atMs - this.#sinceMs > NOTABLE_GAP_MS) {
-      this.#gaps.push({ startMs: this.#sinceMs, endMs: atMs, failing, waiting: new Map() });
-      if (this.#gaps.length > 4 * MAX_KEPT) this.#prune();
-    }
-    this.#sinceMs = atMs;
-    this.#failing = undefined;
-  }
-
-  /** For the call that has just succeeded, with the latencies of its step. */
-  waited(beganMs: number, latencies: Histogram): void {
-    if (this.#sinceMs - beganMs < STALL.leastMs) return;
-    const gap = this.#gapAt(beganMs);
-    if (gap === undefined || gap.endMs - beganMs < STALL.leastMs) return;
-    const { sinceMs = beganMs, calls = 0 } = gap.waiting.get(latencies) ?? {};
-    gap.waiting.set(latencies, { sinceMs: Math.min(sinceMs, beganMs), calls: calls + 1 });
-  }
-
-  failed(beganMs: number, atMs: number): void {
-    if (beganMs >= this.#sinceMs) this.#failing = spanning(this.#failing, beganMs, atMs);
-    else {
-      const gap = this.#gapAt(beganMs);
-      if (gap) gap.failing = spanning(gap.failing, beganMs, gap.endMs);
-    }
-  }
-
-  list(endOfLoadMs = Infinity): Stretch[] {
-    const open = this.#failing ? [{ ...this.#failing, isStall: false }] : [];
-    // Once the load has stopped, the lack of successes means something only if it began well before.
-    const clipped = [...this.#gaps.flatMap(outageIn), ...open].map((one) =>
-      one.startMs > endOfLoadMs - LAST_CALLS_MS
-        ? { ...one, endMs: Math.max(one.startMs, Math.min(one.endMs, endOfLoadMs)) }
-        : one,
-    );
-    return longest(clipped.filter((one) => !one.isStall || lengthMs(one) >= STALL.leastMs));
-  }
-
-  #gapAt(atMs: number): Gap | undefined {
-    const gap = this.#gaps.findLast(({ startMs }) => startMs <= atMs);
-    return gap && atMs < gap.endMs ? gap : undefined;
-  }
-
-  #prune(): void {
-    const failing = new Set(longest(this.#gaps.flatMap((gap) => gap.failing ?? [])));
-    const widest = new Set(longest(this.#gaps));
-    this.#gaps = this.#gaps.filter(
-      (gap) => widest.has(gap) || (gap.failing && failing.has(gap.failing)),
-    );
-  }
-}
-
-function outageIn({ endMs, failing, waiting }: Gap): Stretch[] {
-  let span = failing;
-  for (const [latencies, { sinceMs, calls }] of waiting) {
-    if (latencies.count > 0 && endMs - sinceMs >= STALL.multiple * usualMs(latencies, calls))
-      span = spanning(span, sinceMs, endMs);
-  }
-  return span ? [{ ...span, isStall: failing === undefined }] : [];
-}
-
-/**
- * How long the quickest of so many calls usually takes. One call may just be a slow one, while among
- * a hundred some would be quick. The waiting calls themselves are no guide.
- */
-function usualMs(latencies: Histogram, calls: number): number {
-  const percent = Math.min(USUAL.mostPercent, 100 * (1 - USUAL.chance ** (1 / calls)));
-  const othersShare = 1 - calls / latencies.count;
-  return latencies.percentileMs(Math.max(USUAL.leastPercent, percent * othersShare));
-}
-
-const spanning = (known: Span | undefined, startMs: number, endMs: number): Span => ({
-  startMs: Math.min(known?.startMs ?? startMs, startMs),
-  endMs: Math.max(known?.endMs ?? endMs, endMs),
+  recoveredMs: offsetMs
+    .nullable()
+    .describe("When all that it touched had been served again; null if something never was")
+    .default(null),
+  callsLost: count.default(0),
+  handshakesLost: count.default(0),
+  sessionsLost: count.default(0),
+  unservedMs: spanMs.describe("The longest that one client or step went unserved").default(0),
+  step: z.string().optional().describe("That step, if it was one"),
+  totalMs: spanMs.describe("The longest that nothing at all was served").default(0),
 });
 
-function longest<T extends Span>(spans: T[]): T[] {
-  const kept = spans.toSorted((a, b) => lengthMs(b) - lengthMs(a)).slice(0, MAX_KEPT);
-  return kept.sort((a, b) => a.startMs - b.startMs);
+/** A stretch in which calls kept failing or stalled, for some clients and steps or for all. */
+export type Outage = z.infer<typeof outageSchema>;
+
+export const newOutage = (startMs: number, endMs: number): Outage => ({
+  ...{ startMs, endMs, isStall: false, recoveredMs: null },
+  ...{ callsLost: 0, handshakesLost: 0, sessionsLost: 0, unservedMs: 0, totalMs: 0 },
+});
+
+export const lossesIn = (one: Outage): number =>
+  one.callsLost + one.handshakesLost + one.sessionsLost;
+
+export const delayed = (outage: Outage, byMs: number): Outage => ({
+  ...outage,
+  startMs: outage.startMs + byMs,
+  endMs: outage.endMs + byMs,
+  recoveredMs: outage.recoveredMs === null ? null : outage.recoveredMs + byMs,
+});
+
+const areClose = (a: Outage, b: Outage): boolean =>
+  a.startMs <= b.endMs + QUIET_MS && b.startMs <= a.endMs + QUIET_MS;
+
+function joined(group: Outage[]): Outage {
+  const all = (pick: (one: Outage) => number) => group.map(pick);
+  const { unservedMs, step } = group.reduce((a, b) => (b.unservedMs > a.unservedMs ? b : a));
+  const recoveredMs = Math.max(...all((one) => one.recoveredMs ?? Infinity));
+  return {
+    startMs: Math.min(...all((one) => one.startMs)),
+    endMs: Math.max(...all((one) => one.endMs)),
+    isStall: group.every((one) => one.isStall),
+    recoveredMs: recoveredMs === Infinity ? null : recoveredMs,
+    callsLost: sum(all((one) => one.callsLost)),
+    handshakesLost: sum(all((one) => one.handshakesLost)),
+    sessionsLost: sum(all((one) => one.sessionsLost)),
+    unservedMs,
+    ...(step !== undefined && { step }),
+    totalMs: Math.max(...all((one) => one.totalMs)),
+  };
 }
 
-/** An outage of a split run is total only while it is total in every part. */
-export const commonStretches = ([first = [], ...others]: Stretch[][]): Stretch[] =>
-  others.reduce(
-    (common, part) =>
-      common
-        .flatMap((a) => part.map((b) => ({ ...overlapOf(a, b), isStall: a.isStall && b.isStall })))
-        .filter((overlap) => lengthMs(overlap) >= 0),
-    first,
-  );
+/** Whatever was seen at about the same time is one outage. Of too many, the gravest are kept. */
+export function withOutage(outages: Outage[], added: Outage): Outage[] {
+  const all = [
+    ...outages.filter((one) => !areClose(one, added)),
+    joined([...outages.filter((one) => areClose(one, added)), added]),
+  ];
+  const gravity = (one: Outage) =>
+    one.recoveredMs === null ? Number.MAX_VALUE : one.unservedMs + lossesIn(one);
+  if (all.length > MAX_KEPT) all.sort((a, b) => gravity(b) - gravity(a)).pop();
+  return all.sort((a, b) => a.startMs - b.startMs);
+}
+
+/** Of parts that ran together. An outage is total only for as long as it was in every one. */
+export function mergeOutages(parts: Outage[][]): Outage[] {
+  const totalIn = (part: Outage[], outage: Outage) =>
+    Math.max(0, ...part.map((one) => (areClose(one, outage) ? one.totalMs : 0)));
+  return parts
+    .flat()
+    .reduce(withOutage, [])
+    .map((one) => ({ ...one, totalMs: Math.min(...parts.map((part) => totalIn(part, one))) }));
+}
+
+export const longestOutage = (outages: Outage[]): Outage | undefined =>
+  outages.toSorted((a, b) => b.unservedMs - a.unservedMs)[0];

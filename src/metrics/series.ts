@@ -1,8 +1,10 @@
 import { z } from "zod";
+import { offsetMs } from "../core/saved.ts";
 
+/** As many as a chart has room for. */
 const MAX_POINTS = 600;
 
-const pointSchema = z.tuple([z.number(), z.number()]);
+const pointSchema = z.tuple([offsetMs, z.number()]);
 /** Milliseconds after the start, and a value. */
 export type Point = z.infer<typeof pointSchema>;
 export const pointsSchema = z.array(pointSchema);
@@ -31,6 +33,7 @@ export class Series {
 export const resourceSchema = z.object({
   source: z.string(),
   problem: z.string().optional().describe("What was wrong with the last reading"),
+  isGone: z.boolean().optional().describe("It answered earlier, and not at the last reading"),
   restartsMs: z
     .array(z.number())
     .optional()

@@ -1,17 +1,19 @@
 import { z } from "zod";
 import { sum } from "../core/numbers.ts";
+import { amount, count } from "../core/saved.ts";
 import { roundMs } from "./histogram.ts";
 
 /** Each bucket is 4.4% wider than the last, so a value is read back within 2.2%. */
 const BUCKETS_PER_DOUBLING = 16;
+/** From a microsecond to three days. */
 const BUCKETS = 38 * BUCKETS_PER_DOUBLING;
 
 export const sketchSchema = z
   .object({
-    first: z.int().min(0).max(BUCKETS),
-    counts: z.array(z.number()).max(BUCKETS),
-    maxMs: z.number(),
-    sumMs: z.number(),
+    first: count.max(BUCKETS),
+    counts: z.array(count).max(BUCKETS),
+    maxMs: amount,
+    sumMs: amount,
   })
   .describe("counts[i] is the number of values near 2^((first + i + 0.5) / 16) microseconds");
 
@@ -19,58 +21,50 @@ export const sketchSchema = z
  * A coarse histogram as plain numbers. Hundreds can be merged in mid-run without the pause that
  * decoding as many HdrHistograms would add to the calls in flight.
  */
-type Sketch = z.infer<typeof sketchSchema>;
+export type Sketch = z.infer<typeof sketchSchema>;
 
-/** Fills one sketch after another. */
-export class SketchBuilder {
-  readonly #counts = new Float64Array(BUCKETS);
-  #maxMs = 0;
-  #sumMs = 0;
+export const newSketch = (): Sketch => ({ first: 0, counts: [], maxMs: 0, sumMs: 0 });
 
-  record(ms: number): void {
-    const exact = Math.log2(Math.max(1, ms * 1000)) * BUCKETS_PER_DOUBLING;
-    const bucket = Math.min(BUCKETS - 1, Math.floor(exact));
-    this.#counts[bucket] = (this.#counts[bucket] ?? 0) + 1;
-    if (ms > this.#maxMs) this.#maxMs = ms;
-    this.#sumMs += ms;
-  }
-
-  take(): Sketch {
-    const first = Math.max(0, this.#counts.findIndex(Boolean));
-    const counts = Array.from(
-      this.#counts.subarray(first, this.#counts.findLastIndex(Boolean) + 1),
-    );
-    const sketch = { first, counts, maxMs: this.#maxMs, sumMs: this.#sumMs };
-    this.#counts.fill(0);
-    this.#maxMs = 0;
-    this.#sumMs = 0;
-    return sketch;
-  }
+export function addSample(sketch: Sketch, ms: number): void {
+  const exact = Math.log2(Math.max(1, ms * 1000)) * BUCKETS_PER_DOUBLING;
+  addCount(sketch, Math.min(BUCKETS - 1, Math.floor(exact)), 1);
+  if (ms > sketch.maxMs) sketch.maxMs = ms;
+  sketch.sumMs += ms;
 }
 
-export function mergeSketches(a: Sketch, b: Sketch): Sketch {
-  if (a.counts.length === 0 || b.counts.length === 0) return a.counts.length === 0 ? b : a;
-  const first = Math.min(a.first, b.first);
-  const length = Math.max(a.first + a.counts.length, b.first + b.counts.length) - first;
-  const countAt = (sketch: Sketch, index: number) =>
-    sketch.counts[first + index - sketch.first] ?? 0;
-  const counts = Array.from({ length }, (_, index) => countAt(a, index) + countAt(b, index));
-  return { first, counts, maxMs: Math.max(a.maxMs, b.maxMs), sumMs: a.sumMs + b.sumMs };
+export function addSketch(sketch: Sketch, { first, counts, maxMs, sumMs }: Sketch): void {
+  for (let index = 0; index < counts.length; index++)
+    addCount(sketch, first + index, counts[index] as number);
+  sketch.maxMs = Math.max(sketch.maxMs, maxMs);
+  sketch.sumMs += sumMs;
 }
 
-/** NaN where there is no sample. */
-export function sketchPercentileMs({ first, counts, maxMs }: Sketch, percent: number): number {
+function addCount(sketch: Sketch, bucket: number, added: number): void {
+  const { counts } = sketch;
+  if (counts.length === 0) sketch.first = bucket;
+  for (; sketch.first > bucket; sketch.first--) counts.unshift(0);
+  const index = bucket - sketch.first;
+  while (counts.length <= index) counts.push(0);
+  counts[index] = (counts[index] as number) + added;
+}
+
+const middleMs = ({ first, maxMs }: Sketch, index: number): number =>
+  Math.min(maxMs, 2 ** ((first + index + 0.5) / BUCKETS_PER_DOUBLING) / 1000);
+
+export const sketchValues = (sketch: Sketch): [ms: number, count: number][] =>
+  sketch.counts.map((one, index) => [middleMs(sketch, index), one]);
+
+/** NaN where there is no sample. A percent outside 0 to 100 gives the least or the greatest. */
+export function sketchPercentileMs(sketch: Sketch, percent: number): number {
+  const { counts, maxMs } = sketch;
   if (counts.length === 0) return Number.NaN;
+  if (percent >= 100) return roundMs(maxMs);
   let left = Math.ceil((sum(counts) * percent) / 100);
-  const index = counts.findIndex((count) => {
-    left -= count;
+  const index = counts.findIndex((one) => {
+    left -= one;
     return left <= 0;
   });
-  return roundMs(
-    percent === 100
-      ? maxMs
-      : Math.min(maxMs, 2 ** ((first + index + 0.5) / BUCKETS_PER_DOUBLING) / 1000),
-  );
+  return roundMs(middleMs(sketch, index));
 }
 
 export function summariseSketch(sketch: Sketch) {

@@ -1,13 +1,14 @@
 import { z } from "zod";
 import { FAILURE_KINDS } from "../core/failure.ts";
 import { NOTICE_KINDS } from "../core/notice.ts";
-import { encodedSchema } from "./histogram.ts";
-import { incidentSchema } from "./incidents.ts";
-import { stretchSchema } from "./outages.ts";
+import { amount, count, dateTime, offsetMs, spanMs } from "../core/saved.ts";
+import { outageSchema } from "./outages.ts";
+import { encodedSchema } from "./saved-histogram.ts";
 import { resourceSchema } from "./series.ts";
 import { streamsSchema } from "./streams.ts";
-import { timelineSchema } from "./timeline.ts";
+import { cohortsSchema, timelineSchema } from "./timeline.ts";
 
+/** Enough to show whether failures of one kind are alike. */
 export const MAX_EXAMPLES = 3;
 
 export const CALL_FIGURES = [
@@ -32,25 +33,39 @@ const exampleSchema = z.object({
 
 export const failuresSchema = z.partialRecord(
   z.enum(FAILURE_KINDS),
-  z.object({ count: z.number(), examples: z.array(exampleSchema) }),
+  z.object({
+    count,
+    excused: count.optional().describe("Those that our own trouble may explain"),
+    examples: z.array(exampleSchema),
+  }),
 );
 export type Failures = z.infer<typeof failuresSchema>;
 
+const ownDelays = encodedSchema
+  .describe("For each that our own process may have delayed, the most that it added")
+  .default(null);
+
 const stepSchema = z.object({
   name: z.string(),
-  ok: z.number(),
-  cancelled: z.number(),
-  okInside: z.number().describe("Successes that ended inside the measured interval"),
+  ok: count,
+  cancelled: count,
+  okInside: count.describe("Successes that ended inside the measured interval"),
+  okOnTime: z
+    .number()
+    .describe("What throughput adds to those, for calls that were slow and yet not behind")
+    .default(0),
   failures: failuresSchema,
   figures: z.object(byFigure(() => encodedSchema)),
   failedFigures: z
     .object(byFigure(() => encodedSchema))
     .describe("Calls that `figures` leaves out"),
+  ownDelays,
+  cohorts: cohortsSchema.optional().describe("A step's calls by when they were due"),
 });
 export type StepSnapshot = z.infer<typeof stepSchema>;
 
 export const trafficSchema = z
-  .object({ peakConnections: z.number(), bytesSent: z.number(), bytesReceived: z.number() })
+  .object({ peakConnections: count, bytesSent: amount, bytesReceived: amount })
   .describe(
     "From the start of the measured interval. Bytes are counted inside TLS; on stdio a process is a connection",
   );
@@ -58,49 +73,64 @@ export const trafficSchema = z
 /** How the windows of a run fared against one threshold. */
 const windowTallySchema = z.object({
   id: z.string(),
-  judged: z.number(),
-  missed: z.number(),
-  excused: z.number().describe("Missed by no more than our own delays explain"),
-  worst: z.object({ value: z.number(), startMs: z.number() }).optional(),
+  judged: count,
+  missed: count,
+  excused: count.describe("Missed by no more than our own delays explain"),
+  worst: z.object({ value: z.number(), startMs: offsetMs }).optional(),
 });
 export type WindowTally = z.infer<typeof windowTallySchema>;
 
+const incidentSchema = z.object({
+  ...{ startMs: offsetMs, lastFailureMs: offsetMs, recoveredMs: offsetMs.nullable() },
+  ...{ callsLost: count, handshakesLost: count, sessionsLost: count },
+});
+
 export const snapshotSchema = z.object({
-  startedAt: z.string(),
-  durationMs: z.number(),
+  startedAt: dateTime,
+  durationMs: spanMs,
+  fillingMs: spanMs
+    .describe("How long after the start the first flows were still short of their last call")
+    .default(0),
   complete: z.boolean(),
-  unfinished: z.number().describe("Calls still in flight when the run was interrupted"),
+  unfinished: count.describe("Calls still in flight when the run was interrupted"),
   steps: z.array(stepSchema),
   flows: z
     .array(stepSchema)
     .describe("Whole flows, without their pauses. Empty where the plan is one call"),
   instances: z.array(stepSchema).describe("The same calls by the backend that answered"),
   handshakes: z.object({
-    ok: z.number(),
+    ok: count,
     failures: failuresSchema,
     durations: encodedSchema,
     failedDurations: encodedSchema,
+    ownDelays,
   }),
-  clients: z.number(),
+  clients: count,
   traffic: trafficSchema,
-  lockedOutMs: z.number(),
-  outages: z.array(stretchSchema),
-  incidents: z.array(incidentSchema),
-  sleptMs: z.number().describe("How much of the interval the generator was suspended for"),
+  lockedOutMs: amount.describe("The time that clients went unserved, summed over them"),
+  starvedClients: count.describe("Those that did for over half of the run").default(0),
+  lostSessions: z.object({ sessions: count, clients: count }).default({ sessions: 0, clients: 0 }),
+  outages: z.array(outageSchema),
+  incidents: z
+    .array(incidentSchema)
+    .optional()
+    .describe("Only in results of 0.1.0, whose `outages` hold no losses"),
+  sleptMs: amount.describe("How much of the interval the generator spent in long stalls"),
   streams: streamsSchema.optional(),
   windowTallies: z.array(windowTallySchema).optional(),
   resources: z.array(resourceSchema).optional(),
   timeline: timelineSchema,
   notices: z.partialRecord(
     z.enum(NOTICE_KINDS),
-    z.object({ count: z.number(), examples: z.array(z.string()) }),
+    z.object({ count, examples: z.array(z.string()) }),
   ),
   generator: z.object({
     lag: encodedSchema,
     loopDelay: encodedSchema,
     busyShare: z.number(),
     cpuMs: z.number(),
-    peakInFlight: z.number(),
+    peakInFlight: count,
+    longestStallMs: spanMs.default(0),
   }),
 });
 

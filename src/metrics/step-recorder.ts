@@ -1,6 +1,8 @@
 import type { Failure } from "../core/failure.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { Histogram } from "./histogram.ts";
+import { queueGrowthShare } from "./queue.ts";
+import { addSample } from "./sketch.ts";
 import {
   byFigure,
   type CallFigure,
@@ -8,6 +10,7 @@ import {
   MAX_EXAMPLES,
   type StepSnapshot,
 } from "./snapshot.ts";
+import { COHORTS } from "./timeline.ts";
 
 /** A settled call's instants, on the clock of `performance.now`. */
 export interface Timed {
@@ -18,15 +21,41 @@ export interface Timed {
   firstEventMs?: number | undefined;
   lastEventMs?: number | undefined;
   endMs: number;
+  /** How often it went back to the server with more input. */
+  rounds?: number;
   instance?: string | undefined;
   failure: Failure | undefined;
 }
 
+/** How much of a call's fate may be the doing of our own process. */
+export interface Blame {
+  /** The most that we added to any of its instants. */
+  ownDelayMs: number;
+  /** Whether we may have added a tenth or more to its latency, which only stalls at its two ends do. */
+  isDelayed: boolean;
+  /** It failed, and we may be why. */
+  isExcused: boolean;
+}
+
+/** The measured interval, on the same clock. */
+export class Interval {
+  startMs = Infinity;
+  endMs = Infinity;
+
+  /** How much of a stretch lies inside it. */
+  overlapMs(fromMs: number, toMs: number): number {
+    return Math.max(0, Math.min(toMs, this.endMs) - Math.max(fromMs, this.startMs));
+  }
+}
+
 /** Counts a failure, and keeps it as an example if it is among the first of its kind. */
-export function tally(failures: Failures, failure: Failure, secrets: Secrets, requestId?: number) {
+export function tally(failures: Failures, call: Timed, isExcused: boolean, secrets: Secrets) {
+  const { failure, id: requestId } = call;
+  if (failure === undefined) return;
   const entry = failures[failure.kind] ?? { count: 0, examples: [] };
   failures[failure.kind] = entry;
   entry.count++;
+  if (isExcused) entry.excused = (entry.excused ?? 0) + 1;
   if (entry.examples.length >= MAX_EXAMPLES) return;
   const { status, traceId } = failure;
   entry.examples.push({
@@ -38,54 +67,93 @@ export function tally(failures: Failures, failure: Failure, secrets: Secrets, re
   });
 }
 
-/** The figures of one step. */
+/** The figures of one step, flow or backend. */
 export class StepRecorder {
-  okInside = 0;
   cancelled = 0;
   readonly figures = byFigure(() => new Histogram());
   readonly #name: string;
+  readonly #interval: Interval;
   readonly #secrets: Secrets;
   readonly #failures: Failures = {};
+  readonly #cohorts = COHORTS.create();
   /** How long failed calls took, so that a threshold can hold the slow ones against the target. */
   #failedFigures: Record<CallFigure, Histogram> | undefined;
+  #ownDelays: Histogram | undefined;
   #ok = 0;
+  #okInside = 0;
+  /** Of each success that outlasted the interval, the share of its time that lay inside. */
+  #okInPart = 0;
 
-  constructor(name: string, secrets: Secrets) {
+  constructor(name: string, interval: Interval, secrets: Secrets) {
     this.#name = name;
+    this.#interval = interval;
     this.#secrets = secrets;
   }
 
-  /** A call that we `slept` through has no times worth keeping, and its failure may be our doing. */
-  record(call: Timed, slept: boolean): void {
-    if (slept) {
-      if (call.failure === undefined) this.#ok++;
-      else this.cancelled++;
-      return;
-    }
+  /** A warm-up call counts for nothing, except as throughput if it ends inside the interval. */
+  record(call: Timed, dueMs: number, { ownDelayMs, isDelayed, isExcused }: Blame): void {
     const { releasedMs, sentMs, headersMs, firstEventMs, endMs, failure } = call;
-    if (failure === undefined) this.#ok++;
-    else tally(this.#failures, failure, this.#secrets, call.id);
-
-    if (failure === undefined || failure.kind === "timeout") {
-      const { figures } = this;
-      figures.latencyMs.record(endMs - releasedMs);
-      if (sentMs !== undefined) figures.serviceMs.record(endMs - sentMs);
-      if (headersMs !== undefined) figures.headersMs.record(headersMs - releasedMs);
-      if (firstEventMs !== undefined) figures.firstEventMs.record(firstEventMs - releasedMs);
+    const interval = this.#interval;
+    const latencyMs = endMs - releasedMs;
+    if (failure === undefined && endMs >= interval.startMs) {
+      if (endMs <= interval.endMs) this.#okInside++;
+      else if (releasedMs < interval.endMs)
+        this.#okInPart += interval.overlapMs(releasedMs, endMs) / latencyMs;
+      if (releasedMs < interval.startMs && endMs <= interval.endMs)
+        this.#okInPart -= (interval.startMs - releasedMs) / latencyMs;
     }
-    if (failure !== undefined && failure.kind !== "not-sent") this.#recordFailed(call);
+    if (dueMs < interval.startMs) return;
+
+    const cohort = COHORTS.at(this.#cohorts, dueMs - interval.startMs);
+    if (failure === undefined) {
+      this.#ok++;
+      cohort.ok++;
+    } else {
+      tally(this.#failures, call, isExcused, this.#secrets);
+      cohort.failed++;
+      if (isExcused) cohort.excused++;
+      if (failure.kind !== "not-sent") this.#recordFailed(call);
+    }
+    if (ownDelayMs > 0) {
+      this.#ownDelays ??= new Histogram();
+      this.#ownDelays.record(ownDelayMs);
+    }
+    if (failure !== undefined && failure.kind !== "timeout") return;
+
+    addSample(cohort.latency, latencyMs);
+    if (isDelayed) cohort.delayed++;
+    const { figures } = this;
+    figures.latencyMs.record(latencyMs);
+    if (sentMs !== undefined) figures.serviceMs.record(endMs - sentMs);
+    if (headersMs !== undefined) figures.headersMs.record(headersMs - releasedMs);
+    if (firstEventMs !== undefined) figures.firstEventMs.record(firstEventMs - releasedMs);
   }
 
-  snapshot(): StepSnapshot {
+  /** In an open loop, `offeredShare` is the share of the interval over which calls fell due. */
+  snapshot(offeredShare: number | undefined): StepSnapshot {
     return {
       name: this.#name,
       ok: this.#ok,
       cancelled: this.cancelled,
-      okInside: this.okInside,
+      okInside: this.#okInside,
+      okOnTime: this.#okOnTime(offeredShare),
       failures: structuredClone(this.#failures),
       figures: byFigure((figure) => this.figures[figure].encode()),
       failedFigures: byFigure((figure) => this.#failedFigures?.[figure].encode() ?? null),
+      ownDelays: this.#ownDelays?.encode() ?? null,
+      cohorts: structuredClone(this.#cohorts),
     };
+  }
+
+  /**
+   * What a slow tool has earned beyond the successes inside the interval. A client in a closed loop
+   * earns the part of its last call that it had waited. At a rate, all count if the queue did not
+   * grow, and otherwise they are spread over the longer time that the target needed.
+   */
+  #okOnTime(offeredShare: number | undefined): number {
+    if (offeredShare === undefined) return this.#okInPart;
+    const neededShare = offeredShare * (1 + queueGrowthShare(this.#cohorts));
+    return Math.max(0, this.#ok / neededShare - this.#okInside) || 0;
   }
 
   /** An instant that the call never reached took at least until its end. */

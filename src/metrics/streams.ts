@@ -1,16 +1,18 @@
 import { z } from "zod";
 import { sum } from "../core/numbers.ts";
+import { count, offsetMs } from "../core/saved.ts";
 import { pointsSchema, Series } from "./series.ts";
 
+/** A sample this large shows any pattern that a tenth of the streams share. */
 const MAX_DROPS = 2000;
 
-const dropSchema = z.object({ atMs: z.number(), ageMs: z.number(), silenceMs: z.number() });
+const dropSchema = z.object({ atMs: offsetMs, ageMs: offsetMs, silenceMs: offsetMs });
 export type Drop = z.infer<typeof dropSchema>;
 
 export const streamsSchema = z.object({
-  wanted: z.number(),
-  peakOpen: z.number(),
-  dropped: z.number(),
+  wanted: count,
+  peakOpen: count,
+  dropped: count,
   drops: z.array(dropSchema).describe("All of them, or an even sample"),
   open: pointsSchema,
 });

@@ -138,25 +138,35 @@ function readDuration(name: string, metric: Metric, shown: string): Reading {
     : { name, metric, value, shown };
 }
 
-/** Adds `errors < 1%`, overall and for each of several steps, where the user has set no such limit. */
-export function withDefaults(given: Threshold[], stepNames: string[]): Threshold[] {
+const DEFAULT_ERROR_SHARE = 0.01;
+
+/** `errors < 1%`, overall and for each of several steps, where the user has set no such limit. */
+export function defaultsFor(given: Threshold[], stepNames: string[]): Threshold[] {
   const limited = given
     .filter(({ metric, operator }) => metric.kind === "errors" && !metric.of && operator[0] === "<")
     .flatMap(({ scope }) => (scope && scope.kind !== "step" ? [] : [scope?.name]));
   const scopes = [undefined, ...(stepNames.length > 1 ? stepNames : [])];
-  const defaults = scopes
+  return scopes
     .filter((step) => !limited.includes(step))
-    .map(
-      (step): Threshold => ({
-        id: `errors${step === undefined ? "" : `{step:${step}}`} < 1%`,
-        metric: { kind: "errors", of: undefined, isShare: true },
-        scope: step === undefined ? undefined : { kind: "step", name: step },
-        operator: "<",
-        value: 0.01,
-      }),
-    );
-  return [...given, ...defaults];
+    .map((step) => ({
+      id: `errors${step === undefined ? "" : `{step:${step}}`} < 1%`,
+      metric: { kind: "errors", of: undefined, isShare: true },
+      scope: step === undefined ? undefined : { kind: "step", name: step },
+      operator: "<",
+      value: DEFAULT_ERROR_SHARE,
+    }));
 }
+
+/** The largest share of the run's or a step's calls that may fail. */
+export const allowedErrorShare = (thresholds: Threshold[]): number =>
+  Math.max(
+    DEFAULT_ERROR_SHARE,
+    ...thresholds.map(({ metric, scope, operator, value }) => {
+      const isLimit =
+        metric.kind === "errors" && metric.isShare && !metric.of && operator[0] === "<";
+      return isLimit && scope?.kind !== "window" ? value : 0;
+    }),
+  );
 
 export function holds({ operator, value: limit }: Threshold, value: number): boolean {
   if (value === limit) return operator.endsWith("=");

@@ -8,11 +8,10 @@ import {
   formatShare,
   parseDurationMs,
 } from "../core/units.ts";
-import { TIMER_SLACK_MS } from "./generator.ts";
 import { sketchPercentileMs } from "./sketch.ts";
 import type { WindowTally } from "./snapshot.ts";
-import { holds, type Threshold } from "./threshold.ts";
-import { mergeWindows, TICK_MS, type Window } from "./timeline.ts";
+import { holds, parseThresholds, type Threshold } from "./threshold.ts";
+import { callsIn, TICK_MS, WINDOWS, type Window } from "./timeline.ts";
 
 /** Holds one threshold against each window as it ends, before the timeline merges it with others. */
 export class WindowWatch {
@@ -31,7 +30,7 @@ export class WindowWatch {
   add(tickStartMs: number, tick: Window, loadEndMs: number): void {
     const startMs = tickStartMs - (tickStartMs % this.#widthMs);
     if (this.#open?.startMs !== startMs) this.close(false);
-    this.#open = { startMs, window: mergeWindows(this.#open?.window, tick) };
+    this.#open = { startMs, window: WINDOWS.join([this.#open?.window, tick]) };
     const endMs = startMs + this.#widthMs;
     if (tickStartMs + TICK_MS >= endMs) this.close(endMs <= loadEndMs);
   }
@@ -45,10 +44,7 @@ export class WindowWatch {
     if (Number.isNaN(value)) return;
     const { tally } = this;
     tally.judged++;
-    const isOurs =
-      threshold.metric.kind !== "errors" &&
-      window.ownDelayMs > TIMER_SLACK_MS &&
-      holds(threshold, this.#withoutOurDelay(value, window));
+    const isOurs = holds(threshold, this.#withoutOurTrouble(value, window));
     if (!holds(threshold, value)) tally[isOurs ? "excused" : "missed"]++;
     if (tally.worst === undefined || !holds({ ...threshold, value: tally.worst.value }, value))
       tally.worst = { value, startMs };
@@ -64,25 +60,39 @@ export class WindowWatch {
       : sketchPercentileMs(sketch, metric.percent);
   }
 
-  #withoutOurDelay(value: number, { ownDelayMs }: Window): number {
-    const isTime = this.#threshold.metric.kind === "time";
-    return isTime
-      ? value - 2 * ownDelayMs
+  #withoutOurTrouble(value: number, window: Window): number {
+    const { metric } = this.#threshold;
+    const { ownDelayMs, excused } = window;
+    if (metric.kind === "errors") return value - excused / (metric.isShare ? callsIn(window) : 1);
+    return metric.kind === "time"
+      ? value - ownDelayMs
       : (value * this.#widthMs) / Math.max(1, this.#widthMs - ownDelayMs);
   }
 }
+
+function joined({ id, operator }: Threshold, tallies: WindowTally[]): WindowTally {
+  const total = (key: "judged" | "missed" | "excused") => sum(tallies.map((tally) => tally[key]));
+  const direction = operator.startsWith("<") ? -1 : 1;
+  const [worst] = tallies
+    .flatMap((tally) => tally.worst ?? [])
+    .sort((a, b) => direction * (a.value - b.value));
+  return { id, judged: total("judged"), missed: total("missed"), excused: total("excused"), worst };
+}
+
+/** One tally for each threshold, of rounds that ran in turn. */
+export const joinTallies = (all: WindowTally[]): WindowTally[] =>
+  parseThresholds([...new Set(all.map(({ id }) => id))]).map((threshold) =>
+    joined(
+      threshold,
+      all.filter(({ id }) => id === threshold.id),
+    ),
+  );
 
 /** A split run has one tally from each shard, which saw only its own calls. */
 export function judgeWindows(threshold: Threshold, all: WindowTally[]): Finding {
   const { id, metric } = threshold;
   const tallies = all.filter((tally) => tally.id === id);
-  const [judged = 0, missed = 0, excused = 0] = (["judged", "missed", "excused"] as const).map(
-    (key) => sum(tallies.map((tally) => tally[key])),
-  );
-  const direction = threshold.operator.startsWith("<") ? -1 : 1;
-  const [worst] = tallies
-    .flatMap((tally) => tally.worst ?? [])
-    .sort((a, b) => direction * (a.value - b.value));
+  const { judged, missed, excused, worst } = joined(threshold, tallies);
   const isAbsolute = metric.kind === "throughput" || (metric.kind === "errors" && !metric.isShare);
   if (worst === undefined || (isAbsolute && tallies.length > 1)) {
     const summary = worst

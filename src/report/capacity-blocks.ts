@@ -1,4 +1,4 @@
-import { bracketOf } from "../capacity/search.ts";
+import { answerOf } from "../capacity/result.ts";
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { type Block, beyond } from "./blocks.ts";
@@ -9,7 +9,7 @@ import { percentilesOf } from "./run-charts.ts";
 export function capacityBlocks(result: CapacityResult): Block[] {
   const { verdict, summary, target, findings, durationMs, notes } = result;
   const { steps, perSecond } = result.capacity;
-  const { held, broken } = bracketOf(steps);
+  const { held, broken } = answerOf(steps, result.complete);
   const rate = formatRate(perSecond);
   const called = steps.slice(0, 1).map(({ run }) => `${describeCalls(run)}: `);
   const search = `${called}${counted(steps.length, "step")} in ${formatMs(durationMs)}`;
@@ -37,11 +37,13 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     },
     {
       kind: "table",
-      header: ["Offered", "calls done", "failed", "p50", "p99", "outcome"],
+      header: ["Flows offered", "for", "calls done", "failed", "p50", "p99", "outcome"],
       rows: steps.map((step) => {
         const { calls, latencyMs } = step.run;
         return [
-          ...[step.rate, calls.perSecond].map(formatRate),
+          formatRate(step.rate),
+          formatMs(step.run.durationMs),
+          formatRate(calls.perSecond),
           formatCount(calls.failed),
           ...[latencyMs?.p50, latencyMs?.p99].map(formatMaybeMs),
           step.held ? "held" : `${step.stoppedEarly ? "stopped" : "broke"}: ${step.broke[0]?.id}`,

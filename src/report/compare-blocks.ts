@@ -1,5 +1,5 @@
 import { isLevel, isWorse, pairingOf } from "../compare/differences.ts";
-import { FIGURES, formatRatio, sideName, typical } from "../compare/figures.ts";
+import { FIGURES, figureName, formatRatio, sideName, typical } from "../compare/figures.ts";
 import { range } from "../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import type { CallFigure } from "../metrics/snapshot.ts";
@@ -72,11 +72,19 @@ const roundCount = ({ rounds }: CompareResult): number =>
 function differenceTable({ sides, rounds, differences }: CompareResult, side: number): Table {
   const pairing = pairingOf(sides, rounds, side);
   const name = sideName(side);
-  const lines = COMPARED.map((metric): { cells: string[]; mark: Mark } => {
-    const { name: figure, format } = FIGURES[metric];
-    const values = [pairing.base, pairing.other].map((samples) => typical(samples, metric));
-    const shown = [figure, ...values.map((value) => (value === undefined ? "-" : format(value)))];
-    const found = differences.find((one) => one.side === side && one.metric === metric);
+  const ofSide = differences.filter((one) => one.side === side);
+  const figures: Pick<Difference, "metric" | "step">[] = [
+    ...COMPARED.filter((metric) => !FIGURES[metric].isExtra).map((metric) => ({ metric })),
+    ...ofSide.filter((one) => one.significant && (one.step || FIGURES[one.metric].isExtra)),
+  ];
+  const lines = figures.map(({ metric, step }): { cells: string[]; mark: Mark } => {
+    const { format } = FIGURES[metric];
+    const values = [pairing.base, pairing.other].map((samples) => typical(samples, metric, step));
+    const shown = [
+      figureName({ metric, step }),
+      ...values.map((value) => (value === undefined ? "-" : format(value))),
+    ];
+    const found = ofSide.find((one) => one.metric === metric && one.step === step);
     if (found === undefined) return { cells: [...shown, "-", "-", "-"], mark: {} };
     const { ratio, low, high, significant } = found;
     // A ratio to nothing is only a device of the test.
@@ -110,7 +118,7 @@ function wordFor(difference: Difference): string {
 }
 
 function legend({ differences }: CompareResult): string[] {
-  const words = differences.map(wordFor);
+  const words = differences.filter((one) => !one.step && !FIGURES[one.metric].isExtra).map(wordFor);
   const meanings = [
     words.includes("level") && "Level: they are within 2% of each other.",
     words.includes("unclear") && "Unclear: these rounds cannot tell, and more of them might.",

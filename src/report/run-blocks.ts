@@ -8,6 +8,7 @@ import type { Block, Table } from "./blocks.ts";
 import { durationsOf, onOneAxis, percentilesOf, timeCharts } from "./run-charts.ts";
 import { soakCharts } from "./soak-charts.ts";
 
+/** What fits a screen. */
 const MAX_BARS = 10;
 const MAX_NAMED_STEPS = 4;
 const MAX_OUTAGES = 20;
@@ -69,15 +70,18 @@ export function describeCalls({ steps }: RunResult): string {
   return `Calling ${names.join(", ")}${more}`;
 }
 
+/** A rate that differs from the calls over the time by more than this share needs a word. */
+const UNEXPLAINED_SHARE = 0.05;
+
 function caveats({ steps, latencyMs, calls, durationMs }: RunResult): string[] {
-  const endedInside = Math.round((calls.perSecond * durationMs) / 1000);
+  const inTime = (calls.perSecond * durationMs) / 1000;
   const count = latencyMs?.count ?? 0;
   return [
     steps.every(({ name }) => name === "tools/list") &&
       "Only tools/list was sent. Name a tool with --tool.",
     count > 0 && count < 100 && `With ${counted(count, "call")}, p99 is only the slowest one.`,
-    Math.abs(endedInside - calls.ok) > calls.ok / 20 &&
-      `The rate counts the ${formatCount(endedInside)} successes that ended inside the interval, and not the ${formatCount(calls.ok)} that began in it.`,
+    calls.ok - inTime > UNEXPLAINED_SHARE * calls.ok &&
+      `The ${formatCount(calls.ok)} successes took the target longer than the run, and the rate allows for that.`,
   ].filter((note) => typeof note === "string");
 }
 
@@ -129,7 +133,7 @@ function figureTable(result: RunResult): Table {
 export const formatMaybeMs = (ms: number | undefined): string =>
   ms === undefined ? "-" : formatMs(ms);
 
-const callTable = (title: string, steps: RunResult["steps"]): Table => ({
+const callTable = (title: string, steps: RunResult["flows"]): Table => ({
   kind: "table",
   header: [title, title === "Flow" ? "flows" : "calls", "failed", "p50", "p99", "max"],
   rows: steps.map(({ name, calls, latencyMs }) => [

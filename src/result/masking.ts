@@ -87,7 +87,15 @@ function outlineOf(table: Table) {
 }
 
 /** The plan as a result keeps it: templates unexpanded, no rows of data, and no secrets. */
-export function maskPlan({ target, load, flows, data, thresholds, watch }: Plan): SavedPlan {
+export function maskPlan({
+  target,
+  load,
+  flows,
+  data,
+  thresholds,
+  defaults,
+  watch,
+}: Plan): SavedPlan {
   const saved = {
     target: maskTarget(target),
     load,
@@ -99,6 +107,7 @@ export function maskPlan({ target, load, flows, data, thresholds, watch }: Plan)
     data: Object.fromEntries(Object.entries(data).map(([name, table]) => [name, outlineOf(table)])),
     isSoak: watch && true,
     thresholds,
+    defaults,
   };
   return JSON.parse(JSON.stringify(saved));
 }

@@ -6,10 +6,10 @@ import { shorten } from "../core/text.ts";
 import { formatBytes } from "../core/units.ts";
 import { encodingOf } from "../scenario/text-file.ts";
 import { MAX_NESTING } from "../scenario/values.ts";
-import { damageIn } from "./damage.ts";
 import { type Result, resultSchema } from "./result.ts";
 import { type RunResult, SCHEMA_VERSION } from "./schema.ts";
 
+/** Many times a week's soak, and still within what one string can hold. */
 const MAX_BYTES = 256 * 2 ** 20;
 /** A plan's arguments lie some way down in a result. */
 const MAX_LEVELS = MAX_NESTING + 32;
@@ -92,9 +92,9 @@ function checked(value: unknown, refusal: Refusal): Result {
     throw refusal(`it nests deeper than ${MAX_LEVELS} levels`);
 
   const { data, error } = resultSchema.safeParse(value);
-  const place = error ? error.issues[0]?.path.join(".") : damageIn(data);
+  const place = error?.issues[0]?.path.join(".");
   if (place?.endsWith("hdrUs")) throw refusal("one of its histograms is damaged");
-  if (data === undefined || place !== undefined) {
+  if (data === undefined) {
     const fault = `${shorten(place ?? "", 80)} is missing or wrong`;
     throw refusal(`it is damaged, or not an mcp-soak result: ${fault}`);
   }

@@ -3,11 +3,11 @@ import { counted } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
 import { GeneratorHealth } from "../metrics/generator.ts";
 import { Histogram, roundMs } from "../metrics/histogram.ts";
-import { listOutages } from "../metrics/incidents.ts";
-import { perSecond } from "../metrics/judge-threshold.ts";
 import { mergeSteps } from "../metrics/merge.ts";
+import { perSecond } from "../metrics/observation.ts";
 import { summariseSketch } from "../metrics/sketch.ts";
 import { byFigure, countFailures, type Snapshot, type StepSnapshot } from "../metrics/snapshot.ts";
+import type { Cohort, Window } from "../metrics/timeline.ts";
 import { runFindings } from "./run-findings.ts";
 import {
   type CallFigures,
@@ -27,12 +27,7 @@ export function runResult(
   const calls = mergeSteps("all", snapshot.steps);
   const generator = new GeneratorHealth(snapshot);
   const measured = { snapshot, calls, generator, timeoutMs: plan.load.timeoutMs };
-  const { shard } = plan.load;
-  const judged = runFindings(shard ? [] : plan.thresholds, measured, target);
-  const findings = [
-    ...(shard ? [partFinding(shard), ...judged.filter(({ id }) => id !== "availability")] : judged),
-    ...warnings,
-  ];
+  const findings = [...runFindings(plan, measured, target), ...warnings];
   const { ok, failures, durations } = snapshot.handshakes;
   const failed = countFailures(failures);
   const { busyShare, cpuMs, peakInFlight } = snapshot.generator;
@@ -59,34 +54,39 @@ export function runResult(
       peakInFlight,
     },
     traffic: snapshot.traffic,
-    outages: listOutages(snapshot.incidents, snapshot.outages).map(
-      ({ startMs, lastFailureMs, recoveredMs, ...lost }) => ({
-        at: new Date(Date.parse(snapshot.startedAt) + startMs).toISOString(),
-        startMs: Math.round(startMs),
-        durationMs: Math.round(lastFailureMs - startMs),
-        ...lost,
-        recoveredAfterMs: recoveredMs && Math.round(recoveredMs - startMs),
-      }),
-    ),
-    steps: snapshot.steps.map((step) => ({ name: step.name, ...callFigures(step, snapshot) })),
+    outages: snapshot.outages.map(({ startMs, endMs, recoveredMs, totalMs, ...rest }) => ({
+      at: new Date(Date.parse(snapshot.startedAt) + startMs).toISOString(),
+      startMs: Math.round(startMs),
+      durationMs: Math.round(endMs - startMs),
+      isTotal: 2 * totalMs > endMs - startMs,
+      callsLost: rest.callsLost,
+      handshakesLost: rest.handshakesLost,
+      sessionsLost: rest.sessionsLost,
+      recoveredAfterMs: recoveredMs && Math.round(recoveredMs - startMs),
+    })),
+    steps: snapshot.steps.map((step) => {
+      const { widthMs = 0, windows = [] } = step.cohorts ?? {};
+      const coarse = windows.map((cohort, index) => coarseFigures(cohort, index, widthMs));
+      return { name: step.name, ...callFigures(step, snapshot), windows: coarse };
+    }),
     flows: snapshot.flows.map((flow) => ({ name: flow.name, ...callFigures(flow, snapshot) })),
     instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),
-    windows: windows.map(({ ok, failed, latency, firstEvent }, index) => ({
-      ...{ startMs: index * widthMs, widthMs, ok, failed },
-      latencyMs: summariseSketch(latency),
-      firstEventMs: summariseSketch(firstEvent),
+    windows: windows.map((window, index) => ({
+      ...coarseFigures(window, index, widthMs),
+      firstEventMs: summariseSketch(window.firstEvent),
     })),
     plan,
     snapshot,
   };
 }
 
-const partFinding = ({ index, count }: NonNullable<SavedPlan["load"]["shard"]>): Finding => ({
-  id: "shards",
-  status: "not-tested",
-  summary: `This is part ${index + 1} of ${count}. Thresholds are judged on the whole run.`,
-  evidence: { part: index + 1, count },
-  fix: "Merge the parts with `mcp-soak report`.",
+const coarseFigures = (
+  { ok, failed, latency }: Window | Cohort,
+  index: number,
+  widthMs: number,
+) => ({
+  ...{ startMs: index * widthMs, widthMs, ok, failed },
+  latencyMs: summariseSketch(latency),
 });
 
 function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {

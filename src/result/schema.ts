@@ -1,11 +1,24 @@
 import { z } from "zod";
 import { findingSchema, verdictSchema } from "../core/finding.ts";
+import { sum } from "../core/numbers.ts";
+import { amount, count, dateTime, offsetMs, spanMs } from "../core/saved.ts";
 import { summarySchema } from "../metrics/histogram.ts";
-import { byFigure, failuresSchema, snapshotSchema, trafficSchema } from "../metrics/snapshot.ts";
+import { countIn } from "../metrics/saved-histogram.ts";
+import {
+  byFigure,
+  countFailures,
+  failuresSchema,
+  snapshotSchema,
+  trafficSchema,
+} from "../metrics/snapshot.ts";
+import { parseThreshold } from "../metrics/threshold.ts";
 import { loadSchema } from "../scenario/plan.ts";
 import { HTTP_TRANSPORT_NAMES } from "../transport/all.ts";
 
 export const SCHEMA_VERSION = 1;
+
+/** Far more than a timeline keeps. */
+const MAX_WINDOWS = 100_000;
 
 const figure = summarySchema.nullable();
 
@@ -18,9 +31,20 @@ export const headSchema = z.object({
     .array(z.string())
     .describe("Advice on reading the result, which never changes the verdict"),
   toolVersion: z.string(),
-  startedAt: z.string(),
-  durationMs: z.number(),
+  command: z.string().optional().describe("The command line that repeats it, with secrets masked"),
+  startedAt: dateTime,
+  durationMs: spanMs,
 });
+
+/** A check of a saved result: the field at `path` must agree with those that it is derived from. */
+export const agreeing = <T>(path: string, agrees: (value: T) => boolean) =>
+  z.refine<T>(agrees, { path: path.split("."), when: ({ issues }) => issues.length === 0 });
+
+export const earnedVerdict = agreeing<z.infer<typeof headSchema>>(
+  "verdict",
+  ({ verdict, complete, findings }) =>
+    verdict !== "pass" || (complete && findings.every(({ status }) => status !== "fail")),
+);
 
 export const targetSchema = z.object({
   address: z.string().describe("The URL or command, with its secrets masked"),
@@ -33,20 +57,30 @@ export type TargetInfo = z.infer<typeof targetSchema>;
 
 const callFiguresSchema = z.object({
   calls: z.object({
-    total: z.number(),
-    ok: z.number(),
-    failed: z.number(),
-    perSecond: z.number(),
-    cancelled: z.number().describe("By us, on purpose. They are not part of the total"),
+    total: count,
+    ok: count,
+    failed: count,
+    perSecond: amount,
+    cancelled: count.describe("By us, on purpose. They are not part of the total"),
   }),
   failures: failuresSchema,
   ...byFigure(() => figure),
 });
 export type CallFigures = z.infer<typeof callFiguresSchema>;
 
-const namedFiguresSchema = z.array(z.object({ name: z.string(), ...callFiguresSchema.shape }));
+const addsUp = agreeing<CallFigures>(
+  "calls",
+  ({ calls, failures }) =>
+    calls.total === calls.ok + calls.failed && calls.failed === countFailures(failures),
+);
 
-const coarseFigure = z.object({ p50: z.number(), p99: z.number(), max: z.number() }).nullable();
+const namedFigures = z.object({ name: z.string(), ...callFiguresSchema.shape });
+
+const coarseFigure = z.object({ p50: amount, p99: amount, max: amount }).nullable();
+const coarseWindow = z.object({
+  ...{ startMs: spanMs, widthMs: spanMs, ok: count, failed: count },
+  latencyMs: coarseFigure,
+});
 
 const savedPlanSchema = z.object({
   target: z.record(z.string(), z.unknown()),
@@ -56,7 +90,7 @@ const savedPlanSchema = z.object({
     z.string(),
     z.object({
       file: z.string(),
-      rows: z.number(),
+      rows: count,
       order: z.string(),
       digest: z
         .string()
@@ -65,20 +99,21 @@ const savedPlanSchema = z.object({
     }),
   ),
   isSoak: z.boolean().optional(),
-  thresholds: z.array(z.string()),
+  thresholds: z.array(z.string().refine((text) => typeof parseThreshold(text) !== "string")),
+  defaults: z.array(z.string()).optional().describe("The thresholds that the user did not write"),
 });
 export type SavedPlan = z.infer<typeof savedPlanSchema>;
 
-export const runResultSchema = z.object({
+const runSchema = z.object({
   kind: z.literal("run"),
   ...headSchema.shape,
   target: targetSchema,
   ...callFiguresSchema.shape,
   handshakeMs: figure,
   handshakes: z.object({
-    total: z.number(),
-    ok: z.number(),
-    failed: z.number(),
+    total: count,
+    ok: count,
+    failed: count,
     failures: failuresSchema,
   }),
   generator: z.object({
@@ -86,41 +121,56 @@ export const runResultSchema = z.object({
     lagMs: figure,
     busyShare: z.number(),
     cpuMs: z.number(),
-    peakInFlight: z.number(),
+    peakInFlight: count,
   }),
   traffic: trafficSchema,
   outages: z.array(
     z.object({
-      at: z.string(),
-      startMs: z.number(),
-      durationMs: z.number(),
+      at: dateTime,
+      startMs: offsetMs,
+      durationMs: spanMs,
       isTotal: z.boolean().describe("No call succeeded for most of it"),
-      callsLost: z.number(),
-      handshakesLost: z.number(),
-      sessionsLost: z.number(),
+      callsLost: count,
+      handshakesLost: count,
+      sessionsLost: count,
       recoveredAfterMs: z
         .number()
         .nullable()
-        .describe("From its start until the first success after its last failure"),
+        .describe("From its start until all that it touched had been served again"),
     }),
   ),
-  steps: namedFiguresSchema,
-  flows: namedFiguresSchema.describe("Here `calls` counts whole flows"),
-  instances: namedFiguresSchema.describe("By backend, with --instance-header"),
-  windows: z.array(
-    z.object({
-      startMs: z.number(),
-      widthMs: z.number(),
-      ok: z.number(),
-      failed: z.number(),
-      latencyMs: coarseFigure,
-      firstEventMs: coarseFigure,
-    }),
+  steps: z.array(
+    namedFigures
+      .extend({ windows: z.array(coarseWindow).default([]).describe("By when the calls were due") })
+      .check(addsUp),
   ),
+  flows: z.array(namedFigures).describe("Here `calls` counts whole flows"),
+  instances: z.array(namedFigures).describe("By backend, with --instance-header"),
+  windows: z.array(coarseWindow.extend({ firstEventMs: coarseFigure })),
   plan: savedPlanSchema,
   snapshot: snapshotSchema,
 });
-export type RunResult = z.infer<typeof runResultSchema>;
+export type RunResult = z.infer<typeof runSchema>;
+
+export const runResultSchema = runSchema.check(
+  earnedVerdict,
+  addsUp,
+  agreeing<RunResult>(
+    "durationMs",
+    ({ durationMs, snapshot }) =>
+      Math.max(durationMs, snapshot.durationMs) / snapshot.timeline.widthMs < MAX_WINDOWS,
+  ),
+  agreeing<RunResult>(
+    "calls.ok",
+    ({ calls, snapshot: { steps } }) =>
+      calls.ok === sum(steps.map(({ ok }) => ok)) &&
+      calls.failed === sum(steps.map(({ failures }) => countFailures(failures))),
+  ),
+  agreeing<RunResult>("latencyMs.count", ({ latencyMs, snapshot: { steps } }) => {
+    const latencies = steps.flatMap(({ figures }) => figures.latencyMs ?? []);
+    return (latencyMs?.count ?? 0) === sum(latencies.map(({ hdrUs }) => countIn(hdrUs)));
+  }),
+);
 
 export const arrivalsSchema = z.object({
   label: z.string(),
@@ -131,13 +181,15 @@ export const arrivalsSchema = z.object({
 /** When one probe's events arrived, after it was sent. A finding lists these as `evidence.arrivals`. */
 export type Arrivals = z.infer<typeof arrivalsSchema>;
 
-export const checkResultSchema = z.object({
-  kind: z.literal("check"),
-  ...headSchema.shape,
-  target: targetSchema
-    .partial()
-    .required({ address: true })
-    .describe("Only the address, if it was not reached"),
-  holdMs: z.number(),
-});
+export const checkResultSchema = z
+  .object({
+    kind: z.literal("check"),
+    ...headSchema.shape,
+    target: targetSchema
+      .partial()
+      .required({ address: true })
+      .describe("Only the address, if it was not reached"),
+    holdMs: spanMs,
+  })
+  .check(earnedVerdict);
 export type CheckResult = z.infer<typeof checkResultSchema>;

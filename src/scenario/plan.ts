@@ -1,22 +1,27 @@
 import { z } from "zod";
 import type { JsonObject } from "../core/json.ts";
+import { sum } from "../core/numbers.ts";
+import { count, dateTime, spanMs } from "../core/saved.ts";
 import type { Answers } from "../mcp/answers.ts";
 import type { Target } from "../mcp/target.ts";
 
-const spanSchema = z.tuple([z.number(), z.number()]);
+/** As many as `--shard` has digits for. */
+const MAX_SHARDS = 99_999;
+
+const rangeSchema = z.tuple([z.number(), z.number()]);
 /** The least and the most of a random time. */
-export type Range = z.infer<typeof spanSchema>;
+export type Range = z.infer<typeof rangeSchema>;
 
 export const loadSchema = z.object({
-  clients: z.number(),
+  clients: count,
   rate: z.number().optional().describe("Flows started per second; absent in a closed loop"),
   arrivals: z.enum(["even", "poisson"]),
   stages: z
-    .array(z.object({ durationMs: z.number(), to: z.number() }))
+    .array(z.object({ durationMs: spanMs, to: z.number() }))
     .describe("Each ramps the rate or, in a closed loop, the number of clients at work"),
   startingClients: z.number().optional().describe("Where the stages of a closed loop start"),
-  durationMs: z.number().optional(),
-  count: z.number().optional(),
+  durationMs: spanMs.optional(),
+  count: count.optional(),
   warmupMs: z.number(),
   timeoutMs: z.number(),
   maxInFlight: z.number().optional(),
@@ -34,10 +39,13 @@ export const loadSchema = z.object({
   streams: z.number().optional().describe("Quiet clients that only hold their stream open"),
   stopEarly: z.boolean().optional(),
   workers: z.number().optional(),
-  shard: z.object({ index: z.number().describe("From 0"), count: z.number() }).optional(),
-  startAt: z.string().optional(),
+  shard: z
+    .object({ index: count.describe("From 0"), count: count.max(MAX_SHARDS) })
+    .refine((shard) => shard.index < shard.count)
+    .optional(),
+  startAt: dateTime.optional(),
   newConnections: z.boolean().optional(),
-  cancel: z.object({ share: z.number(), afterMs: spanSchema }).optional(),
+  cancel: z.object({ share: z.number(), afterMs: rangeSchema }).optional(),
 });
 export type Load = z.infer<typeof loadSchema>;
 
@@ -110,6 +118,8 @@ export interface Plan {
   watch?: Watch | undefined;
   /** In their normal spelling, the defaults included. */
   thresholds: string[];
+  /** Those of them that the user did not write. */
+  defaults: string[];
 }
 
 export const callsOf = ({ steps }: Pick<Flow, "steps">): CallStep[] =>
@@ -119,6 +129,31 @@ export const callsOf = ({ steps }: Pick<Flow, "steps">): CallStep[] =>
 export const targetsOf = ({ target, flows }: Plan): Target[] => [
   ...new Set(flows.map((flow) => flow.target ?? target)),
 ];
+
+/** How long some steps pause for: at the least with `share` 0, and at the most with 1. */
+export const pausesMs = (steps: Step[], share: number): number =>
+  sum(steps.map((step) => ("thinkMs" in step ? pointIn(step.thinkMs, share) : 0)));
+
+export const pointIn = ([least, most]: Range, share: number): number =>
+  least + (most - least) * share;
+
+/** The longest that a flow can pause for before its last call. */
+export const fillingMs = ({ flows }: Plan): number =>
+  Math.max(
+    ...flows.map(({ steps }) =>
+      pausesMs(
+        steps.slice(
+          0,
+          steps.findLastIndex((step) => !("thinkMs" in step)),
+        ),
+        1,
+      ),
+    ),
+  );
+
+/** The mean of something over the flows that a run starts. */
+export const perFlow = ({ flows }: Plan, amountOf: (flow: Flow) => number): number =>
+  sum(flows.map((flow) => flow.weight * amountOf(flow))) / sum(flows.map(({ weight }) => weight));
 
 /** How long the load lasts, as far as the plan says. */
 export const lengthMs = ({ warmupMs, durationMs, count = 0, rate }: Load): number =>

@@ -98,6 +98,6 @@ export function checkScenario(given: unknown, problems: Problems, folder: string
     variables: variablesIn([flows, scenario.answers]),
     answers: problems.parse(answersSchema, expand(scenario.answers ?? {}), ["answers"]),
     watch: problems.parse(watchSchema, expand(scenario.watch ?? {}), ["watch"]),
-    thresholds: readThresholds(scenario.assert, names, load?.stopEarly, problems),
+    ...readThresholds(scenario.assert, names, load?.stopEarly, problems),
   };
 }

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { didYouMean } from "../core/suggest.ts";
-import { parseThreshold, type Threshold, withDefaults } from "../metrics/threshold.ts";
+import { defaultsFor, parseThreshold, type Threshold } from "../metrics/threshold.ts";
 import type { Names } from "./flows.ts";
 import { expand } from "./placeholders.ts";
+import type { Plan } from "./plan.ts";
 import type { Problems } from "./problems.ts";
 import { Mistake, parsed } from "./values.ts";
 
@@ -10,13 +11,13 @@ const text = z.string(
   'write it as text, with no space after a colon, as in "p99{step:search} < 1s"',
 );
 
-/** The thresholds in their normal spelling, the defaults included. */
+/** The thresholds in their normal spelling, and which of them are defaults. */
 export function readThresholds(
   given: unknown,
   names: Names,
   stopsEarly: boolean | undefined,
   problems: Problems,
-): string[] {
+): Pick<Plan, "thresholds" | "defaults"> {
   const list = z.array(
     parsed(text, (one) => thresholdOf(one, names)),
     "must be a list of thresholds, each on a line that starts with -",
@@ -28,7 +29,8 @@ export function readThresholds(
       'needs a threshold on each window, such as "errors{window:30s} < 20%"',
     );
   }
-  return [...new Set(withDefaults(thresholds ?? [], names.step).map(({ id }) => id))];
+  const defaults = defaultsFor(thresholds ?? [], names.step).map(({ id }) => id);
+  return { thresholds: [...new Set(thresholds?.map(({ id }) => id)), ...defaults], defaults };
 }
 
 function thresholdOf(given: string, names: Names): Threshold | Mistake {

@@ -233,11 +233,11 @@ waiting("run warns of bunched events only where they are", async () => {
   expect(idsWith(live, "warn")).not.toContain("bunched-events");
 });
 
-waiting("run warns of lost sessions", async () => {
+waiting("run fails on lost sessions", async () => {
   const target = await relayTo([await startFixture("sessions"), await startFixture("sessions")]);
   // An even number of clients can fall into step with the rotation, and never change backend.
   const result = await run({ target, load: { clients: 3, duration: "1s" } });
-  expectFinding(findingOf(result, "lost-sessions"), "warn");
+  expectFinding(findingOf(result, "lost-sessions"), "fail");
   expect(findingOf(result, "lost-sessions").fix).toContain("mcp-soak check");
 });
 

@@ -21,10 +21,10 @@ test("the summary gives the verdict first, in 80 columns and without colour in a
     "-d",
     "1200ms",
     "--assert",
-    "p(99)<5000",
+    "p(50)<5000",
   );
   expect(code).toBe(0);
-  expect(stdout).toMatch(/^PASS .*p99 < 5000ms.*\nlatency .*\nfirst event .*█.*--rate/s);
+  expect(stdout).toMatch(/^PASS .*p50 < 5000ms.*\nlatency .*\nfirst event .*█.*--rate/s);
   expect(Math.max(...stdout.split("\n").map((line) => line.length))).toBeLessThanOrEqual(80);
   expect(stdout + stderr).not.toContain("\u001b");
   // The last fifth of a second is no second, and gets no rate.

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nestsTooDeep, parseReceived } from "../../src/io/nesting.ts";
+import { parseReceived, refusalOf } from "../../src/io/nesting.ts";
+
+const nestsTooDeep = (text) => refusalOf(text) !== undefined;
 
 const depthOf = (value) =>
   typeof value === "object" && value !== null

@@ -15,7 +15,7 @@ const BRIEF = {
   "--workers": [/^(\d+|auto)$/, "1"],
   "--pid": [COUNT, `${process.pid}`],
   "--rounds": [COUNT, "2"],
-  "--max-rate": [COUNT, "10"],
+  "--max-rate": [COUNT, "40"],
   "--expect-instances": [COUNT, "1"],
   "--instance-header": [/^x-/, "x-mcp-soak-instance"],
 };

@@ -22,6 +22,7 @@ const FOREIGN_FLAGS = [
   "--ignore-errors",
   "--ignore-scripts",
   "--max-http-header-size",
+  "--max-old-space-size",
   "--tail",
 ];
 

@@ -50,7 +50,7 @@ test.for(Object.entries(CHARTS))(
 
 test("a run with no calls still makes a page", async (context) => {
   const { page, troubles } = await open(context, runOf([]));
-  expect(await page.textContent(".findings")).toContain("No call succeeded");
+  expect(await page.textContent(".findings")).toContain("No call was measured");
   expect(troubles).toEqual([]);
 });
 

@@ -170,9 +170,11 @@ test("no text makes a line that is too long, loses a word, or commands a CI runn
 });
 
 test("a rate that is not the calls over the time is explained", () => {
-  const summaryAt = (latencyMs) => summaryOf(runOf(Array(100).fill(latencyMs)));
-  expect(summaryAt(2050)).toMatch(/counts the 80 successes/);
-  expect(summaryAt(5)).not.toMatch(/The rate counts/);
+  const summaryWith = (msOf) =>
+    summaryOf(runOf(Array.from({ length: 100 }, (_, nth) => msOf(nth))));
+  expect(summaryWith((nth) => 100 * nth)).toMatch(/, [45](\.\d+)?\/s.*took the target longer/s);
+  expect(summaryWith(() => 2050)).toMatch(/, 10\/s/);
+  expect(summaryWith(() => 2050)).not.toMatch(/took the target longer/);
 });
 
 test.skipIf(process.platform === "win32")(

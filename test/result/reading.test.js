@@ -66,7 +66,7 @@ test.each([
   ["a wrong type", changed((run) => (run.calls.ok = "5")), /calls.ok is missing or wrong/],
   ["counts that disagree", changed((run) => run.calls.total++), /: calls /],
   ["a lost step", changed((run) => run.snapshot.steps.pop()), /: calls.ok/],
-  ["percentiles out of order", changed((run) => (run.latencyMs.p99 = 0)), /: calls /],
+  ["percentiles out of order", changed((run) => (run.latencyMs.p99 = 0)), /: latencyMs /],
   [
     "a false verdict",
     changed((run) => Object.assign(run, { verdict: "pass", complete: false })),

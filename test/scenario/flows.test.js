@@ -259,7 +259,7 @@ test("a pause does not keep the run going, and the step after it is skipped", as
   const startMs = performance.now();
   const result = await run({
     target,
-    load: { clients: 2, duration: "1s" },
+    load: { rate: 2, duration: "1s" },
     flows: [{ steps: [echo("a"), { think: "50s" }, echo("b")] }],
   });
   expect(performance.now() - startMs).toBeLessThan(20_000);

@@ -8,12 +8,12 @@ import { sampleOf } from "../../src/compare/figures.ts";
 import { planGaps } from "../../src/compare/plan-gaps.ts";
 import { compareResult } from "../../src/compare/result.ts";
 import { range } from "../../src/core/numbers.ts";
-import { damageIn } from "../../src/result/damage.ts";
+import { startServerProcess } from "../../src/demo/process.ts";
 import { resultSchema } from "../../src/result/result.ts";
 import { withSoakFindings } from "../../src/soak/findings.ts";
 import { findingOf, scratch } from "../support/context.js";
 import { cli } from "../support/programs.js";
-import { fixtureFile, runOf } from "../support/results.js";
+import { fixtureFile, resultOf, runOf, snapshotOf } from "../support/results.js";
 import { startSdk } from "../support/sdk.js";
 import { startWorkers } from "../support/workers.js";
 
@@ -48,7 +48,6 @@ test("live sides take turns at the first side's workload, and a slower one is na
   );
   expect(resultSchema.parse(result).verdict).toBe("pass");
   expect(JSON.stringify(result)).not.toContain("b-secret-value");
-  expect(damageIn(result)).toBeUndefined();
 });
 
 test("a flow with a target of its own goes where each side says, and windows are judged", async () => {
@@ -111,13 +110,16 @@ test("two saved runs give ratios, no claim, and a warning where their plans diff
   expect(findingOf(result, "plans").summary).toMatch(/clients \(10 and 3\)/);
 });
 
-function roundsOf(...makers) {
-  const runs = makers.map((make) => range(4).map(make));
-  return compareResult({
-    sides: runs.map(([first]) => first),
-    rounds: runs.map((side) => side.map(sampleOf)),
-    ...{ checks: [], complete: true, startedAt: "", durationMs: 0 },
-  });
+function roundsOf(base, other, maxRegression) {
+  const runs = [base, other].map((make) => range(6).map(make));
+  return compareResult(
+    {
+      sides: runs.map(([first]) => first),
+      rounds: runs.map((side) => side.map(sampleOf)),
+      ...{ checks: [], complete: true, startedAt: "", durationMs: 0 },
+    },
+    maxRegression,
+  );
 }
 
 test("a side that is quick because it fails is not called faster first", () => {
@@ -126,9 +128,81 @@ test("a side that is quick because it fails is not called faster first", () => {
     (round) => runOf(latencies(200, 0.5), { failed: 50 + round }),
   );
   expect(result.summary).toMatch(
-    /^B fails more often than A: B's failure rate is 25\.\d%, and A's 0%/,
+    /^B fails more often than A: B's failure rate is 26\.\d%, and A's 0%/,
   );
   expect(result.verdict).toBe("fail");
+});
+
+/** Two steps, whose latencies are given the call's number. Rounds differ by a few percent. */
+const twoSteps =
+  (msOf, quickMsOf = () => 2) =>
+  (round) =>
+    resultOf(
+      snapshotOf(
+        range(330).map((nth) => {
+          const ms =
+            (nth % 11 ? msOf : quickMsOf)(nth, round) *
+            (1 + 0.02 * Math.sin(round * msOf(1, round)));
+          return [30 * nth, 30 * nth + ms, undefined, nth % 11 ? "work" : "quick"];
+        }),
+      ),
+    );
+const usual = twoSteps(() => 100);
+
+test("a side that is quicker in the middle and slower in the tail is mixed", () => {
+  const { summary } = roundsOf(
+    usual,
+    twoSteps((nth) => (nth % 3 ? 80 : 2000)),
+  );
+  expect(summary).toMatch(/^The result is mixed.*p50 is 0\.\d\dx.*But B's p99 is (19|20)/);
+});
+
+// biome-ignore format: a table
+test.each([
+  ["the same", twoSteps(() => 101), "pass", /no more than 10%/],
+  ["faster", twoSteps(() => 50), "pass", /no more than 10%/],
+  ["slower", twoSteps(() => 130), "fail", /its p50 is 1\.[23]/],
+  ["slower in the tail", twoSteps((nth) => (nth % 20 ? 99 : 900)), "fail", /its p99 is/],
+  ["slower in a rare, quick step", twoSteps(() => 99, () => 4), "fail", /p50 of quick/],
+  ["slower after a first round in which A was cold", twoSteps((_, round) => (round ? 130 : 10)), "fail", /its p50/],
+  ["erratic", twoSteps((_, round) => [60, 190, 70, 170, 90, 150][round]), "not-tested", /may be over/],
+])("--max-regression 10%% on a side that is %s", (_name, other, status, words) => {
+  const result = roundsOf(usual, other, 0.1);
+  expect(findingOf(result, "B: max-regression")).toMatchObject({ status, summary: expect.stringMatching(words) });
+  expect(result.verdict).toBe(status === "not-tested" ? "inconclusive" : status);
+});
+
+test("sides that differ in transport speak one revision, unless the user has fixed another", async () => {
+  const { origin, stop } = await startServerProcess();
+  const versions = async (protocol) => {
+    const sides = [{ url: `${origin}/mcp`, protocol }, `${origin}/sse`];
+    const result = await compare(
+      sides.map((target) => ({ target, load: { count: 1, clients: 1 } })),
+      { rounds: 1 },
+    );
+    return [
+      ...result.sides.map(({ target }) => target.protocolVersion),
+      findingOf(result, "revisions")?.status,
+    ];
+  };
+  const found = await Promise.all([versions(), versions("2026-07-28")]).finally(stop);
+  expect(found).toEqual([
+    ["2025-11-25", "2025-11-25", undefined],
+    ["2026-07-28", "2025-11-25", "warn"],
+  ]);
+});
+
+// biome-ignore format: a table
+test.each([
+  ["two in five calls", 10, (nth) => nth % 5 < 2, "fail"],
+  ["one in fifty, fewer than the cold start has", 300, (nth) => nth % 50 === 0, "fail"],
+  ["one in two hundred, throughout", 10, (nth) => nth % 200 === 0, "fail"],
+  ["one hiccup", 10, (nth) => nth > 3000 && nth < 3020, "pass"],
+  ["none", 300, () => false, "pass"],
+])("a baseline with a cold start, against a run that is slow in %s", (_name, cold, isSlow, status) => {
+  const runWith = (isSlow) => runOf(range(5000).map((nth) => (nth < cold ? 1500 : isSlow(nth) ? 1000 : 50 + (nth % 7))));
+  const result = againstBaseline(runWith(isSlow), runWith(() => false));
+  expect(findingOf(result, "baseline.distribution").status).toBe(status);
 });
 
 test("it says when the generator set the pace", () => {
@@ -196,6 +270,10 @@ test("mistakes are refused before any load", async () => {
     [["compare", url, url, "--hold", "1s"], /--hold needs --check/],
     [["compare", url, url, "-o", "missing/a.html"], /no folder missing/],
     [["capacity", url, "--max-rate", "x"], /--max-rate: "x"/],
+    [["compare", url, fixtureFile("run"), "--max-regression", "5%"], /needs live sides/],
+    [["compare", url, url, "--max-regression", "5"], /percentage/],
+    [["run", url, "--tool", "a", "--tool", "b"], /--tool was given twice.*write a scenario/],
+    [["capacity", url, "--args", "{}", "--args", '{"q":1}'], /--args was given twice/],
     [["run", url, "--max-regression", "5%"], /needs --baseline/],
     [["run", url, "--baseline", fixtureFile("run"), "--max-regression", "5"], /percentage/],
   ];

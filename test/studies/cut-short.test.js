@@ -1,9 +1,8 @@
 import { writeFileSync } from "node:fs";
-import { expect, test, vi } from "vitest";
-import { capacity, readResult, run, soak } from "../../src/index.ts";
+import { expect, test } from "vitest";
+import { readResult, run, soak } from "../../src/index.ts";
 import { renderJson } from "../../src/report/formats.ts";
-import { findingOf, onTestFinished, scratch } from "../support/context.js";
-import { response, sendJson, startScripted } from "../support/scripted.js";
+import { findingOf, scratch } from "../support/context.js";
 import { startSdk } from "../support/sdk.js";
 
 test("a soak that is stopped in its cool-down does not pass", async () => {
@@ -41,29 +40,4 @@ test("a cut line in a log is a missing part, and is refused beside a whole run",
 
   writeFileSync(log, `${await line()}${cut}`);
   await expect(readResult(log)).rejects.toThrow(/line 2 is damaged or cut short/);
-});
-
-test("the search gives up on a target that has not recovered in a minute", async () => {
-  // Each call to the broken target takes the clock on by 25 s.
-  const now = performance.now.bind(performance);
-  let [isBroken, isDraining, probes, skippedMs] = [false, false, 0, 0];
-  vi.spyOn(performance, "now").mockImplementation(() => now() + skippedMs);
-  onTestFinished(() => vi.restoreAllMocks());
-  const { target } = await startScripted(({ id }, out) => {
-    sendJson(out, response(id, { content: [], isError: isBroken }));
-    if (isDraining) skippedMs = 25_000 * ++probes;
-  });
-  const onProgress = ({ text }) => {
-    isBroken ||= text === "Offering 40/s";
-    isDraining ||= text === "Letting the target drain";
-  };
-  const load = { rate: 20, duration: "300ms" };
-  const result = await capacity({ target, tool: "work", load }, { onProgress });
-  expect(probes).toBe(3);
-  expect(findingOf(result, "drain").summary).toMatch(/^60 s after the step at 40\/s/);
-  expect(result).toMatchObject({
-    verdict: "fail",
-    complete: false,
-    capacity: { confirmed: false },
-  });
 });

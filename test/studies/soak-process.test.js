@@ -64,7 +64,7 @@ waiting(
 );
 
 waiting(
-  "a suspended generator does not read its sleep as latency, and SIGTERM gives the partial result",
+  "a suspended generator does not hold its sleep against the target, and SIGTERM gives the partial result",
   async () => {
     const { url, seen, server } = await startSdk("v2 modern");
     // By default it would close idle connections just as the generator wakes and uses one.
@@ -80,6 +80,8 @@ waiting(
       "1m",
       "--timeout",
       "4s",
+      "--assert",
+      "max < 2s",
       "--json",
       "-o",
       scratch()("soak.json"),
@@ -95,7 +97,8 @@ waiting(
     const { code, stdout } = await running;
     const result = JSON.parse(stdout);
     expect(code).toBe(130);
-    expect(result.latencyMs.max).toBeLessThan(4000);
+    expect(result.latencyMs.count).toBe(result.calls.ok);
+    expect(findingOf(result, "max < 2s").status).toBe("not-tested");
     expect(result.calls).toMatchObject({
       failed: 0,
       total: expect.toSatisfy((total) => total < 100),

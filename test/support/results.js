@@ -1,6 +1,8 @@
 // Results made from chosen latencies, through the real recorder, with no clock and no server.
 import { readFileSync } from "node:fs";
+import { sum } from "../../src/core/numbers.ts";
 import { Recorder } from "../../src/metrics/recorder.ts";
+import { snapshotSchema } from "../../src/metrics/snapshot.ts";
 import { runResult } from "../../src/result/run-result.ts";
 import { Secrets } from "../../src/secrets/secrets.ts";
 import { supportFile } from "./context.js";
@@ -8,24 +10,59 @@ import { supportFile } from "./context.js";
 export const fixtureFile = (kind) => supportFile(`../fixtures/0.1.0/${kind}.json`);
 export const fixture = (kind) => JSON.parse(readFileSync(fixtureFile(kind), "utf8"));
 
-/** Each call is `[releasedMs, endMs, kind of failure]`. They are recorded as they end. */
-export function snapshotOf(calls, endMs = 10_000) {
-  const { snapshot } = fixture("run");
-  const recorder = Object.assign(new Recorder(new Secrets()), { startMs: 0, endMs });
-  const step = recorder.step("work");
-  for (const [releasedMs, endMs, kind] of calls.toSorted((a, b) => a[1] - b[1])) {
-    const failure = kind && { kind, reason: "planted" };
-    recorder.record(step, { releasedMs, firstEventMs: endMs, endMs, failure }, releasedMs);
-  }
-  recorder.finish(0);
-  const generator = { ...snapshot.generator, lag: null, loopDelay: null, busyShare: 0.1 };
-  return { ...snapshot, ...recorder.snapshot(endMs), generator };
+/** A recorder whose interval is `endMs` long. `stalls` lists when our own process stood still. */
+export function newRecorder(endMs, { stalls = [], ...options } = {}) {
+  const recorder = new Recorder(new Secrets(), options);
+  recorder.stop();
+  recorder.generator.stalls.stalledMs = (fromMs, toMs) =>
+    sum(stalls.map(([from, to]) => Math.max(0, Math.min(to, toMs) - Math.max(from, fromMs))));
+  recorder.begin(0, endMs);
+  const client = recorder.availability.newClient();
+  const release = (dueMs, releasedMs = dueMs, name = "work") => {
+    const step = recorder.availability.step(name);
+    const one = { client, step, recorder: recorder.step(name), dueMs };
+    recorder.began(one, releasedMs);
+    return one;
+  };
+  return { recorder, release };
 }
 
-export function resultOf(snapshot, load = {}) {
+let template;
+
+/** Each call is `[releasedMs, endMs, kind of failure, step]`, and all are one client's. */
+export function snapshotOf(calls, endMs = 10_000, options = {}) {
+  const { recorder, release } = newRecorder(endMs, options);
+  recorder.step("work");
+  const events = calls.flatMap(([releasedMs, endMs, kind, step]) => {
+    const failure = kind && { kind, reason: "planted" };
+    const call = {
+      releasedMs,
+      firstEventMs: kind ? undefined : endMs,
+      lastEventMs: releasedMs,
+      endMs,
+      failure,
+    };
+    let released;
+    return [
+      [releasedMs, () => (released = release(releasedMs, releasedMs, step))],
+      [endMs, () => recorder.record(released, call)],
+    ];
+  });
+  for (const [, happen] of events.sort(([a], [b]) => a - b)) happen();
+  recorder.finish(Math.max(endMs, events.at(-1)?.[0] ?? 0));
+  template ??= snapshotSchema.parse(fixture("run").snapshot);
+  const { incidents: _, ...snapshot } = template;
+  const generator = { ...snapshot.generator, lag: null, loopDelay: null, busyShare: 0.1 };
+  return { ...snapshot, ...recorder.snapshot(endMs, endMs), generator };
+}
+
+/** Judged by the default threshold, and those given. */
+export function resultOf(snapshot, load = {}, given = []) {
   const { plan, target } = fixture("run");
-  const thresholds = ["errors < 1%"];
-  return runResult(snapshot, { ...plan, load: { ...plan.load, ...load }, thresholds }, target);
+  const defaults = ["errors < 1%"].filter((id) => !given.includes(id));
+  const thresholds = [...given, ...defaults];
+  const changed = { ...plan, load: { ...plan.load, ...load }, thresholds, defaults };
+  return runResult(snapshot, changed, target);
 }
 
 /** One call for each latency, evenly over ten seconds. `failed` of them fail. */

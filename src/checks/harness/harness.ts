@@ -1,4 +1,5 @@
 import type { Failure } from "../../core/failure.ts";
+import { StallWatch } from "../../core/stall-watch.ts";
 import { until } from "../../core/waiting.ts";
 import type { HttpRequest } from "../../http/handler.ts";
 import { Recording } from "../../http/recording.ts";
@@ -24,7 +25,6 @@ const IDS_EACH = 100_000;
 /** How often a wait that our own stall spoilt is made. */
 const MAX_WAITS = 3;
 /** How often we look whether this process stood still. */
-const BEAT_MS = 50;
 /** A stall this long bunches events as buffering does. */
 const STALL_MS = 300;
 /** For an answer that needs no work. */
@@ -69,11 +69,12 @@ export class Harness {
   readonly #endpoints: Endpoint[] = [];
   readonly #allowance = { chars: MAX_RECORDED_CHARS };
   readonly #ended = new AbortController();
-  readonly #pulse = setInterval(() => this.#beat(), BEAT_MS).unref();
+  readonly #stalls = new StallWatch((nowMs, _lateMs, stallMs) => {
+    if (stallMs > STALL_MS) this.#lastStallMs = nowMs;
+  });
   readonly #patrol = setInterval(() => this.#giveUpUnended(), UNENDED_MS).unref();
   readonly #patrolled = new WeakMap<Recording, number>();
   #hushedUntilMs = 0;
-  #lastBeatMs = performance.now();
   #lastStallMs = 0;
   #idRanges = 0;
 
@@ -94,14 +95,7 @@ export class Harness {
 
   /** Whether this process stood still since then, for long enough to bunch events or to hide that they were. */
   stalledSince(sinceMs: number): boolean {
-    this.#beat();
-    return this.#lastStallMs > sinceMs;
-  }
-
-  #beat(): void {
-    const nowMs = performance.now();
-    if (nowMs - this.#lastBeatMs > BEAT_MS + STALL_MS) this.#lastStallMs = nowMs;
-    this.#lastBeatMs = nowMs;
+    return this.#lastStallMs > sinceMs || this.#stalls.ongoingMs(performance.now()) > STALL_MS;
   }
 
   /** A client would wait for the rest of such an event until its timeout, and so would every check. */
@@ -186,7 +180,7 @@ export class Harness {
 
   async close(): Promise<void> {
     this.#ended.abort();
-    clearInterval(this.#pulse);
+    this.#stalls.stop();
     clearInterval(this.#patrol);
     await Promise.all(this.probes.map(({ detector }) => detector.close()));
     for (const endpoint of this.#endpoints.splice(0)) endpoint.close();

@@ -82,8 +82,9 @@ export function starter(
     ...[...tools, ...prompts, ...resources].flat(),
     "",
     "assert:",
-    "  - errors < 1%",
-    "  - p99 < 2s",
+    "  - max < 5s",
+    "  # A percentile needs enough calls to show it: 150 for this one.",
+    "  # - p99 < 2s",
   ];
   return { text: `${lines.join("\n")}\n`, variables };
 }

@@ -2,8 +2,9 @@ import type { Finding } from "../../core/finding.ts";
 import { median } from "../../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../../core/units.ts";
 import type { Drop, Streams } from "../../metrics/streams.ts";
-import { untested } from "./trend.ts";
+import { notAskedFor, untested } from "./untested.ts";
 
+/** More causes than this would not fit a sentence. */
 const MAX_CLUSTERS = 4;
 /** The longest that a dropped client waits before it opens another stream. */
 const REOPENING_MS = 3000;
@@ -77,7 +78,7 @@ export function droppedStreams(
 ): Finding {
   const id = "dropped-streams";
   if (streams === undefined)
-    return untested(id, "No quiet streams were held.", "Hold some with --streams N.");
+    return notAskedFor(id, "No quiet streams were held.", "Hold some with --streams N.");
   const { wanted, peakOpen, dropped, drops, open } = streams;
   if (wasCutShort && peakOpen < wanted) {
     const opened = `${formatCount(peakOpen)} of ${counted(wanted, "quiet stream")}`;

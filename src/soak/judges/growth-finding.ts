@@ -1,10 +1,11 @@
 import type { Finding } from "../../core/finding.ts";
-import { formatBytes, formatCount } from "../../core/units.ts";
-import type { Resource, Unit } from "../../metrics/series.ts";
-import { PROCESS_COUNT, STDIO_SERVERS } from "../sources/readings.ts";
+import { formatBytes, formatCount, formatMs } from "../../core/units.ts";
+import type { Point, Resource, Unit } from "../../metrics/series.ts";
+import { PROCESS_COUNT } from "../sources/readings.ts";
 import { duringLoad, unreadStretch } from "./coverage.ts";
-import { type Growth, growthOf } from "./growth.ts";
-import { inBlocks, roseLate, untested } from "./trend.ts";
+import { GROWTH_KINDS, type Growth, growthOf } from "./growth.ts";
+import { warmUpMs } from "./trend.ts";
+import { notAskedFor, untested } from "./untested.ts";
 
 /** What the load did to the server in an hour. */
 interface Pace {
@@ -20,15 +21,19 @@ const UNITS = {
   bytes: { id: "memory-growth", noun: "memory", format: formatBytes },
   count: { id: "handle-growth", noun: "handles", format: formatCount },
 };
-const GRAVITY: Growth["kind"][] = ["growing", "late", "released", "levelled", "flat"];
+/** In less time a leak of the size that matters in production stays under the limit. */
 const SHORT_MS = 600e3;
-const FIX =
-  "End sessions that have been idle: most clients leave without DELETE. If a run with --abandon 0% grows too, look at what each call or session leaves behind.";
-const STDIO_FIX =
-  "Look at what each call leaves behind in the server: a list or cache with no limit, a listener, an open file or a child process.";
+const FIXES = {
+  calls:
+    "Look at what each call leaves behind in the server: a list or cache with no limit, a listener, an open file or a child process.",
+  either:
+    "End sessions that have been idle: most clients leave without DELETE. If a run with --abandon 0% grows too, look at what each call or session leaves behind.",
+  levelled:
+    "A cache does that, and so does a store that doubles when it is full. Soak the same server again now that it is warm, or give a --warmup that outlasts the rise.",
+};
 
 /** The gauges that are judged for growth. */
-export const gaugesOf = ({ gauges }: Resource, unit: Unit): Resource["gauges"] =>
+const gaugesOf = ({ gauges }: Resource, unit: Unit): Resource["gauges"] =>
   gauges.filter((gauge) => gauge.unit === unit && gauge.name !== PROCESS_COUNT);
 
 /** The worst of all the gauges in one unit. Short of a failure, all of them must have been read. */
@@ -37,8 +42,14 @@ export function growthFinding(unit: Unit, resources: Resource[], pace: Pace): Fi
   const judged = resources.map((resource) => judge(resource, unit, pace.loadEndMs));
   const [worst] = judged
     .flatMap(({ growths }) => growths)
-    .sort((a, b) => GRAVITY.indexOf(a.kind) - GRAVITY.indexOf(b.kind) || b.perHour - a.perHour);
+    .sort(
+      (a, b) =>
+        GROWTH_KINDS.indexOf(a.kind) - GROWTH_KINDS.indexOf(b.kind) || b.perHour - a.perHour,
+    );
   const gap = judged.find((one) => one.gap)?.gap;
+  // Not every source has handles.
+  if (gap && unit === "count" && resources.every((one) => gaugesOf(one, unit).length === 0))
+    return notAskedFor(id, gap);
   if (gap && worst?.kind !== "growing")
     return untested(
       id,
@@ -47,7 +58,7 @@ export function growthFinding(unit: Unit, resources: Resource[], pace: Pace): Fi
     );
   if (worst) return describe(worst, unit, pace);
   const fix = "Say where to read it, with --server-metrics URL or --pid N.";
-  return untested(id, "Nothing was given to read the server's resources from.", fix);
+  return notAskedFor(id, "Nothing was given to read the server's resources from.", fix);
 }
 
 function judge(resource: Resource, unit: Unit, loadEndMs: number) {
@@ -72,41 +83,64 @@ function judge(resource: Resource, unit: Unit, loadEndMs: number) {
 /** The fewest that ran after the warm-up, so that leaked processes earn no allowance. */
 function processCountOf({ gauges }: Resource, loadEndMs: number): number {
   const points = gauges.find(({ name }) => name === PROCESS_COUNT)?.processes.flat() ?? [];
-  // The last block may see stdio servers leave with their clients.
-  const judged = inBlocks(duringLoad(points, loadEndMs))?.slice(0, -1).flat();
-  return judged ? Math.min(...judged.map(([, count]) => count)) : 1;
+  // The last readings may see stdio servers leave with their clients.
+  const settled = duringLoad(points, loadEndMs - warmUpMs(loadEndMs)).filter(
+    ([atMs]) => atMs >= warmUpMs(loadEndMs),
+  );
+  return settled.length > 0 ? Math.min(...settled.map(([, count]) => count)) : 1;
 }
 
 function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
   const { id, format } = UNITS[unit];
-  const { kind, name, source, from, to, perHour, detectablePerHour, afterCoolDown } = growth;
+  const { kind, name, source, from, to, perHour, limit, most, afterCoolDown } = growth;
   const [perThousandCalls, perThousandSessions] = [pace.callsPerHour, pace.sessionsPerHour].map(
     (count) => (count ? (1000 * perHour) / count : undefined),
   );
+  const detectablePerHour = (2 * limit * 3600e3) / pace.loadEndMs;
   const evidence = {
-    ...{ from, to, perHour, perThousandCalls, perThousandSessions },
+    ...{ from: from[1], to: to[1], perHour, perThousandCalls, perThousandSessions },
     ...{ detectablePerHour, afterCoolDown },
   };
-  const went = `${name} of ${source} went from ${format(from)} to ${format(to)}`;
-  if (kind === "late") return roseLate(id, went, evidence);
-  if (kind === "flat" || kind === "levelled") {
-    const how = kind === "levelled" ? " and levelled off, as a cache does" : "";
-    const summary = `${went}${how}. Growth of ${format(detectablePerHour)} an hour would have shown.`;
-    if (pace.loadEndMs >= SHORT_MS) return { id, status: "pass", summary, evidence };
-    const fix = "A run this short rules out only a gross leak. Run for an hour or more.";
-    return { id, status: "warn", summary, evidence, fix };
+  const shown = ([atMs, value]: Point) => `${format(value)} at ${formatMs(atMs)}`;
+  const went = `${name} of ${source} went from ${shown(from)} to ${shown(to)}`;
+  const finding = (status: Finding["status"], rest: string, fix?: string): Finding => ({
+    ...{ id, status, summary: went + rest, evidence, ...(fix && { fix }) },
+  });
+  const stayed = afterCoolDown === undefined ? "" : " It did not come back in the cool-down.";
+  switch (kind) {
+    case "flat": {
+      const seen = `. Growth of ${format(detectablePerHour)} an hour would have shown.`;
+      return pace.loadEndMs >= SHORT_MS
+        ? finding("pass", seen)
+        : finding(
+            "warn",
+            seen,
+            "A run this short rules out only a gross leak. Run for an hour or more.",
+          );
+    }
+    case "released":
+      return finding("warn", `, and came back to ${format(afterCoolDown ?? 0)} in the cool-down.`);
+    case "unclear":
+      return finding(
+        "not-tested",
+        `, amid noise that could hide a rise of ${format(most)}.`,
+        "Run for longer.",
+      );
+    case "late":
+      return finding(
+        "not-tested",
+        `, too late to tell whether it lasts.${stayed}`,
+        "Run for longer.",
+      );
+    case "levelled":
+      return finding("not-tested", `, and then stayed level.${stayed}`, FIXES.levelled);
+    case "growing": {
+      const byCalls = `${format(perThousandCalls ?? 0)} per 1,000 calls`;
+      const cause = perThousandSessions
+        ? `That is ${byCalls} or ${format(perThousandSessions)} per 1,000 sessions: both came at a steady pace, so this run cannot tell which it follows.`
+        : `No session came or went, so it follows time or calls: ${byCalls}.`;
+      const rest = `, and was still growing by ${format(perHour)} an hour. ${cause}${stayed}`;
+      return finding("fail", rest, perThousandSessions ? FIXES.either : FIXES.calls);
+    }
   }
-
-  const rates = [
-    `${format(perHour)} an hour`,
-    perThousandCalls && `${format(perThousandCalls)} per 1,000 calls`,
-    perThousandSessions && `${format(perThousandSessions)} per 1,000 sessions`,
-  ];
-  const cooled =
-    afterCoolDown === undefined
-      ? ""
-      : ` It ${kind === "released" ? "came back to" : "did not come back, and stayed above"} ${format(afterCoolDown)} in the cool-down.`;
-  const summary = `${went} and was still growing: ${rates.filter(Boolean).join(", ")}.${cooled}`;
-  const fix = source === STDIO_SERVERS ? STDIO_FIX : FIX;
-  return { id, status: kind === "released" ? "warn" : "fail", summary, evidence, fix };
 }

@@ -2,9 +2,10 @@ import type { Finding } from "../../core/finding.ts";
 import { counted, formatMs } from "../../core/units.ts";
 import type { Resource } from "../../metrics/series.ts";
 import { unreadStretch } from "./coverage.ts";
-import { untested } from "./trend.ts";
+import { notAskedFor, untested } from "./untested.ts";
 
 const ID = "restarts";
+/** More would not fit a sentence. */
 const MAX_NAMED = 5;
 
 export function restartsFinding(resources: Resource[], loadEndMs: number): Finding {
@@ -25,9 +26,14 @@ export function restartsFinding(resources: Resource[], loadEndMs: number): Findi
       "Unless this was a deploy, look in the server's log for a crash or an out-of-memory kill.";
     return { id: ID, status: "fail", summary, evidence, fix };
   }
+  const gone = resources.find(({ problem, isGone }) => problem && isGone);
+  if (gone) {
+    const summary = `${gone.source} stopped answering, and had not come back by the end: ${gone.problem}.`;
+    return untested(ID, summary, "See whether the server crashed when the load ended.");
+  }
   if (resources.length === 0 || resources.some((one) => one.restartsMs === undefined)) {
     const fix = "Give --pid, or --server-metrics with process_start_time_seconds.";
-    return untested(ID, "Nothing showed which process was running.", fix);
+    return notAskedFor(ID, "Nothing showed which process was running.", fix);
   }
   for (const { source, gauges } of resources) {
     const points = gauges.flatMap(({ processes }) => processes.flat());

@@ -1,79 +1,127 @@
-import type { Finding } from "../../core/finding.ts";
-import { median, range } from "../../core/numbers.ts";
+import { median, range, sum } from "../../core/numbers.ts";
+import { type Estimate, riseBetween } from "../../metrics/estimate.ts";
 
 /** Fewer blocks could not tell a trend from a spike. */
-export const BLOCKS = 12;
+const BLOCKS = 12;
+/**
+ * How far a level is taken to wander, in multiples of the noise between neighbouring blocks. Noise
+ * that is slow makes them differ little, so proof of a rise needs more. Set on simulated noise.
+ */
+const WANDER = { down: 11, up: 4, falls: 1.5 };
+/** A rise of this many times the limit is too much to put down to slow noise. */
+const GROSS = 4;
+/** The quarters that are compared see three quarters of a steady climb, so this much of twice the limit. */
+const TWICE_THE_LIMIT = 1.5;
 /** The start of a run fills caches and compiles code, which is no trend. */
-export const WARM_UP_SHARE = 0.2;
-/** Chosen on simulated noise, autocorrelated and not, for under one false alarm in a hundred. */
-const NOISE_MULTIPLE = 8;
-/** This many times the least rise is too much to put down to noise. */
-export const GROSS_MULTIPLE = 4;
+const WARM_UP = { mostShare: 0.2, usualShare: 0.05, leastMs: 60_000, mostMs: 300_000 };
 
-/** What is left after the warm-up, in equal blocks. Undefined where there is too little. */
-export function inBlocks<T>(samples: T[]): T[][] | undefined {
-  const judged = samples.slice(Math.floor(samples.length * WARM_UP_SHARE));
-  if (judged.length < BLOCKS) return undefined;
-  const edge = (block: number) => Math.round((block * judged.length) / BLOCKS);
-  return range(BLOCKS).map((block) => judged.slice(edge(block), edge(block + 1)));
+export const warmUpMs = (loadMs: number): number =>
+  Math.min(
+    WARM_UP.mostShare * loadMs,
+    WARM_UP.mostMs,
+    Math.max(WARM_UP.leastMs, WARM_UP.usualShare * loadMs),
+  );
+
+/** How one figure is read from some samples in a row. */
+export interface Gauge<Sample> {
+  read(samples: Sample[]): Estimate;
+  /** The rise that counts, from this level. */
+  limitFrom(level: number): number;
+  /** The fewest samples that say anything. */
+  leastSamples: number;
 }
 
-export interface Trend {
-  from: number;
-  to: number;
-  /** The least rise that would have counted. */
-  detectable: number;
-  isRising: boolean;
-  /** It ended too high to pass, but rose too late or too unevenly to fail. */
-  isInDoubt: boolean;
+export interface Trend<Sample> {
+  /** `late` is a rise in the last moments, which may yet be a spike. */
+  kind: "steady" | "risen" | "late" | "unclear";
+  /** The samples that show it. */
+  early: Sample[];
+  late: Sample[];
+  limit: number;
+  /** The most that it may have risen. */
+  most: number;
 }
-
-/** `from` is the level around the second block, and `to` around the last but one. */
-export const BLOCKS_APART = BLOCKS - 3;
-
-export const steps = (levels: number[]): number[] =>
-  levels.slice(1).map((level, index) => level - (levels[index] ?? level));
 
 /**
- * Whether one level for each block has risen. All of the last three must lie above the first three,
- * so that no spike will do, and by more than the noise and than `leastRise`. Noise is taken from the
- * steps between neighbours, which a steady rise or a single jump leaves alone. A bend or a staircase
- * does not, so a gross rise need only dwarf the largest fall.
+ * The one estimator of a trend, undefined with too few samples. It sets the last quarter against
+ * the first. That has risen if it is over the limit and luck cannot explain half of the limit, and
+ * is steady if it is within the limit and luck cannot hide twice the limit.
  */
-export function trendOf(levels: number[], leastRise: (from: number) => number): Trend {
-  const [first, last] = [levels.slice(0, 3), levels.slice(-3)];
-  const from = median(first);
-  const changes = steps(levels);
-  const deviations = changes
-    .map((change) => Math.abs(change - median(changes)))
-    .sort((a, b) => a - b);
-  // A spike makes two large steps, so those are left out.
-  const usual = deviations.slice(0, -2);
-  const noise = Math.sqrt(usual.reduce((total, one) => total + one ** 2, 0) / usual.length);
-  const least = leastRise(from);
-  const gross = GROSS_MULTIPLE * least;
-  const fall = -Math.min(0, ...changes);
-  const detectable = Math.min(
-    Math.max(least, NOISE_MULTIPLE * noise),
-    Math.max(gross, NOISE_MULTIPLE * fall),
-  );
-  const to = median(last);
-  const isRising = Math.min(...last) - from > detectable;
-  const isInDoubt = !isRising && to - from > Math.min(detectable, gross);
-  return { from, to, detectable, isRising, isInDoubt };
+export function trendOf<Sample>(
+  samples: Sample[],
+  gauge: Gauge<Sample>,
+): Trend<Sample> | undefined {
+  if (samples.length < BLOCKS) return undefined;
+  const edge = (block: number) => Math.round((block * samples.length) / BLOCKS);
+  const levels = range(BLOCKS).map((at) => gauge.read(samples.slice(edge(at), edge(at + 1))).value);
+  const [early, late] = [samples.slice(0, edge(BLOCKS / 4)), samples.slice(edge(0.75 * BLOCKS))];
+  const [from, to] = [gauge.read(early), gauge.read(late)];
+  const limit = gauge.limitFrom(from.value);
+  const rise = riseBetween(from, to);
+  const [noise, fall] = [noiseIn(levels), deepestFall(levels)];
+  /** The least that a rise must have been. A bend or a staircase looks like noise, but never falls. */
+  const leastOf = (risen: number) =>
+    risen -
+    Math.max(
+      WANDER.falls * fall,
+      WANDER.down * (risen > GROSS * limit ? Math.min(noise, fall) : noise),
+    );
+  // A spike comes down again, so it leaves one of the last blocks low.
+  const lowestLate = Math.min(...levels.slice(-BLOCKS / 4));
+  const least = Math.min(rise.low, leastOf(rise.value), lowestLate - from.value);
+  // One deep reading can pull a whole quarter down, and not the middle one of its blocks.
+  const byBlocks = median(levels.slice(-BLOCKS / 4)) - median(levels.slice(0, BLOCKS / 4));
+  const most = Math.max(rise.high, Math.max(rise.value, byBlocks) + WANDER.up * noise);
+  const trend = { early, late, limit, most };
+  if (rise.value > limit && least > limit / 2) return { ...trend, kind: "risen" };
+
+  const end = atEitherEnd(samples, gauge, from, to);
+  if (end === undefined) {
+    const isSteady = rise.value <= limit && most < TWICE_THE_LIMIT * limit;
+    return { ...trend, kind: isSteady ? "steady" : "unclear" };
+  }
+  if (end.early === undefined) return { ...trend, ...end, kind: "late" };
+  const risen = lowestLate - gauge.read(end.early).value;
+  // A few samples wander further than a quarter does.
+  const isProven = leastOf(risen) - WANDER.down * noise > limit / 2;
+  return { ...trend, ...end, most: Math.max(most, risen), kind: isProven ? "risen" : "unclear" };
 }
 
-export const untested = (id: string, summary: string, fix?: string): Finding => ({
-  ...{ id, status: "not-tested", summary, evidence: {} },
-  ...(fix && { fix }),
-});
+/** What quarters are too coarse to see: an opening below, or an ending above, all of the other half. */
+function atEitherEnd<Sample>(
+  samples: Sample[],
+  { read, limitFrom, leastSamples }: Gauge<Sample>,
+  from: Estimate,
+  to: Estimate,
+): Partial<Trend<Sample>> | undefined {
+  const half = Math.floor(samples.length / 2);
+  for (let length = Math.floor(half / 2); length >= leastSamples; length = Math.floor(length / 2)) {
+    const levelsFrom = (start: number) =>
+      range(Math.floor(half / length)).map(
+        (nth) => read(samples.slice(start + nth * length, start + (nth + 1) * length)).value,
+      );
+    const [early, late] = [samples.slice(0, length), samples.slice(-length)];
+    const opening = read(early);
+    const openingLimit = limitFrom(opening.value);
+    const lowestLater = Math.min(...levelsFrom(half));
+    if (opening.high < Math.min(to.low - openingLimit, lowestLater - openingLimit / 2))
+      return { early, limit: openingLimit };
+    const limit = limitFrom(from.value);
+    const highestEarlier = Math.max(...levelsFrom(0));
+    if (read(late).low > Math.max(from.high + limit, highestEarlier + limit / 2)) return { late };
+  }
+  return undefined;
+}
 
-/** For a rise that is neither proved nor ruled out. `roseLate` keeps the verdict open. */
-export const roseLate = (id: string, went: string, evidence: Finding["evidence"]): Finding => ({
-  ...untested(
-    id,
-    `${went}, but rose too late or too unevenly to tell whether it lasts.`,
-    "Run for longer.",
-  ),
-  evidence: { ...evidence, roseLate: true },
-});
+/** The deepest drop that lasted, as at the end of a long saw tooth. A spike is smoothed away first. */
+function deepestFall(levels: number[]): number {
+  const smooth = levels.slice(2).map((_, at) => median(levels.slice(at, at + 3)));
+  return Math.max(...smooth.map((level, at) => Math.max(...smooth.slice(0, at + 1)) - level));
+}
+
+/** Taken from the steps between neighbours, which a steady climb leaves alone. A spike makes two large ones. */
+function noiseIn(levels: number[]): number {
+  const steps = levels.slice(1).map((level, at) => level - (levels[at] ?? level));
+  const squares = steps.map((step) => (step - median(steps)) ** 2).sort((a, b) => a - b);
+  return Math.sqrt(sum(squares.slice(0, -2)) / (squares.length - 2));
+}

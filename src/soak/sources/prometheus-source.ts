@@ -4,7 +4,13 @@ import { maskUrl } from "../../secrets/urls.ts";
 import type { Source } from "./readings.ts";
 
 const MEMORY = "process_resident_memory_bytes";
-const STANDARD = [MEMORY, "process_open_fds"];
+/** Micrometer lists the heap and the rest under one name, told apart by a label. */
+const JVM_MEMORY = "jvm_memory_used_bytes";
+/** What prom-client, Go's and Python's clients and Micrometer publish unasked. */
+const STANDARD = [
+  ...[MEMORY, "nodejs_heap_size_used_bytes", "go_memstats_heap_alloc_bytes", JVM_MEMORY],
+  ...["process_open_fds", "process_files_open_files"],
+];
 const START_TIME = "process_start_time_seconds";
 /** `Date` counts whole seconds, and a server may cache it for one more. */
 const CLOCK_SLACK_MS = 2000;
@@ -27,8 +33,10 @@ const MAX_LINE_LENGTH = 64 * 1024;
 /** A metric's value in Prometheus text for each set of labels: NaN where it is no plain number. */
 export function* samplesOf(text: string, name: string): Generator<number> {
   const lines = new RegExp(`(?:^|\\n)[ \\t]*${name}(?![\\w:])([^\\n]*)`, "g");
-  for (const [, rest = ""] of text.matchAll(lines))
+  for (const [, rest = ""] of text.matchAll(lines)) {
+    if (name === JVM_MEMORY && rest.includes('area="nonheap"')) continue;
     yield rest.length > MAX_LINE_LENGTH ? Number.NaN : Number(AFTER_NAME.exec(rest)?.[1]);
+  }
 }
 
 /** Undefined unless all the samples are sound, since a sum of some would pass for a fall. */
@@ -61,7 +69,8 @@ export function prometheusSource(
         // An exporter that cannot measure memory says 0.
         if (total !== undefined && (name !== MEMORY || total > 0)) values.set(name, total);
       }
-      if (values.size === 0) throw new Error(`it has no number for any of ${names.join(", ")}`);
+      if (values.size === 0)
+        throw new Error(`it has no number for ${[MEMORY, ...gauges].join(", ")} or a heap`);
 
       // The start time is by the server's clock, which may be far from ours.
       const nowMs = Date.parse(reply.date ?? "") || Date.now();

@@ -3,8 +3,10 @@ import { type Resource, Series } from "../../metrics/series.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
 import type { Reading, Source } from "./readings.ts";
 
+/** These keep memory flat under a server that restarts for ever. */
 const MAX_PROCESSES = 16;
 const MAX_RESTARTS = 1000;
+/** A healthy server lists its metrics in far less. */
 const OVERDUE_MS = 1000;
 
 /** All that has been read from one source, in bounded memory. */
@@ -16,6 +18,7 @@ export class SourceLog {
   readonly #seen = new Set<string>();
   readonly #restartsMs: number[] = [];
   #askedMs: number | undefined;
+  #isSilent = false;
   #problem: string | undefined;
 
   constructor(source: Source, secrets: Secrets) {
@@ -32,16 +35,20 @@ export class SourceLog {
 
   /** A reading that ends after `signal` is dropped: it may have seen stdio servers leave with their clients. */
   async read(startMs: number, signal: AbortSignal): Promise<void> {
-    this.#askedMs = performance.now();
+    const askedMs = performance.now();
+    this.#askedMs = askedMs;
     try {
       const reading = await this.#source.read(signal);
       if (!signal.aborted) this.#add(reading, performance.now() - startMs);
     } catch (error) {
       // Whoever reports a problem names its source already.
       const why = (error as Error).message.replace(`${this.#source.label}: `, "");
-      if (!signal.aborted) this.#problem = this.#secrets.excerpt(why);
+      if (!signal.aborted) {
+        this.#problem = this.#secrets.excerpt(why);
+        this.#isSilent = true;
+      }
     }
-    this.#askedMs = undefined;
+    if (this.#askedMs === askedMs) this.#askedMs = undefined;
   }
 
   snapshot(): Resource {
@@ -54,6 +61,7 @@ export class SourceLog {
     return {
       source: this.#source.label,
       problem: this.problem,
+      isGone: (this.#isSilent || this.#askedMs !== undefined) && this.#processes.size > 0,
       restartsMs: isTraced || this.#restartsMs.length > 0 ? [...this.#restartsMs] : undefined,
       gauges: [...names].map((name) => ({
         name,
@@ -67,6 +75,7 @@ export class SourceLog {
   }
 
   #add({ process, isNew, values }: Reading, atMs: number): void {
+    this.#isSilent = false;
     if (process !== undefined && !this.#seen.has(process) && this.#seen.size < MAX_RESTARTS) {
       if (isNew && this.#seen.size > 0) this.#restartsMs.push(Math.round(atMs));
       this.#seen.add(process);

@@ -2,12 +2,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Histogram } from "../../src/metrics/histogram.ts";
 import {
-  mergeSketches,
-  SketchBuilder,
+  addSample,
+  addSketch,
+  newSketch,
   sketchSchema,
   summariseSketch,
 } from "../../src/metrics/sketch.ts";
-import { addWindow, mergeTimelines, newTimeline } from "../../src/metrics/timeline.ts";
+import { WINDOWS } from "../../src/metrics/timeline.ts";
 
 const samples = fc.array(
   fc.double({ min: 0, max: 7.9, noNaN: true }).map((power) => 10 ** power),
@@ -53,10 +54,16 @@ test("odd values and huge counts do no harm", () => {
   expect(new Histogram().summary()).toBeNull();
 });
 
+function sketchOf(values) {
+  const sketch = newSketch();
+  for (const ms of values) addSample(sketch, ms);
+  return sketch;
+}
+
 test("a window's percentiles are within 2.3%", () => {
   fc.assert(
     fc.property(samples, (values) => {
-      const { p50 } = summariseSketch(filled(new SketchBuilder(), values).take());
+      const { p50 } = summariseSketch(sketchOf(values));
       expect(Math.abs(p50 / exact(values, 50) - 1)).toBeLessThan(0.023);
     }),
     { seed: 4 },
@@ -65,10 +72,10 @@ test("a window's percentiles are within 2.3%", () => {
 
 test("windows double in width past 512, and lose nothing when merged", () => {
   const timelineOf = (seconds) => {
-    const timeline = newTimeline();
-    const sketch = filled(new SketchBuilder(), [1, 20]).take();
+    const timeline = WINDOWS.create();
+    const sketch = sketchOf([1, 20]);
     for (let second = 0; second < seconds; second++) {
-      addWindow(timeline, second * 1000, {
+      WINDOWS.add(timeline, second * 1000, {
         ok: 2,
         failed: 1,
         ownDelayMs: 0,
@@ -79,7 +86,9 @@ test("windows double in width past 512, and lose nothing when merged", () => {
     return timeline;
   };
   expect(timelineOf(512).widthMs).toBe(1000);
-  const { widthMs, windows } = mergeTimelines([timelineOf(100), timelineOf(2000)]);
+  const { widthMs, windows } = WINDOWS.merge(
+    [100, 2000].map((seconds) => [timelineOf(seconds), 0]),
+  );
   expect([widthMs, windows.length]).toEqual([4000, 500]);
   expect([windows[0].ok, windows[25].ok, windows[0].latency.sumMs]).toEqual([16, 8, 168]);
 });
@@ -105,10 +114,10 @@ test("a sketch of any values fits its schema, and two merge to the sketch of bot
       fc.maxSafeNat().map((ms) => ms % 2 ** 40),
     ),
   );
-  const sketchOf = (values) => filled(new SketchBuilder(), values).take();
   fc.assert(
     fc.property(durations, durations, (some, more) => {
-      const merged = mergeSketches(sketchOf(some), sketchOf(more));
+      const merged = sketchOf(some);
+      addSketch(merged, sketchOf(more));
       expect(sketchSchema.parse(merged)).toEqual(sketchOf([...some, ...more]));
     }),
     { seed: 6 },

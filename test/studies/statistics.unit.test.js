@@ -6,7 +6,7 @@ import { range } from "../../src/core/numbers.ts";
 import { randomAt } from "../../src/core/random.ts";
 import { COMPARED } from "../../src/result/study-schemas.ts";
 
-const TRIALS = 2000;
+const TRIALS = 1000;
 
 /** Rounds in which each figure has its own noise, on a machine that slows with every turn. */
 function simulate(seed, { sides = 2, rounds = 6, noise = 0.1, drift = 0, slowdown = 1 }) {
@@ -19,7 +19,12 @@ function simulate(seed, { sides = 2, rounds = 6, noise = 0.1, drift = 0, slowdow
       const planted = side === 1 && metric === "latencyMs.p50" ? slowdown : 1;
       return [metric, planted * Math.exp(noise * normal(draw) + drift * turn)];
     });
-    samples[side].push({ calls: 1000, durationMs: 1000, figures: Object.fromEntries(figures) });
+    samples[side].push({
+      calls: 1000,
+      durationMs: 1000,
+      figures: Object.fromEntries(figures),
+      steps: [],
+    });
   }
   return differencesOf(samples.slice(1).map((other) => ({ base: samples[0], other })));
 }

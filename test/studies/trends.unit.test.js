@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { randomAt } from "../../src/core/random.ts";
 import { Series } from "../../src/metrics/series.ts";
-import { SketchBuilder } from "../../src/metrics/sketch.ts";
-import { addWindow, newTimeline } from "../../src/metrics/timeline.ts";
-import * as drift from "../../src/soak/judges/drift.ts";
+import { addSample, newSketch } from "../../src/metrics/sketch.ts";
+import { WINDOWS } from "../../src/metrics/timeline.ts";
+import { driftFinding } from "../../src/soak/judges/drift.ts";
 import { clustersOf, droppedStreams } from "../../src/soak/judges/drops.ts";
 import { growthOf } from "../../src/soak/judges/growth.ts";
 
@@ -23,18 +23,14 @@ function noise(seed, length, memory) {
 }
 
 function windowOf(ms, failed = 0) {
-  const latency = {
-    first: Math.floor(16 * Math.log2(1000 * ms)),
-    counts: [1],
-    maxMs: ms,
-    sumMs: ms,
-  };
-  return { ok: 100 - failed, failed, ownDelayMs: 0, latency, firstEvent: latency };
+  const first = Math.floor(16 * Math.log2(1000 * ms));
+  const latency = { first, counts: [100], maxMs: ms, sumMs: 100 * ms };
+  return { ok: 100 - failed, failed, excused: 0, delayed: 0, latency };
 }
-const [latencyDrift, errorDrift] = [drift.latencyDrift, drift.errorDrift].map(
-  (judge) =>
-    (windows, widthMs = 1000, loadEndMs = windows.length * widthMs) =>
-      judge({ widthMs, windows }, loadEndMs),
+const [latencyDrift, errorDrift] = ["latency-drift", "error-drift"].map(
+  (id) =>
+    (windows, widthMs = 1000) =>
+      driftFinding(id, [{ name: "work", cohorts: { widthMs, windows } }], windows.length * widthMs),
 );
 const memoryOf = (megabytes, loadEndMs = Infinity) =>
   growthOf(
@@ -47,40 +43,45 @@ test.each([
   [40, 0],
   [40, 0.5],
   [40, 0.9],
-  [300, 0.9],
-  [300, 0.97],
+  [120, 0.9],
+  [120, 0.97],
 ])(
   "%i points of noise with autocorrelation %d raise at most 1 false alarm in 100",
   (length, memory) => {
-    const trials = indexes(length > 100 ? 300 : 1000).map((seed) => noise(seed, length, memory));
-    // The noise is large on purpose, so that the least effect that counts does not do all the work.
-    const sharesOf = (judge, ...outcomes) => {
-      const all = trials.map(judge);
-      return outcomes.map((outcome) => all.filter((one) => one === outcome).length / all.length);
-    };
-    const latency = (values) =>
-      latencyDrift(values.map((one) => windowOf(100 * Math.exp(0.25 * one)))).status;
+    const trials = indexes(400).map((seed) => noise(seed, length, memory));
+    const shareOf = (judge, outcome) => trials.filter((one) => judge(one) === outcome).length / 400;
+    const latency = (spread) => (values) =>
+      latencyDrift(values.map((one) => windowOf(100 * Math.exp(spread * one)))).status;
     const errors = (values) =>
       errorDrift(values.map((one) => windowOf(1, Math.round(5 * Math.exp(0.5 * one))))).status;
-    const heap = (values) => memoryOf(values.map((one) => 500 + 50 * one)).kind;
-    for (const [alarms, doubts] of [
-      sharesOf(latency, "fail", "not-tested"),
-      sharesOf(errors, "fail", "not-tested"),
-      sharesOf(heap, "growing", "late"),
-    ]) {
-      expect(alarms).toBeLessThanOrEqual(0.01);
-      expect(doubts).toBeLessThanOrEqual(0.03);
-    }
+    const heap = (spread) => (values) => memoryOf(values.map((one) => 500 + spread * one)).kind;
+    // Noise as large as the limit may leave the verdict open, but must not fail it.
+    expect(shareOf(latency(0.25), "fail")).toBeLessThanOrEqual(0.01);
+    expect(shareOf(errors, "fail")).toBeLessThanOrEqual(0.01);
+    expect(shareOf(heap(50), "growing")).toBeLessThanOrEqual(0.01);
+    expect(shareOf(latency(0.05), "pass")).toBeGreaterThanOrEqual(0.95);
+    expect(shareOf(heap(10), "flat")).toBeGreaterThanOrEqual(0.95);
   },
 );
+
+test("no noise makes a pass of memory that rose by twice the limit", () => {
+  const kinds = indexes(300).map((seed) => {
+    const values = noise(seed, 240, 0.3).map(
+      (one, at) => 300 + (seed % 100) * one + Math.max(0, at - 48) * (80 / 192),
+    );
+    return memoryOf(values).kind;
+  });
+  expect(kinds).not.toContain("flat");
+});
 
 // biome-ignore format: a table
 test.each([
   ["a steady climb", (at) => 20 + at, "fail"],
   ["a step that stays", (at) => (at < 25 ? 20 : 60), "fail"],
   ["a climb with a spike in it", (at) => (at === 20 ? 5000 : 20 + at), "fail"],
-  ["a late spike that comes down", (at) => (at > 36 && at < 39 ? 5000 : 20), "pass"],
-  ["a jump over the last 7%", (at) => (at > 36 ? 30 : 20), "not-tested"],
+  ["a spike that comes down", (at) => (at > 26 && at < 29 ? 5000 : 20), "pass"],
+  ["one that fills the tail of the last quarter", (at) => (at > 36 && at < 39 ? 5000 : 20), "not-tested"],
+  ["a jump over the last 7%", (at) => (at > 36 ? 32 : 20), "not-tested"],
   ["a great jump in the last moment", (at) => (at > 38 ? 5000 : 20), "not-tested"],
   ["a jump over the last sixth", (at) => (at < 35 ? 2.6 : 140), "not-tested"],
   ["a staircase", (at) => 20 + 50 * Math.floor(at / 6), "fail"],
@@ -97,19 +98,29 @@ test.each([
   ["the first minute is quicker", (at) => [at === 0 ? 3 : 300, 0], "pass", "pass"],
   ["all is worse after the first hour", (at) => (at < 56 ? [3, 0] : [300, 5]), "fail", "fail"],
   ["all is worse in the last two minutes", (at) => (at < 448 ? [3, 0] : [300, 20]), "not-tested", "not-tested"],
-  ["two of the last calls fail", (at) => [3, at < 449 ? 0 : 2], "pass", "pass"],
+  ["two of the last calls fail", (at) => [3, at < 448 ? 0 : 2], "pass", "pass"],
 ])("in eight hours, %s", (_name, fateAt, latency, errors) => {
   const many = (window) => ({ ...window, ok: 3 * window.ok, failed: window.failed > 2 ? 3 * window.failed : window.failed });
-  const windows = indexes(450).map((at) => many(windowOf(...fateAt(at))));
-  expect([latencyDrift, errorDrift].map((judge) => judge(windows, 64_000).status)).toEqual([latency, errors]);
+  const windows = indexes(113).map((at) => many(windowOf(...fateAt(4 * at))));
+  expect([latencyDrift, errorDrift].map((judge) => judge(windows, 256_000).status)).toEqual([latency, errors]);
 });
 
-test("calls that stall until after the load count, and our own last delay does not", () => {
+test("a last moment that our own stall made slow is no rise", () => {
   const quick = indexes(39).map(() => windowOf(3));
-  expect(latencyDrift([...quick, windowOf(3), windowOf(9000)], 1000, 40_000).status).toBe(
-    "not-tested",
-  );
-  expect(latencyDrift([...quick, { ...windowOf(400), ownDelayMs: 400 }]).status).toBe("pass");
+  expect(latencyDrift([...quick, windowOf(400)]).status).toBe("not-tested");
+  expect(latencyDrift([...quick, { ...windowOf(400), delayed: 100 }]).status).not.toBe("fail");
+});
+
+test("each step is judged by itself", () => {
+  const step = (name, msAt) => ({
+    name,
+    cohorts: { widthMs: 1000, windows: indexes(40).map((at) => windowOf(msAt(at))) },
+  });
+  const steps = [step("slow", () => 800), step("quick", (at) => 10 + 10 * at)];
+  expect(driftFinding("latency-drift", steps, 40_000)).toMatchObject({
+    status: "fail",
+    summary: expect.stringMatching(/^p50 of quick went from 9\d.* ms to 3[89]\d ms/),
+  });
 });
 
 test("errors that begin late are drift, and too short a run is not tested", () => {
@@ -124,13 +135,16 @@ test.each([
   ["a leak", (at) => 100 + at, "growing"],
   ["a leak under saw teeth", (at) => 100 + at + (at % 7) * 30, "growing"],
   ["short saw teeth", (at) => 100 + (at % 7) * 30, "flat"],
-  ["long saw teeth", (at) => 100 + (at % 81) * 5, "flat"],
+  ["saw teeth longer than a quarter of the run", (at) => 100 + (at % 81) * 5, "late"],
   ["a cache that fills", (at) => 100 + Math.min(at, 140) * 3, "levelled"],
   ["a leak from 60% on", (at) => 100 + Math.max(0, at - 144) * 40, "growing"],
   ["a leak from 80% on", (at) => 100 + Math.max(0, at - 192) * 40, "late"],
   ["a leak from 92% on", (at) => 100 + Math.max(0, at - 220) * 40, "late"],
   ["a staircase", (at) => 100 + 200 * Math.floor(at / 36), "growing"],
-  ["a buffer that doubles", (at) => 2 ** Math.floor(Math.log2(100 + at * 8.4)), "late"],
+  ["a buffer that doubles", (at) => 2 ** Math.floor(Math.log2(100 + at * 8.4)), "levelled"],
+  ["a jump in the warm-up that stays", (at) => (at < 20 ? 100 : 600), "levelled"],
+  ["a jump just after it", (at) => (at < 54 ? 100 : 200), "levelled"],
+  ["a heap that finds its size in the warm-up", (at) => 60 + Math.min(at, 40) * 2, "flat"],
   ["a heap that settles", (at) => 100 + at / 8, "flat"],
 ])("memory with %s", (_name, megabytesAt, kind) => {
   expect(memoryOf(indexes(240).map(megabytesAt)).kind).toBe(kind);
@@ -177,14 +191,13 @@ test.each([
 });
 
 test("a week of windows and readings stays small", () => {
-  const [timeline, series] = [newTimeline(), new Series()];
-  const builder = new SketchBuilder();
-  for (const ms of indexes(400)) builder.record(0.05 * 1.035 ** ms);
-  const wide = builder.take();
+  const [timeline, series, wide] = [WINDOWS.create(), new Series(), newSketch()];
+  for (const ms of indexes(400)) addSample(wide, 0.05 * 1.035 ** ms);
   for (let second = 0; second < 7 * 86_400; second += 200) {
-    addWindow(timeline, second * 1000, {
+    WINDOWS.add(timeline, second * 1000, {
       ok: 1,
       failed: 0,
+      excused: 0,
       ownDelayMs: 0,
       latency: wide,
       firstEvent: wide,

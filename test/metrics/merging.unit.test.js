@@ -4,11 +4,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { range } from "../../src/core/numbers.ts";
 import { mergeSnapshots } from "../../src/metrics/merge.ts";
-import { Recorder } from "../../src/metrics/recorder.ts";
 import { snapshotSchema } from "../../src/metrics/snapshot.ts";
-import { Secrets } from "../../src/secrets/secrets.ts";
 import { findingOf } from "../support/context.js";
-import { resultOf, snapshotOf } from "../support/results.js";
+import { newRecorder, resultOf, snapshotOf } from "../support/results.js";
 
 // Whole milliseconds, so that sums are exact in any order.
 const call = fc
@@ -16,12 +14,12 @@ const call = fc
   .map(([releasedMs, ms, kind]) => [releasedMs, releasedMs + ms, kind]);
 const parts = fc.array(fc.array(call, { maxLength: 30 }), { minLength: 3, maxLength: 3 });
 
-/** Without the examples, of which any three will do. */
+/** Without the examples, of which any three will do, and what each part estimates for itself. */
 const figuresOf = ({ durationMs, steps, timeline }) =>
   JSON.parse(JSON.stringify({ durationMs, steps, timeline }), (key, value) =>
-    key === "examples" ? value.length : value,
+    key === "examples" ? value.length : key === "okOnTime" ? undefined : value,
   );
-const eventsOf = ({ outages, incidents, clients }) => ({ outages, incidents, clients });
+const eventsOf = ({ lockedOutMs, clients }) => ({ lockedOutMs, clients });
 
 test("merging is associative and commutative, and gives what one recorder of all the calls has", () => {
   fc.assert(
@@ -36,7 +34,9 @@ test("merging is associative and commutative, and gives what one recorder of all
         expect(figuresOf(other)).toEqual(figuresOf(merged));
         expect(eventsOf(other)).toEqual(eventsOf(merged));
       }
-      expect(snapshotSchema.parse(JSON.parse(JSON.stringify(merged)))).toEqual(merged);
+      expect(snapshotSchema.parse(JSON.parse(JSON.stringify(merged)))).toEqual(
+        JSON.parse(JSON.stringify(merged)),
+      );
     }),
     { seed: 5, numRuns: 15 },
   );
@@ -86,18 +86,18 @@ test.each([
 test("a different error, notice and instance on every call keep memory and the snapshot bounded", () => {
   setFlagsFromString("--expose-gc");
   const collect = runInNewContext("gc");
-  const recorder = Object.assign(new Recorder(new Secrets()), { startMs: 0, byInstance: true });
-  const step = recorder.step("work");
+  const { recorder, release } = newRecorder(Infinity, { byInstance: true });
   const heapAfter = (from, to) => {
     for (let nth = from; nth < to; nth++) {
       const text = Buffer.alloc(1000, `${nth} `).toString();
       const failure = nth % 9 ? { kind: "rpc-error", reason: "error", detail: text } : undefined;
       const releasedMs = nth * 500;
-      recorder.record(
-        step,
-        { releasedMs, endMs: releasedMs + 5, instance: text, failure },
+      recorder.record(release(releasedMs), {
         releasedMs,
-      );
+        endMs: releasedMs + 5,
+        instance: text,
+        failure,
+      });
       recorder.notify("stray-output", text);
     }
     collect();

@@ -1,11 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Histogram } from "../../src/metrics/histogram.ts";
-import { Recorder } from "../../src/metrics/recorder.ts";
-import { parseThreshold, withDefaults } from "../../src/metrics/threshold.ts";
-import { runResult } from "../../src/result/run-result.ts";
-import { Secrets } from "../../src/secrets/secrets.ts";
+import { defaultsFor, parseThreshold } from "../../src/metrics/threshold.ts";
 import { findingOf } from "../support/context.js";
+import { resultOf, snapshotOf } from "../support/results.js";
 
 test.each([
   ["p99<500ms", "p99 < 500ms", 500],
@@ -73,7 +71,7 @@ test("the default threshold of a step survives whatever the step is called", () 
     .map((name) => `a${name}`.trim());
   fc.assert(
     fc.property(names, (name) => {
-      const defaults = withDefaults([], [name, "other"]);
+      const defaults = defaultsFor([], [name, "other"]);
       expect(defaults.map(({ id }) => parseThreshold(id))).toEqual(defaults);
     }),
     { seed: 8 },
@@ -81,10 +79,7 @@ test("the default threshold of a step survives whatever the step is called", () 
 });
 
 test("a default is replaced only by a threshold of the same scope", () => {
-  const ids = (...given) =>
-    withDefaults(given.map(parseThreshold), ["a", "b"])
-      .slice(given.length)
-      .map(({ id }) => id);
+  const ids = (...given) => defaultsFor(given.map(parseThreshold), ["a", "b"]).map(({ id }) => id);
   expect(ids("errors.timeout < 1")).toEqual([
     "errors < 1%",
     "errors{step:a} < 1%",
@@ -93,43 +88,44 @@ test("a default is replaced only by a threshold of the same scope", () => {
   expect(ids("errors < 5%", "errors{step:b} < 9")).toEqual(["errors{step:a} < 1%"]);
 });
 
-/** Judges a run of `[how many, latency, failure kind]` groups. `loop` lists our own delays likewise. */
-function judged(
-  threshold,
+/** Judges a run of `[how many, latency, failure kind]` groups, which all began at once. */
+function findingFor(
+  id,
   groups,
-  { loop = [[1000, 0.5]], busyShare = 0.1, timeoutMs = 60_000, ...more } = {},
+  { stalls, turnMs = 1, busyShare = 0.1, timeoutMs = 60_000, ...more } = {},
 ) {
-  const recorder = new Recorder(new Secrets());
-  Object.assign(recorder, { startMs: 0, endMs: 100_000 });
-  for (const [count, ms, kind] of groups) {
-    const call = {
-      releasedMs: 0,
-      endMs: ms,
-      lastEventMs: 0,
-      firstEventMs: kind ? undefined : ms,
-      failure: kind && { kind, reason: "" },
-    };
-    recorder.onHandshake(0, ms, call.failure);
-    for (let n = 0; n < count; n++) recorder.record(recorder.step("a"), call, 0);
-  }
+  const calls = groups.flatMap(([count, ms, kind]) => Array(count).fill([0, ms, kind]));
+  const snapshot = snapshotOf(calls, 100_000, { stalls });
   const loopDelay = new Histogram();
-  for (const [count, ms] of loop) loopDelay.record(ms, count);
-  const generator = { lag: null, loopDelay: loopDelay.encode(), busyShare };
-  const snapshot = {
-    startedAt: "2030-01-01T00:00:00Z",
-    ...recorder.snapshot(100_000),
-    complete: true,
-    clients: 10,
-    generator,
-    ...more,
+  loopDelay.record(turnMs);
+  const [{ figures, failedFigures, ownDelays }] = snapshot.steps;
+  const handshakes = {
+    ok: 1,
+    failures: {},
+    durations: figures.latencyMs,
+    failedDurations: failedFigures.latencyMs,
+    ownDelays,
   };
-  const result = runResult(snapshot, { load: { timeoutMs }, thresholds: [threshold] }, {});
-  return findingOf(result, threshold).status;
+  const generator = { ...snapshot.generator, loopDelay: loopDelay.encode(), busyShare };
+  const result = resultOf(
+    { ...snapshot, handshakes, generator, ...more },
+    { timeoutMs },
+    more.isDefault ? [] : [id],
+  );
+  return findingOf(result, id);
 }
 
 // biome-ignore format: a table
 test.each([
-  ["1% may be slow", "p99 < 100ms", [[99, 5], [1, 900]], {}, "pass"],
+  ["1% may be slow", "p99 < 100ms", [[990, 5], [10, 900]], {}, "pass"],
+  ["but one of a hundred cannot show that", "p99 < 100ms", [[99, 5], [1, 900]], {}, "not-tested"],
+  ["150 quick calls rule out twice as many slow ones", "p99 < 100ms", [[150, 5]], {}, "pass"],
+  ["40 do not", "p99.9 < 100ms", [[40, 5]], {}, "not-tested"],
+  ["nor a rare error", "errors < 0.01%", [[40, 5]], {}, "not-tested"],
+  ["nor 1% of errors, where the user asks", "errors < 1%", [[40, 5]], {}, "not-tested"],
+  ["the default passes a short clean run", "errors < 1%", [[2, 5]], { isDefault: true }, "pass"],
+  ["the greatest is a fact about any run", "max < 100ms", [[2, 5]], {}, "pass"],
+  ["and so is a count", "errors < 1", [[2, 5]], {}, "pass"],
   ["2% may not", "p99 < 100ms", [[98, 5], [2, 900]], {}, "fail"],
   ["quick failures do not dilute", "p50 < 100ms", [[10, 900], [90, 1, "http"]], {}, "fail"],
   ["slow failures count", "p99 < 100ms", [[95, 5], [5, 900, "http"]], {}, "fail"],
@@ -138,13 +134,16 @@ test.each([
   ["timeouts shorter than the limit prove nothing", "p99 < 1s", [[95, 5], [5, 100, "timeout"]], { timeoutMs: 100 }, "not-tested"],
   ["unsent calls might have been slow", "p99 < 1s", [[95, 5], [5, 0, "not-sent"]], {}, "not-tested"],
   ["no success is no sample", "p99 < 1s", [[5, 1, "http"]], {}, "not-tested"],
-  ["our stall explains a slow tail", "p99 < 100ms", [[98, 5], [2, 400]], { loop: [[950, 0.5], [50, 400]] }, "not-tested"],
-  ["but not a slow server", "p99 < 100ms", [[100, 200]], { loop: [[950, 0.5], [50, 400]] }, "fail"],
-  ["timer slack explains nothing", "p99 < 0.1ms", [[100, 0.4]], { loop: [[1000, 1.1]] }, "fail"],
-  ["a busy loop explains a small miss", "p99 < 10ms", [[100, 15]], { loop: [[1000, 8]], busyShare: 1 }, "not-tested"],
-  ["but not a large one", "p99 < 10ms", [[100, 500]], { loop: [[1000, 8]], busyShare: 1 }, "fail"],
+  ["our stall explains a slow tail", "p99 < 100ms", [[98, 5], [2, 400]], { stalls: [[10, 400]] }, "not-tested"],
+  ["but not a slow server", "p99 < 100ms", [[98, 200], [2, 700]], { stalls: [[300, 700]] }, "fail"],
+  ["nor calls that were slow without it", "p99 < 100ms", [[100, 5000]], { stalls: [[300, 700]] }, "fail"],
+  ["it explains timeouts", "errors < 1%", [[90, 5], [10, 60_000, "timeout"]], { stalls: [[10, 60_000]] }, "not-tested"],
+  ["but not a tool's errors", "errors < 1%", [[90, 5], [10, 400, "tool-error"]], { stalls: [[10, 400]] }, "fail"],
+  ["timer slack explains nothing", "p99 < 0.1ms", [[100, 0.4]], {}, "fail"],
+  ["a busy loop explains a small miss", "p99 < 10ms", [[100, 15]], { turnMs: 4, busyShare: 1 }, "not-tested"],
+  ["but not a large one", "p99 < 10ms", [[100, 500]], { turnMs: 4, busyShare: 1 }, "fail"],
   ["silence after progress is a gap", "eventGap.max < 1s", [[1, 5000, "timeout"]], {}, "fail"],
-  ["a slow failed handshake counts", "handshake.max < 1s", [[1, 5], [1, 5000, "timeout"]], {}, "fail"],
+  ["a slow failed handshake counts", "handshake.max < 1s", [[1, 5], [1, 5000, "http"]], {}, "fail"],
   ["the mean", "mean < 10ms", [[1, 5], [1, 25]], {}, "fail"],
   ["the least", "min < 4ms", [[1, 5], [1, 25]], {}, "fail"],
   ["exactly 1% is not under 1%", "errors < 1%", [[99, 5], [1, 5, "http"]], {}, "fail"],
@@ -153,10 +152,14 @@ test.each([
   ["throughput", "throughput > 2", [[100, 5]], {}, "fail"],
   ["throughput that we limited", "throughput > 2", [[100, 5]], { busyShare: 1 }, "not-tested"],
   ["an interrupted run proves no pass", "p99 < 1s", [[100, 5]], { complete: false }, "not-tested"],
-  ["a long outage", "availability", [[1, 0], [1, 31_000, "timeout"]], {}, "fail"],
-  ["a short one", "availability", [[1, 0], [1, 20_000, "timeout"]], {}, "pass"],
-  ["clients locked out for 2%", "availability", [[1, 5]], { lockedOutMs: 20_000 }, "fail"],
+  ["flows that had yet to fill the pipeline", "throughput > 2", [[100, 5]], { fillingMs: 60_000 }, "not-tested"],
   ["no success at all", "availability", [[1, 5, "http"]], {}, "fail"],
 ])("%s: %s", (_name, threshold, groups, conditions, status) => {
-  expect(judged(threshold, groups, conditions)).toBe(status);
+  expect(findingFor(threshold, groups, conditions).status).toBe(status);
+});
+
+test("too few calls come with the run that would settle it", () => {
+  const { evidence, fix } = findingFor("p99 < 100ms", [[15, 5]]);
+  expect(evidence.neededMs / 100_000).toSatisfy((times) => times >= 10 && times < 11);
+  expect(fix).toMatch(/about 16\d, or 1\d(\.\d)? min of this load/);
 });

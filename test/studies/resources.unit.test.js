@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
+import { range } from "../../src/core/numbers.ts";
 import { mergeSnapshots } from "../../src/metrics/merge.ts";
-import { SketchBuilder } from "../../src/metrics/sketch.ts";
 import { withSoakFindings } from "../../src/soak/findings.ts";
 import { growthFinding } from "../../src/soak/judges/growth-finding.ts";
 import { restartsFinding } from "../../src/soak/judges/restarts.ts";
+import { wasAskedFor } from "../../src/soak/judges/untested.ts";
 import { PROCESS_COUNT, STDIO_SERVERS } from "../../src/soak/sources/readings.ts";
-import { fixture } from "../support/results.js";
+import { resultOf, snapshotOf } from "../support/results.js";
 
 const MB = 2 ** 20;
 const END_MS = 240_000;
@@ -46,7 +47,7 @@ test("each process may settle, and stdio gets advice of its own", () => {
 });
 
 test("a leak in any shard is judged, and a restart that all saw counts once", () => {
-  const { snapshot } = fixture("run");
+  const snapshot = snapshotOf([]);
   const shared = { ...resource(() => 100, { source: "http://server/metrics" }), restartsMs: [5] };
   const { resources } = mergeSnapshots(
     [0, 5].map((slope) => ({
@@ -62,19 +63,26 @@ test.each([
   [3, "pass"],
   [140, "inconclusive"],
 ])("latency that goes from 3 ms to %i ms near the end gives the verdict %s", (lateMs, verdict) => {
-  const run = fixture("run");
-  const builder = new SketchBuilder();
-  const windows = seconds.map((at) => {
-    builder.record(at < 208 ? 3 : lateMs);
-    const latency = builder.take();
-    return { ok: 100, failed: 0, ownDelayMs: 0, latency, firstEvent: latency };
-  });
-  const judged = withSoakFindings({
-    ...run,
-    findings: [],
-    durationMs: END_MS,
-    plan: { isSoak: true, load: { stages: [] } },
-    snapshot: { timeline: { widthMs: 1000, windows } },
-  });
-  expect(judged.verdict).toBe(verdict);
+  const calls = range(4800).map((nth) => [50 * nth, 50 * nth + (nth < 4700 ? 3 : lateMs)]);
+  const run = resultOf(snapshotOf(calls, END_MS));
+  expect(withSoakFindings({ ...run, plan: { ...run.plan, isSoak: true } }).verdict).toBe(verdict);
 });
+
+test("a source that is gone at the end leaves the verdict open, though it has no start time", () => {
+  const gone = { ...resource(() => 100), restartsMs: undefined, problem: "refused", isGone: true };
+  const finding = restartsFinding([gone], END_MS);
+  expect([finding.status, wasAskedFor(finding)]).toEqual(["not-tested", true]);
+});
+
+test.each([
+  [undefined, /No session came or went/],
+  [200, /per 1,000 calls or .* per 1,000 sessions.*cannot tell/],
+])(
+  "growth with %s sessions an hour is put down only to what the run can tell",
+  (sessionsPerHour, words) => {
+    const pace = { loadEndMs: END_MS, callsPerHour: 1000, sessionsPerHour };
+    const { summary } = growthFinding("bytes", [resource((at) => 100 + at)], pace);
+    expect(summary).toMatch(/from 148 MB at 48 s to 337 MB at 237 s/);
+    expect(summary).toMatch(words);
+  },
+);
