@@ -24,7 +24,6 @@ const MAX_RECORDED_CHARS = 64 * 2 ** 20;
 const IDS_EACH = 100_000;
 /** How often a wait that our own stall spoilt is made. */
 const MAX_WAITS = 3;
-/** How often we look whether this process stood still. */
 /** A stall this long bunches events as buffering does. */
 const STALL_MS = 300;
 /** For an answer that needs no work. */
