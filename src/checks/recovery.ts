@@ -10,7 +10,6 @@ import { callerCancels, callerLeaves } from "./probes/caller-leaves.ts";
 import { droppedStream } from "./probes/dropped-stream.ts";
 import { endOfInput } from "./probes/end-of-input.ts";
 import { ifRepeated } from "./probes/repeated.ts";
-import { failureToServe } from "./probes/serving.ts";
 import { unknownSession } from "./probes/unknown-session.ts";
 
 const NOTHING_TO_TRY = notTested(
@@ -41,7 +40,9 @@ export const check: Check = async (context) => {
 /** Whether the server has outlived the other checks, whose clients came and went as any do. */
 async function deathOf(context: CheckContext): Promise<Judgement | undefined> {
   const [variant] = context.variants;
-  const failure = variant && context.isHttp ? await failureToServe(context, variant) : undefined;
+  // The handshake is the one request that is known to have worked.
+  const { failure } =
+    variant && context.isHttp ? await context.connect(variant, { isImpatient: true }) : {};
   if (failure === undefined || failure.kind === "not-sent" || wasTurnedAway(failure))
     return undefined;
   const judged = fail(

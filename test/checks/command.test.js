@@ -269,3 +269,25 @@ waiting("run --instance-header gives each backend's figures", async () => {
     broken: { calls: { ok: 0, failed: 10 } },
   });
 });
+
+waiting("run opens a GET stream for each client of a stateless server", async () => {
+  let gets = 0;
+  const middleware = ({ method }, _out, next) => {
+    if (method === "GET") gets++;
+    next();
+  };
+  const { url } = await startFixture("modern", { middleware });
+  await run({ target: { url, protocol: "2025-11-25" }, load: { clients: 3, count: 3 } });
+  expect(gets).toBe(3);
+});
+
+waiting("run pauses before a round that carries only requestState", async () => {
+  const { url } = await startFixture("modern");
+  const { calls, latencyMs } = await run({
+    target: { url },
+    tool: "confirm",
+    load: { clients: 1, count: 2 },
+  });
+  expect(calls.ok).toBe(2);
+  expect(latencyMs.min).toBeGreaterThan(240);
+});
