@@ -21,6 +21,8 @@ export class GeneratorRecorder {
   readonly #loopDelay = new Histogram();
   /** The calls that we sent late and at once, each of which can cost one failure, and when that is over. */
   readonly #burst = { calls: 0, untilMs: -Infinity };
+  #lastSuccessMs = -Infinity;
+  #lastLongStallMs = 0;
   #sleptMs = 0;
   #longestStallMs = 0;
   #since: Usage | undefined;
@@ -31,6 +33,7 @@ export class GeneratorRecorder {
       if (nowMs >= interval.startMs) this.#loopDelay.record(lateMs);
       if (stallMs > LATE_MS) {
         const insideMs = interval.overlapMs(nowMs - stallMs, nowMs);
+        this.#lastLongStallMs = stallMs;
         this.#sleptMs += insideMs;
         this.#longestStallMs = Math.max(this.#longestStallMs, insideMs);
       }
@@ -55,11 +58,22 @@ export class GeneratorRecorder {
     const isExcused =
       failure !== undefined &&
       (failure.kind === "not-sent" ||
-        (NEGLECT.has(failure.kind) && stalledMs > Math.max(LATE_MS, (endMs - releasedMs) / 2)) ||
+        (NEGLECT.has(failure.kind) && this.#wasNeglected(call, stalledMs)) ||
         (backlogMs > 0 && this.#burst.calls > 0 && this.#burst.calls-- > 0));
+    if (failure === undefined) this.#lastSuccessMs = endMs;
     const leastMs = DELAYED_SHARE * (endMs - releasedMs);
     const isDelayed = ownDelayMs > leastMs && this.#stalledAtEndsMs(call) + backlogMs > leastMs;
     return { ownDelayMs, isDelayed, isExcused };
+  }
+
+  /**
+   * For most of its time we stood still, or were busy with the replies to other calls. A target that
+   * keeps us busy with a flood of anything else must still answer for it.
+   */
+  #wasNeglected({ releasedMs, endMs }: Timed, stalledMs: number): boolean {
+    const mostMs = Math.max(LATE_MS, (endMs - releasedMs) / 2);
+    const stillMs = Math.max(this.#lastLongStallMs, this.stalls.ongoingMs(endMs));
+    return stalledMs > mostMs && (stillMs > mostMs || this.#lastSuccessMs > releasedMs);
   }
 
   /** While the server has the whole request and has not yet replied, a stall of ours costs nothing. */

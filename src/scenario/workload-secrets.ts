@@ -55,7 +55,9 @@ export function captureHider(
       isSent: at > 0,
     }));
   });
-  const searched = watched.filter(({ names, isSent }) => names.length > 0 || isSent);
+  const wanted = watched.filter(({ names, isSent }) => names.length > 0 || isSent);
+  // Many steps may read one capture in the same way.
+  const searched = [...new Map(wanted.map((one) => [JSON.stringify(one), one])).values()];
   if (searched.length === 0) return () => {};
   return (result) => {
     const found = searched.flatMap(({ path, names }) => {
