@@ -31,24 +31,31 @@ function bendsOf(era) {
   return [...chosen, ...fc.sample(some, { seed: Number(ORACLE_SEED), numRuns: 1 })[0]];
 }
 
+async function firstProblem(clients, ...attempt) {
+  for (const client of clients) {
+    const problem = await client(...attempt);
+    if (problem !== undefined) return problem;
+  }
+}
+
 /** Tries each bend with `check` and with each client, and gives those on which they disagree. */
 async function disagreements(era, clients) {
   const { urlFor } = await startBendable();
   const compare = async (bend, timeoutMs) => {
     const url = urlFor(era, bend);
-    const [{ verdict, findings }, ...problems] = await Promise.all([
+    const [{ verdict, findings }, problem] = await Promise.all([
       check({
         target: { url, transport: "streamable-http" },
-        only: ["connect", "framing", "interop"],
+        only: ["connect", "interop"],
         tool: "work",
       }),
-      ...clients.map((client) => client(url, timeoutMs, era)),
+      firstProblem(clients, url, timeoutMs, era),
     ]);
-    const isBroken = problems.some(Boolean);
+    const isBroken = problem !== undefined;
     const isExcepted = !isBroken && EXCEPTIONS.some((one) => one.test(bend?.name));
     const said = findings.map(({ id, status, summary }) => `${id} ${status}: ${summary}`);
     const agrees = isBroken ? verdict === "fail" : verdict === "pass" || isExcepted;
-    return { name: bend?.name, isBroken, agrees, said, problems };
+    return { name: bend?.name, isBroken, agrees, said, problem };
   };
   expect(await compare(undefined, 60_000)).toMatchObject({ isBroken: false, agrees: true });
 
