@@ -13,7 +13,7 @@ import {
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { type Crowd, judgeBurst, judgeCrowd, WATCHABLE_MS } from "./judges/company.ts";
+import { type Crowd, judgeBurst, judgeCrowd } from "./judges/company.ts";
 import { testSlowTool } from "./probes/blocking.ts";
 import { callAtOnce } from "./probes/burst.ts";
 import { gather } from "./probes/crowd.ts";
@@ -53,9 +53,9 @@ export const check: Check = async (context) => {
 
 function allClear(clients: number, callMs: number | undefined): Judgement {
   const coexist = `${counted(clients, "client")} can be connected at once`;
-  if (callMs === undefined || callMs < WATCHABLE_MS)
+  if (callMs === undefined)
     return notTested(
-      `${coexist}, but no call was slow enough to show whether it holds up others.`,
+      `${coexist}, but no slow tool was named that could hold them up.`,
       "Name a tool that takes a few seconds with --slow-tool.",
     );
   return pass(

@@ -12,6 +12,7 @@ import {
 import { corsProblems, metadataProblems, urlProblem } from "../../src/checks/judges/access.ts";
 import { countSplits, shapeOf } from "../../src/checks/judges/arrivals.ts";
 import { besideDirect, causeOf } from "../../src/checks/judges/buffering.ts";
+import { judgeBystanders } from "../../src/checks/judges/company.ts";
 import { cutOf, cutsAgree, keepAliveMsOf, settleFates } from "../../src/checks/judges/cuts.ts";
 import { framingFault } from "../../src/checks/judges/framing.ts";
 import { judgeConnection, judgeSessions, judgeSurvival } from "../../src/checks/judges/idle.ts";
@@ -326,4 +327,18 @@ test("each fault keeps its fix, and one seen twice gives it once", () => {
   expect(
     gravest([found("a", "Do A."), found("b", "Do B."), found("a", "Do A again.")]).fix,
   ).toEqual([{ text: "Do A." }, { text: "Do B." }]);
+});
+
+// biome-ignore format: a table
+test.for([
+  ["quick answers", 2000, { waitsMs: [5, 9, 7] }, undefined],
+  ["one hiccup", 2000, { waitsMs: [5, 600, 7] }, undefined],
+  ["a wait for the whole call", 2000, { waitsMs: [1400] }, "fail"],
+  ["a wait for each step", 2000, { waitsMs: [400, 400, 400] }, "fail"],
+  ["one long wait in a longer call", 30_000, { waitsMs: [5, 2000, 7] }, "fail"],
+  ["a path too slow for so short a call", 2000, { usualMs: 400, waitsMs: [1400] }, "not-tested"],
+  ["a wait during our own stall", 2000, { waitsMs: [], spoiltMs: 1900 }, "not-tested"],
+])("another client's pings beside a slow call: %s", ([, callMs, seen, status]) => {
+  const bystanders = [{ isCaller: false, request: "ping", usualMs: 5, spoiltMs: 0, ...seen }];
+  expect(judgeBystanders({ callMs, bystanders }, "work")?.status).toBe(status);
 });

@@ -1,7 +1,7 @@
 import type { Failure, FailureKind } from "../../core/failure.ts";
 import { sum } from "../../core/numbers.ts";
 import { counted, formatMs } from "../../core/units.ts";
-import { fail, type Judgement, warn, wasTurnedAway } from "../harness/judgement.ts";
+import { fail, type Judgement, notTested, warn, wasTurnedAway } from "../harness/judgement.ts";
 
 type Describe = (failure: Failure) => string;
 
@@ -19,6 +19,8 @@ export interface Bystander {
   request: "ping" | "call";
   usualMs: number;
   waitsMs: number[];
+  /** The total of the long waits that were left out, as this process stood still during them. */
+  spoiltMs: number;
   failure?: Failure | undefined;
 }
 
@@ -86,8 +88,6 @@ const DELAY_TIMES = 3;
 /** Delays count if they fill this share of the slow call, or if one is this long. */
 const BLOCKED_SHARE = 0.5;
 const LONG_DELAY_MS = 1500;
-/** In a shorter call, no delay could be seen. */
-export const WATCHABLE_MS = 2 * DELAY_MS;
 
 export const isDelay = ({ usualMs }: Bystander, waitMs: number): boolean =>
   waitMs > DELAY_MS + DELAY_TIMES * usualMs;
@@ -142,13 +142,24 @@ export function judgeBystanders(
       `${during}, ${nameOf(failed)} failed, though it works alone: ${describe(failed.failure)}.`,
       failed.failure,
     );
-  return (
-    blocked[0] &&
-    warn(
+  if (blocked[0])
+    return warn(
       ...waited(blocked[0], "session-in-turn", "a session's requests are taken one at a time"),
       "Start on each request without waiting for the last. Agents call tools side by side.",
-    )
-  );
+    );
+  // A ping has to have been able to show a block.
+  const pings = bystanders.filter(({ request }) => request === "ping");
+  if (!pings.some((one) => isDelay(one, BLOCKED_SHARE * callMs)))
+    return notTested(
+      `A ${formatMs(callMs)} call is too quick to show whether it holds up others.`,
+      "Name a tool that takes a few seconds with --slow-tool.",
+    );
+  return pings.some(({ spoiltMs }) => spoiltMs > BLOCKED_SHARE * callMs)
+    ? notTested(
+        "This machine was too busy to time the requests beside the slow call.",
+        "Check again from a machine that has less to do.",
+      )
+    : undefined;
 }
 
 export const overlap = (summary: string, failure: Failure): Judgement => ({

@@ -17,6 +17,9 @@ const PAUSE_SHARE = 1 / 4;
 /** By now a tool that blocks has nearly always begun to. */
 const FIRST_LOOK_MS = 1200;
 
+/** The quickest of these is the usual time. The first often pays for a connection or a cold start. */
+const BASELINE_TRIES = 3;
+
 const tookMs = ({ endMs, releasedMs }: Call): number => endMs - releasedMs;
 
 /**
@@ -52,7 +55,10 @@ export async function watchSlowCall(
       waitingSince.set(bystander, performance.now());
       const call = await send();
       waitingSince.delete(bystander);
-      if (!harness.stalledSince(call.releasedMs)) bystander.waitsMs.push(tookMs(call));
+      // A wait through a stall of our own says nothing either way.
+      const isSpoilt = isDelay(bystander, tookMs(call)) && harness.stalledSince(call.releasedMs);
+      if (isSpoilt) bystander.spoiltMs += tookMs(call);
+      else bystander.waitsMs.push(tookMs(call));
       if (!isServed(bystander, call)) bystander.failure ??= call.failure;
     }
   });
@@ -86,9 +92,16 @@ async function sendersFor(context: CheckContext, client: ProbeClient, isCaller: 
   const senders: { bystander: Bystander; send: () => Promise<Call> }[] = [];
   for (const request of ["ping", "call"] as const) {
     const send = requests[request];
-    const alone = send && (await within(context.patienceMs, send()));
-    if (send && alone && isServed({ request }, alone))
-      senders.push({ send, bystander: { isCaller, request, usualMs: tookMs(alone), waitsMs: [] } });
+    if (send === undefined) continue;
+    const timesMs: number[] = [];
+    while (timesMs.length < BASELINE_TRIES) {
+      const alone = await within(context.patienceMs, send());
+      if (!alone || !isServed({ request }, alone)) break;
+      timesMs.push(tookMs(alone));
+    }
+    const usualMs = Math.min(...timesMs);
+    if (timesMs.length > 0)
+      senders.push({ send, bystander: { isCaller, request, usualMs, waitsMs: [], spoiltMs: 0 } });
   }
   return senders;
 }

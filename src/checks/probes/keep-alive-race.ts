@@ -9,7 +9,11 @@ import { fail, type Judgement, warn } from "../harness/judgement.ts";
 export const USUAL_CLOSE_MS = 5000;
 /** Just after the close, while the balancer has yet to hear of it. */
 const AIM_MS = USUAL_CLOSE_MS + 20;
-/** Other requests may break the silence. After this many pauses we stop trying. */
+/** A request that is sent this much later has missed the moment. */
+const LATE_MS = 100;
+/** On a new connection: one each for TCP, TLS and the request. */
+const TRIPS_PER_REQUEST = 3;
+/** Other requests may break the silence, or ours may be late. After this many pauses we stop trying. */
 const MAX_PAUSES = 3;
 /** For the request that ends a pause to be sent before the other checks resume. */
 const HEAD_START_MS = 300;
@@ -42,15 +46,19 @@ export async function keepAliveRace(
     const warm = await harness.fetch(probe, request);
     // Where it fails with no pause, the pause is not to blame.
     if (warm.end === undefined || isLost(warm)) return undefined;
-    // The next request takes as long to arrive as this one's whole round trip.
-    await harness.until(askedMs + AIM_MS - performance.now());
     const quietSinceMs = warm.end.atMs;
+    // The server's quiet also spans the way back of this response, and the way there of the next request.
+    const roundTripMs = Math.min(
+      ...harness.recordings.map(({ startMs, headersMs = Infinity }) => headersMs - startMs),
+    );
+    const travelMs = Math.min(quietSinceMs - askedMs, TRIPS_PER_REQUEST * roundTripMs);
+    await harness.until(quietSinceMs + AIM_MS - travelMs - performance.now());
     const wasQuiet = harness.recordings.every(
       (one) => one === warm || Math.max(one.startMs, one.end?.atMs ?? 0) <= quietSinceMs,
     );
     const answer = await harness.fetch(probe, request);
     if (isLost(answer)) losses.push(answer);
-    else if (wasQuiet) break;
+    else if (wasQuiet && answer.startMs - quietSinceMs < AIM_MS + LATE_MS) break;
   }
   const [loss] = losses;
   if (loss === undefined) return undefined;
