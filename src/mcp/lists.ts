@@ -6,6 +6,7 @@ import type { Outcome } from "./handshake.ts";
 import { malformed, REQUIRED_LIST } from "./judge.ts";
 import type { Session } from "./session.ts";
 
+/** Far more than any real list has, and few enough to give up on an endless one in seconds. */
 export const MAX_PAGES = 1000;
 const MAX_ITEMS = 100_000;
 

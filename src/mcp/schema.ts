@@ -2,6 +2,7 @@ import { type OutputUnit, type Schema, type SchemaDraft, Validator } from "@cfwo
 import { isObject } from "../core/json.ts";
 import { inTime, isOutOfTime, mayBeSlow } from "./slow-schemas.ts";
 
+/** A screenful. */
 const MAX_BREACHES = 20;
 const DRAFTS: [RegExp, SchemaDraft][] = [
   [/draft-04/, "4"],

@@ -5,6 +5,7 @@ import { mirrorsToHeaders, type Protocol } from "./protocol.ts";
 import { type HeaderParam, headerParams } from "./routing-headers.ts";
 import { type Breach, describeBreach, schemaChecker } from "./schema.ts";
 
+/** A deeper schema would overflow the stack of whatever walks it. */
 export const MAX_SCHEMA_DEPTH = 100;
 const NAMES_SHOWN = 12;
 

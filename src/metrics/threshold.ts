@@ -138,6 +138,7 @@ function readDuration(name: string, metric: Metric, shown: string): Reading {
     : { name, metric, value, shown };
 }
 
+/** More than a sound server loses by chance, and less than its users would put up with. */
 const DEFAULT_ERROR_SHARE = 0.01;
 
 /** `errors < 1%`, overall and for each of several steps, where the user has set no such limit. */

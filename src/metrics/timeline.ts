@@ -2,6 +2,7 @@ import { z } from "zod";
 import { amount, count, spanMs } from "../core/saved.ts";
 import { addSketch, newSketch, sketchSchema } from "./sketch.ts";
 
+/** As often as a person reads progress. */
 export const TICK_MS = 1000;
 
 /** Window `i` starts `i * widthMs` after the run does, so the timelines of any parts line up. */

@@ -5,6 +5,7 @@ import type { CallFigure } from "../metrics/snapshot.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { Axis, Chart, Series } from "./chart.ts";
 
+/** Enough for a smooth curve. */
 const POINTS_PER_NINE = 20;
 
 const UNIT_MS: Record<string, number> = { hours: 3600e3, minutes: 60e3, seconds: 1000 };

@@ -4,6 +4,7 @@ import type { RunResult } from "../result/schema.ts";
 import type { Chart, Series } from "./chart.ts";
 import { timeChart } from "./run-charts.ts";
 
+/** About two pixels each on a chart. */
 const PLACES = 300;
 const MB = 2 ** 20;
 

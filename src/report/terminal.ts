@@ -6,6 +6,7 @@ import { formatMs } from "../core/units.ts";
 import type { Arrivals } from "../result/schema.ts";
 import { arrivalsOf, type Block, partsOfFix, type Table } from "./blocks.ts";
 
+/** What every terminal and CI log shows without folding. */
 const WIDTH = 80;
 /** A longer summary scrolls its verdict away, and so ends with it too. */
 const SCREEN_LINES = 30;

@@ -4,6 +4,7 @@ import { sum } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
 import type { Measured } from "../metrics/observation.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
+import { traitsOf } from "../transport/all.ts";
 import type { TargetInfo } from "./schema.ts";
 
 /** After a stall, up to this share of a sound server's streams also end late. */
@@ -22,8 +23,11 @@ export const noticeFindings = (overall: Measured, target: TargetInfo): Finding[]
 function mayBeCrossed({ calls, snapshot }: Measured, { transport }: TargetInfo): boolean {
   const count = snapshot.notices["unknown-id"]?.count ?? 0;
   const givenUp = calls.cancelled + (calls.failures.timeout?.count ?? 0);
-  return transport === "legacy-sse" && snapshot.clients > 1 && count > givenUp;
+  return livesOnOneStream(transport) && snapshot.clients > 1 && count > givenUp;
 }
+
+const livesOnOneStream = (transport: TargetInfo["transport"]): boolean =>
+  transport !== "custom" && traitsOf({ transport }).livesOnOneStream;
 
 const CROSSED = {
   status: "fail",

@@ -1,6 +1,7 @@
 import type { core } from "zod";
 import { parseJson, valueAt } from "../../core/json.ts";
 
+/** What fits one line of a finding. */
 const ISSUES_SHOWN = 3;
 
 /** The SDK's words are a sentence, or zod's issues as indented JSON, which it may have cut short. */
