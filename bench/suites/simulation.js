@@ -5,19 +5,28 @@ import { show } from "../harness.js";
 export const title = "Verdicts in simulated worlds, where the truth is known";
 
 const WORLDS = Number(process.env.BENCH_WORLDS ?? 2000);
+const USERS_WORLDS = 2 * Math.ceil(WORLDS / 20);
 
 export async function measure() {
   const firstSeed = Number(process.env.BENCH_SEED ?? randomInt(2 ** 30));
   console.log(`  ${WORLDS} worlds, from BENCH_SEED=${firstSeed}`);
-  const found = await score(firstSeed, WORLDS);
-  for (const [label, wrong, among, atMost] of [
+  showAll(await score(firstSeed, WORLDS), [
     ["faulty, and passed", "falsePasses", "faulty", 0],
     ["healthy, and failed", "falseFails", "healthy", 1],
     ["healthy, and inconclusive", "inconclusive", "healthy", 5],
     ["stalled by us, and failed", "blamedForOurStall", "stalled", 5],
-    ["searches, off by over 10%", "searchesOff", "searches", 5],
-    ["searches, over by 10% and sure", "searchesOverAndSure", "searches", 0],
-  ]) {
+    ...searchRows("by rate"),
+  ]);
+  showAll(await score(firstSeed, USERS_WORLDS, "users"), searchRows("by users"));
+}
+
+const searchRows = (by) => [
+  [`searches ${by}, off by over 10%`, "searchesOff", "searches", 5],
+  [`searches ${by}, over by 10% and sure`, "searchesOverAndSure", "searches", 0],
+];
+
+function showAll(found, rows) {
+  for (const [label, wrong, among, atMost] of rows) {
     const percent = (100 * found[wrong].length) / found[among].length;
     show(`${found[among].length} ${label}`, percent, { atMost, unit: "%" });
     if (percent > atMost)

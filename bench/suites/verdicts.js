@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { mcpSoak, show, startTarget } from "../harness.js";
 
 export const title = "compare and capacity, live, where the right answer is known";
@@ -11,6 +14,28 @@ async function trials(count, trial) {
   const results = [];
   while (results.length < count) results.push(await trial());
   return results;
+}
+
+/** Four workers of 100 ms, and users who pause for 2 s: about 40/s × (2 s + the second that they may wait). */
+export async function usersAtAPool(origin) {
+  const folder = mkdtempSync(join(tmpdir(), "mcp-soak-bench-"));
+  const file = join(folder, "users.json");
+  const flows = [{ steps: [{ tool: "echo" }, { think: "1s..3s" }] }];
+  writeFileSync(file, JSON.stringify({ target: `${origin}/4/100`, flows, assert: ["p99 < 1s"] }));
+  try {
+    const { users } = (await mcpSoak("capacity", file, "--by", "users", "-d", "3s")).capacity;
+    for (const [share, verdict] of [
+      [1, "pass"],
+      [1.25, "fail"],
+    ]) {
+      const clients = String(Math.round(share * users));
+      const run = await mcpSoak("run", file, "-c", clients, "-d", "30s", "--warmup", "3s");
+      const label = `${share} × ${users} users: p99 ${Math.round(run.latencyMs.p99)} ms, a ${verdict}`;
+      show(label, Number(run.verdict === verdict), { atLeast: 1 });
+    }
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 }
 
 export async function measure() {
@@ -57,6 +82,7 @@ export async function measure() {
         unit: "%",
       });
     }
+    await usersAtAPool(origin);
   } finally {
     stop();
   }

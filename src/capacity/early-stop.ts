@@ -11,9 +11,13 @@ const SKETCH_MARGIN = 1.1;
 
 /**
  * Watches a step's seconds, and names what it has plainly missed, so that the target is spared the
- * rest. `isWarm` says that the warm-up is known to outlast a call; until then calls pile up anyway.
+ * rest. `watchesQueue` is for an open loop whose warm-up is known to outlast a call; until then calls pile up anyway.
  */
-export function watchForPlainMiss(thresholds: Threshold[], durationMs: number, isWarm: boolean) {
+export function watchForPlainMiss(
+  thresholds: Threshold[],
+  durationMs: number,
+  watchesQueue: boolean,
+) {
   const ceilings = thresholds.filter(({ scope, operator }) => !scope && operator.startsWith("<"));
   const ticks: { calls: number; failed: number; p50: number; inFlight: number }[] = [];
 
@@ -44,6 +48,6 @@ export function watchForPlainMiss(thresholds: Threshold[], durationMs: number, i
     // A queue that has grown by two seconds' work is past anything that chance does.
     const endedPerSecond = (begun - inFlight) / ticks.length;
     const isPilingUp = exceeds(inFlight - (ticks[0]?.inFlight ?? 0), endedPerSecond);
-    return missed?.id ?? (isWarm && isPilingUp ? QUEUE : undefined);
+    return missed?.id ?? (watchesQueue && isPilingUp ? QUEUE : undefined);
   };
 }

@@ -1,16 +1,18 @@
 import { type Finding, verdictOf } from "../core/finding.ts";
-import { formatMs, formatRate } from "../core/units.ts";
+import { counted, formatMs, formatPerSecond } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
-
+import { MODERN_VERSION } from "../mcp/protocol.ts";
 import type { Threshold } from "../metrics/threshold.ts";
 import { runResult } from "../result/run-result.ts";
 import { type RunResult, SCHEMA_VERSION, type TargetInfo } from "../result/schema.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
-import { bracketOf } from "./search.ts";
-import { metRateLimit, queueFinding } from "./step.ts";
+import { inUsers, meanPauseMs } from "../result/users.ts";
+import { bracketOfSteps, describeLevel, SCALES, type ScaleName } from "./scale.ts";
+import { metRateLimit, stepFindings } from "./step.ts";
 
 export interface Search {
   target: TargetInfo;
+  by: ScaleName;
   steps: CapacityStep[];
   /** Thresholds on throughput, which only the answer has to meet. */
   floors: Threshold[];
@@ -25,49 +27,58 @@ export const DRAIN_LIMIT_MS = 90_000;
 /** Any two minutes hold one whole minute of a limiter's, wherever those begin. */
 export const SUSTAINED_MS = 120_000;
 
-export function capacityResult({ steps, floors, ending, ...head }: Search): CapacityResult {
+export function capacityResult({ by, steps, floors, ending, ...head }: Search): CapacityResult {
+  const { noun, ceiling } = SCALES[by];
   const complete = ending === "finished";
   const { held, broken } = answerOf(steps, complete);
   const blamed = broken?.broke.some(({ status }) => status === "fail") ? "target" : "generator";
-  const limitedBy = broken ? blamed : complete ? "max-rate" : null;
+  const limitedBy = broken ? blamed : complete ? ceiling : null;
   const perSecond = held?.rate ?? 0;
-  const rate = formatRate(perSecond);
+  const level = held ? describeLevel(held) : `no ${noun}`;
+  const crowd = by === "users" ? crowdIn(held) : undefined;
 
   const isRateLimited = broken !== undefined && metRateLimit(broken);
   const heldMs = held ? held.run.plan.load.warmupMs + held.run.durationMs : 0;
   const confirmed = complete && held?.isSustained === true;
   const unsure =
     held?.run.verdict !== "pass"
-      ? " That is unsure: the last run left a threshold untested."
+      ? "That is unsure: the last run left a threshold untested."
       : heldMs < SUSTAINED_MS &&
-        ` That is unsure: ${formatMs(heldMs)} does not outlast a rate limiter's minute.`;
+        `That is unsure: ${formatMs(heldMs)} does not outlast a rate limiter's minute.`;
 
   const [found, answer] = ((): [Finding["status"], string] => {
-    if (!complete)
-      return ["not-tested", `The search did not finish; ${held ? rate : "no rate"} had held.`];
+    if (!complete) return ["not-tested", `The search did not finish; ${level} had held.`];
     if (limitedBy === "generator")
       return held
-        ? ["warn", `At least ${rate}: the generator was the limit, and not the target.`]
-        : ["not-tested", "No rate was shown to hold: the generator was the limit."];
-    if (limitedBy === "max-rate") return ["pass", `At least ${rate}, which is --max-rate.`];
+        ? ["warn", `At least ${level}: the generator was the limit, and not the target.`]
+        : ["not-tested", `No ${noun} was shown to hold: the generator was the limit.`];
+    if (!broken) return ["pass", `At least ${level}, which is --${ceiling}.`];
     if (held && isRateLimited)
-      return ["pass", `A rate limiter holds it to ${rate}. The server behind it may take more.`];
+      return ["pass", `A rate limiter holds it to ${level}. The server behind it may take more.`];
     return held
-      ? ["pass", `It holds ${rate}, and breaks at ${formatRate(broken?.rate ?? 0)}.`]
-      : ["fail", "No rate met the thresholds."];
+      ? ["pass", `It holds ${level}, and breaks at ${describeLevel(broken)}.`]
+      : ["fail", `No ${noun} met the thresholds.`];
   })();
   const isUnsure = unsure && confirmed;
-  const status = found === "pass" && isUnsure ? "warn" : found;
-  const summary = answer + (isUnsure ? unsure : "");
-  const cause = broken && `What broke first, at ${formatRate(broken.rate)}: ${whatBroke(broken)}`;
+  const isRestless = crowd !== undefined && held !== undefined && meanPauseMs(held.run) === 0;
+  const status = found === "pass" && (isUnsure || isRestless) ? "warn" : found;
+  const summary = [
+    answer,
+    crowd && held && describeCrowd(crowd, held.run),
+    isRestless && RESTLESS,
+    isUnsure && unsure,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  const cause = broken && `What broke first, at ${describeLevel(broken)}: ${whatBroke(broken)}`;
   const findings: Finding[] = [
     {
       ...{ id: "capacity", status, summary: [summary, cause].filter(Boolean).join(" ") },
-      evidence: { perSecond, limitedBy, brokeAt: broken?.rate ?? null, isRateLimited },
+      evidence: { perSecond, ...crowd, limitedBy, brokeAt: broken?.level ?? null, isRateLimited },
       fix: broken?.broke[0]?.fix,
     },
-    ...(ending === "stuck" ? [stuck(steps)] : []),
-    ...(held ? [...held.run.findings, queueFinding(held.run)] : []),
+    ...(ending === "stuck" ? steps.slice(-1).map((last) => stuck(last, ceiling)) : []),
+    ...(held ? stepFindings(held.run) : []),
     ...(held ? floorFindings(floors, held.run, limitedBy === "target" && complete) : []),
   ];
   return {
@@ -79,18 +90,39 @@ export function capacityResult({ steps, floors, ending, ...head }: Search): Capa
     findings,
     notes: held
       ? [
-          `${rate} held for ${formatMs(heldMs)}. Leaks and slow decay show only in a soak at this rate.`,
-        ]
+          `${level} held for ${formatMs(heldMs)}. Leaks and slow decay show only in a soak at this ${noun}.`,
+          inUsers(held.run) ?? [],
+        ].flat()
       : [],
     toolVersion: VERSION,
     ...head,
-    capacity: { perSecond, limitedBy, confirmed, steps },
+    capacity: { perSecond, ...crowd, limitedBy, confirmed, steps },
   };
 }
 
-/** A finished search answers only with a rate that held for a sustained run. */
+const RESTLESS =
+  "The flows have no pauses, so each user calls again at once, as no person does. Add `think` steps to count people.";
+
+/** The users that held, and what they asked of the target. */
+function crowdIn(held: CapacityStep | undefined) {
+  if (held === undefined) return { users: 0, callsPerSecond: 0, sessions: 0 };
+  const { calls, target, snapshot, plan } = held.run;
+  const hasSessions = target.protocolVersion !== MODERN_VERSION;
+  return {
+    users: plan.load.clients,
+    callsPerSecond: calls.perSecond,
+    sessions: hasSessions ? snapshot.clients + (plan.load.streams ?? 0) : 0,
+  };
+}
+
+function describeCrowd({ callsPerSecond, sessions }: ReturnType<typeof crowdIn>, run: RunResult) {
+  const open = sessions > 0 ? `up to ${counted(sessions, "open session")}` : "no sessions";
+  return `That is ${formatPerSecond(callsPerSecond, "calls")}, with ${open} and ${counted(run.traffic.peakConnections, "connection")}.`;
+}
+
+/** A finished search answers only with a level that held for a sustained run. */
 export function answerOf(steps: CapacityStep[], complete: boolean) {
-  const { held, broken } = bracketOf(steps);
+  const { held, broken } = bracketOfSteps(steps);
   return {
     held:
       held?.isSustained || !complete || !steps.some((one) => one.isSustained) ? held : undefined,
@@ -111,10 +143,10 @@ function floorFindings(floors: Threshold[], run: RunResult, isTargetsLimit: bool
 const whatBroke = ({ broke }: CapacityStep): string =>
   broke.map(({ id, summary }) => `${id}. ${summary}`).join(" Also ");
 
-const stuck = (steps: CapacityStep[]): Finding => ({
+const stuck = (last: CapacityStep, ceiling: string): Finding => ({
   id: "drain",
   status: "fail",
-  summary: `${formatMs(DRAIN_LIMIT_MS)} after the step at ${formatRate(steps.at(-1)?.rate ?? 0)}, single calls were still slow or failing.`,
+  summary: `${formatMs(DRAIN_LIMIT_MS)} after the step at ${describeLevel(last)}, single calls were still slow or failing.`,
   evidence: {},
-  fix: "See whether the overload crashed the server. Restart it, and search again below that rate with --max-rate.",
+  fix: `See whether the overload crashed the server. Restart it, and search again below that with --${ceiling}.`,
 });

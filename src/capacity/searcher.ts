@@ -1,4 +1,4 @@
-import { formatMs, formatRate } from "../core/units.ts";
+import { formatMs } from "../core/units.ts";
 import { eitherSignal, pause } from "../core/waiting.ts";
 import { type MeasureOptions, measure } from "../load/measure.ts";
 import type { Survey } from "../load/survey.ts";
@@ -8,13 +8,10 @@ import type { CapacityStep } from "../result/study-schemas.ts";
 import { callsOf, fillingMs, type Load, type Plan, pausesMs, perFlow } from "../scenario/plan.ts";
 import { watchForPlainMiss } from "./early-stop.ts";
 import { DRAIN_LIMIT_MS, type Search, SUSTAINED_MS } from "./result.ts";
-import { bracketOf, type JudgedTrial, nextTrial, type Trial } from "./search.ts";
+import { bracketOfSteps, describeLevel, levelOf, type Scale } from "./scale.ts";
+import { type JudgedTrial, nextTrial, type Trial } from "./search.ts";
 import { judgeStep, metRateLimit, neededMs, wasRefused } from "./step.ts";
 
-/** Low enough for any server that is worth a search. */
-const START_RATE = 10;
-/** A step with fewer flows shows nothing. */
-const LEAST_FLOWS = 5;
 /** A step warms up for this share of its length, on top of filling up with flows. */
 const WARM_UP_SHARE = 0.2;
 /** A queue shows only over several calls' time. */
@@ -35,25 +32,23 @@ export class Searcher {
   readonly steps: CapacityStep[] = [];
   readonly #trials: JudgedTrial[] = [];
   readonly #plan: Plan;
+  readonly #scale: Scale;
   readonly #floors: Threshold[];
   readonly #around: Surroundings;
   readonly #stepMs: number;
   #runs = 0;
 
-  constructor(plan: Plan, floors: Threshold[], around: Surroundings) {
+  constructor(plan: Plan, scale: Scale, floors: Threshold[], around: Surroundings) {
+    this.#scale = scale;
     this.#plan = plan;
     this.#floors = floors;
     this.#around = around;
     this.#stepMs = plan.load.durationMs ?? 0;
   }
 
-  async search(maxRate: number): Promise<Search["ending"]> {
+  async search(most: number): Promise<Search["ending"]> {
     const { signal, tell } = this.#around;
-    const bounds = {
-      startRate: this.#plan.load.rate ?? START_RATE,
-      minRate: (LEAST_FLOWS * 1000) / this.#stepMs,
-      maxRate,
-    };
+    const bounds = { ...this.#scale.bounds(this.#plan.load), most };
     for (let next = nextTrial(this.#trials, bounds); next; next = nextTrial(this.#trials, bounds)) {
       const isMetered = next.isSustained && this.#suspectsLimiter;
       // A limiter's minute passes in the warm-up, so there is nothing to wait for.
@@ -63,11 +58,15 @@ export class Searcher {
       const step = await this.#step(next, isMetered);
       if (signal?.aborted) return "interrupted";
       this.steps.push(step);
-      this.#trials.push({ ...step, refusal: this.#refusalIn(step, isMetered) });
+      this.#trials.push({
+        ...step,
+        level: levelOf(step),
+        refusal: this.#refusalIn(step, isMetered),
+      });
       const { latencyMs } = step.run;
       const outcome = step.held ? "held" : `broke ${step.broke.map(({ id }) => id).join(", ")}`;
       const p99 = latencyMs ? `, p99 ${formatMs(latencyMs.p99)}` : "";
-      tell("done", `${formatRate(step.rate)} ${outcome}${p99}`);
+      tell("done", `${describeLevel(step)} ${outcome}${p99}`);
     }
     return "finished";
   }
@@ -77,8 +76,12 @@ export class Searcher {
     return this.steps.some((one) => metRateLimit(one) || (one.isSustained && wasRefused(one)));
   }
 
+  get #isOpenLoop(): boolean {
+    return this.#scale.loadAt(1).rate !== undefined;
+  }
+
   get #healthy(): RunResult | undefined {
-    return bracketOf(this.steps).held?.run;
+    return bracketOfSteps(this.steps).held?.run;
   }
 
   /** A metered run spends a minute on using up a limiter's allowance, and measures the next. */
@@ -90,9 +93,11 @@ export class Searcher {
     const shortMs = Math.max(this.#stepMs, LEAST_CALLS_TIME * callsMs, flowMs);
     const longMs = Math.max(shortMs, Math.min(SUSTAINED_MS, SUSTAINED_STEPS.usual * shortMs));
     const mostMs = Math.max(longMs, SUSTAINED_STEPS.most * shortMs);
+    // Users arrive spread over one flow, and only in their second do they meet the whole crowd.
+    const filledMs = this.#isOpenLoop ? callsMs + fillingMs(plan) : flowMs;
     const warmupMs = Math.max(
       plan.load.warmupMs,
-      callsMs + fillingMs(plan) + WARM_UP_SHARE * this.#stepMs,
+      filledMs + WARM_UP_SHARE * this.#stepMs,
       isMetered ? SUSTAINED_MS / 2 : 0,
     );
     let durationMs = !trial.isSustained
@@ -119,15 +124,18 @@ export class Searcher {
     length: { warmupMs: number; durationMs: number },
     isMetered: boolean,
   ): Promise<CapacityStep> {
-    const { rate, isSustained } = trial;
+    const { level, isSustained } = trial;
+    const scale = this.#scale;
     const { warmupMs, durationMs } = length;
     const lasting = isSustained ? ` for ${formatMs(warmupMs + durationMs)}` : "";
-    this.#around.tell("working", `Offering ${formatRate(rate)}${lasting}`);
+    const isOneCall = this.#plan.flows.flatMap(callsOf).length === 1;
+    this.#around.tell("working", `Offering ${scale.format(level, isOneCall)}${lasting}`);
     const stop = new AbortController();
     const thresholds = parseThresholds(this.#plan.thresholds);
-    const watch = watchForPlainMiss(thresholds, durationMs, this.#healthy !== undefined);
+    const watchesQueue = this.#isOpenLoop && this.#healthy !== undefined;
+    const watch = watchForPlainMiss(thresholds, durationMs, watchesQueue);
     const run = await this.#measure(
-      { rate, ...length },
+      { ...scale.loadAt(level), ...length },
       {
         signal: eitherSignal(stop.signal, this.#around.signal),
         onTick(...tick) {
@@ -136,14 +144,15 @@ export class Searcher {
         },
       },
     );
-    return judgeStep(trial, run, stop.signal.reason);
+    return judgeStep({ ...scale.saved(level, run), isSustained }, run, stop.signal.reason);
   }
 
   #refusalIn(step: CapacityStep, isMetered: boolean): JudgedTrial["refusal"] {
     if (!wasRefused(step)) return undefined;
     const callsPerFlow = perFlow(this.#plan, (flow) => callsOf(flow).length);
-    const servedRate = isMetered ? step.run.calls.perSecond / callsPerFlow : undefined;
-    return { servedRate, isRateLimit: metRateLimit(step) };
+    const { run } = step;
+    const served = this.#scale.levelFor(run.calls.perSecond / callsPerFlow, run);
+    return { servedLevel: isMetered ? served : undefined, isRateLimit: metRateLimit(step) };
   }
 
   /** Single flows wait behind whatever is queued; one at the usual speed shows that it is gone. */

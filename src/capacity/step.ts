@@ -4,7 +4,6 @@ import { chanceOfMiss, type Doubt } from "../metrics/judge-threshold.ts";
 import { KEEPING_UP_SHARE, queueGrowth } from "../metrics/queue.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { CapacityStep } from "../result/study-schemas.ts";
-import type { Trial } from "./search.ts";
 
 export const QUEUE = "queue";
 /** Latency that rises by less than this is the machine's mood, and no queue. */
@@ -14,8 +13,12 @@ const DOUBT = 0.01;
 /** A step that was close is taken again for this many times as long. */
 const LONGER = 3;
 
+/** A run's own findings and, at a rate, the queue's. Users who wait for their replies build no endless queue. */
+export const stepFindings = (run: RunResult): Finding[] =>
+  run.plan.load.rate === undefined ? run.findings : [...run.findings, queueFinding(run)];
+
 /** Whether the calls of any step waited ever longer. */
-export function queueFinding({ snapshot, generator }: RunResult): Finding {
+function queueFinding({ snapshot, generator }: RunResult): Finding {
   const [worst] = snapshot.steps
     .flatMap(({ cohorts }) => (cohorts && queueGrowth(cohorts)) ?? [])
     .filter(
@@ -50,12 +53,12 @@ export const neededMs = ({ findings, durationMs }: RunResult): number =>
  * word. `stoppedBy` is the id of what ended it early.
  */
 export function judgeStep(
-  { rate, isSustained }: Omit<Trial, "held">,
+  { isSustained, ...level }: Pick<CapacityStep, "rate" | "users" | "isSustained">,
   run: RunResult,
   stoppedBy?: string,
 ): CapacityStep {
   const stoppedEarly = stoppedBy !== undefined && !run.complete;
-  const findings = [...run.findings, queueFinding(run)];
+  const findings = stepFindings(run);
   const failed = findings.filter(
     (one) => one.status === "fail" && (isSustained || !mayBeLuck(one)),
   );
@@ -76,7 +79,7 @@ export function judgeStep(
   const ours = findings.find(({ id }) => id === "generator");
   const broke: Finding[] =
     ours && failed.length === 0 && missed.length > 0 ? [{ ...ours, status: "not-tested" }] : missed;
-  return { rate, held: broke.length === 0, stoppedEarly, isSustained, broke, run };
+  return { ...level, held: broke.length === 0, stoppedEarly, isSustained, broke, run };
 }
 
 /** Whether it broke with most of its failures being 429. */

@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import type { CapacityOptions } from "../commands/capacity.ts";
+import { StartError } from "../core/start-error.ts";
 import {
   type Flags,
   withExample,
@@ -14,6 +16,7 @@ const MEANINGS = {
   "--stage": null,
   "--count": null,
   "--rate": "the rate of the first step (default: 10)",
+  "--clients": "sessions that share the rate, or the first step's users (default: 10)",
   "--duration": "the length of one step (default: 10s)",
   "--assert": 'what must hold; repeatable (default: "errors < 1%" and "p99 < 1s")',
 };
@@ -25,11 +28,13 @@ export function addCapacity(
 ): void {
   const command = program
     .command("capacity")
-    .description("find the highest rate that meets the thresholds")
+    .description("find the highest rate, or the most users, that it holds")
     .usage("[options] <url | scenario | -- command args...>")
     .argument("[target]", "the server's URL, or a scenario file")
     .optionsGroup("The search:")
-    .option("--max-rate <n>", "never offer a higher rate (default: 10000)");
+    .option("--by <what>", "rate, or users who run the flows with their pauses (default: rate)")
+    .option("--max-rate <n>", "never offer a higher rate (default: 10000)")
+    .option("--max-users <n>", "never bring more users (default: 10000)");
   withExample(
     command,
     `mcp-soak capacity https://mcp.example.com/mcp \\`,
@@ -39,17 +44,23 @@ export function addCapacity(
   withMeanings(withOutputFlags(withTargetFlags(withLoadFlags(command))), MEANINGS);
   command.action(async (target: string | undefined, flags: Flags) => {
     const { planFrom } = await import("./plan.ts");
-    // A search is an open loop, so flags that need a rate must not be refused for the lack of one.
-    const needsRate = flags.arrivals !== undefined || flags.maxInFlight !== undefined;
-    const plan = await planFrom(target, stdioCommand, {
-      ...(needsRate && { rate: "10" }),
-      ...flags,
-    });
+    const { by, maxRate, maxUsers } = flags as CapacityOptions;
+    if (by === "users" && flags.rate !== undefined)
+      throw new StartError(
+        "Users set their own pace, so --by users takes no --rate. It starts from --clients.",
+      );
+    // A search by rate is an open loop, so flags that need a rate must not be refused for the lack of one.
+    const needsRate = by !== "users" && (flags.arrivals ?? flags.maxInFlight) !== undefined;
+    const planFor = (clients?: number) =>
+      planFrom(target, stdioCommand, {
+        ...(needsRate && { rate: "10" }),
+        ...flags,
+        ...(clients && { clients: String(clients) }),
+      });
     const { capacityPlan } = await import("../commands/capacity.ts");
     const { present } = await import("./present.ts");
-    const maxRate = flags.maxRate as string | undefined;
     await present(terminal, flags, (controls) =>
-      capacityPlan(plan, { ...controls, maxRate }, flagAt),
+      capacityPlan(planFor, { ...controls, by, maxRate, maxUsers }, flagAt),
     );
   });
 }

@@ -39,6 +39,10 @@ export const formatCount = (count: number): string =>
 
 export const formatRate = (perSecond: number): string => `${threeDigits(perSecond)}/s`;
 
+/** `20 flows/s`, where a bare rate would leave a doubt. */
+export const formatPerSecond = (perSecond: number, noun: string): string =>
+  `${threeDigits(perSecond)} ${noun}/s`;
+
 export const formatShare = (share: number): string => `${threeDigits(share * 100)}%`;
 
 /** `1 call`, `2,000 calls`. */

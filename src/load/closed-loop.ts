@@ -35,7 +35,11 @@ export const closedLoop: Loop = ({ load, part, slots, startMs, pauseMs, startFlo
         const waitMs = pauseMs * ((slot.number * GOLDEN_RATIO) % 1);
         worker.isResting = false;
         if (waitMs === 0) worker.next(nowMs);
-        else worker.arriving = setTimeout(worker.next, Math.ceil(waitMs) + 1, nowMs + waitMs);
+        else worker.nextAfter(nowMs, waitMs);
+      },
+      nextAfter(nowMs: number, waitMs: number): void {
+        if (isStopped) return;
+        worker.arriving = setTimeout(worker.next, Math.ceil(waitMs) + 1, nowMs + waitMs);
       },
       next(dueMs: number): void {
         worker.isResting = index >= atWork;
@@ -45,9 +49,13 @@ export const closedLoop: Loop = ({ load, part, slots, startMs, pauseMs, startFlo
         else startFlow(numberOf(started.measured++), slot, dueMs, onEnded);
       },
     };
-    // A call can fail without any I/O, and starting the next at once would never let the loop turn.
-    const onEnded: FlowEnded = (atMs, succeeded) =>
-      succeeded ? worker.next(atMs) : setImmediate(worker.next, atMs);
+    const onEnded: FlowEnded = (atMs, succeeded, pausesLeftMs) => {
+      if (succeeded) worker.next(atMs);
+      // A failure makes no user quicker, or a few refusals would turn into a flood.
+      else if (pausesLeftMs > 0) worker.nextAfter(atMs, pausesLeftMs);
+      // A call can fail without any I/O, and starting the next at once would never let the loop turn.
+      else setImmediate(worker.next, atMs);
+    };
     return worker;
   });
 

@@ -22,17 +22,20 @@ function descriptorLimit(): number {
   return knownLimit;
 }
 
+/** A process has three pipes. An HTTP client has a stream and a connection for its calls. */
+const perClient = (plan: Plan): number =>
+  sum(targetsOf(plan).map((target) => (target.kind === "stdio" ? 3 : 2)));
+
+export const mostClients = (plan: Plan): number =>
+  Math.floor((descriptorLimit() - RESERVED - (plan.load.streams ?? 0)) / perClient(plan));
+
 /** Refuses a plan that cannot fit, and returns how many calls may be in flight. */
 export function inFlightLimit(plan: Plan, limit = descriptorLimit()): number {
   // Each shard is a process of its own.
   const own = (total = 0) => Math.ceil(total / (plan.load.shard?.count ?? 1));
   const load = { ...plan.load, clients: own(plan.load.clients), streams: own(plan.load.streams) };
-  // A process has three pipes. An HTTP client has a stream and a connection for its calls.
   const targets = targetsOf(plan);
-  const needed =
-    RESERVED +
-    load.streams +
-    load.clients * sum(targets.map((target) => (target.kind === "stdio" ? 3 : 2)));
+  const needed = RESERVED + load.streams + load.clients * perClient(plan);
   if (needed > limit) {
     throw new StartError(
       `There are too few file descriptors for ${counted(load.clients + load.streams, "client")}: about ${formatCount(needed)} ` +

@@ -3,8 +3,8 @@ import type { Load } from "../scenario/plan.ts";
 import type { ClientSlot } from "./client-slot.ts";
 import type { Part } from "./schedule.ts";
 
-/** Hears of a flow's end: when its last call ended, and whether every step succeeded. */
-export type FlowEnded = (atMs: number, succeeded: boolean) => void;
+/** Hears of a flow's end: when its last call ended, whether every step succeeded, and the pauses that it did not reach. */
+export type FlowEnded = (atMs: number, succeeded: boolean, pausesLeftMs: number) => void;
 
 /** What a loop drives. Times are on the clock of `performance.now`. */
 export interface Driven {

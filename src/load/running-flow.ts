@@ -98,7 +98,15 @@ export class RunningFlow implements CallingFlow {
       this.#blame,
     );
     if (this.#visit) this.slot.exit(this.#visit, this.flowNumber);
-    this.#onEnded?.(atMs, isWhole && this.#failure === undefined);
+    this.#onEnded?.(atMs, isWhole && this.#failure === undefined, this.#pausesLeftMs());
     flows.ended();
+  }
+
+  #pausesLeftMs(): number {
+    const { steps } = this.#flow;
+    let leftMs = 0;
+    for (let at = this.#stepIndex; at < steps.length; at++)
+      leftMs += steps[at]?.pauseMs?.(this.flowNumber) ?? 0;
+    return leftMs;
   }
 }

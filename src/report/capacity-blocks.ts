@@ -1,4 +1,5 @@
 import { answerOf } from "../capacity/result.ts";
+import { describeLevel, levelOf, SCALES, type Scale } from "../capacity/scale.ts";
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { type Block, beyond } from "./blocks.ts";
@@ -8,16 +9,17 @@ import { percentilesOf } from "./run-charts.ts";
 
 export function capacityBlocks(result: CapacityResult): Block[] {
   const { verdict, summary, target, findings, durationMs, notes } = result;
-  const { steps, perSecond } = result.capacity;
+  const { steps, users } = result.capacity;
+  const isByUsers = users !== undefined;
   const { held, broken } = answerOf(steps, result.complete);
-  const rate = formatRate(perSecond);
+  const at = held ? ` at ${describeLevel(held)}` : "";
   const called = steps.slice(0, 1).map(({ run }) => `${describeCalls(run)}: `);
   const search = `${called}${counted(steps.length, "step")} in ${formatMs(durationMs)}`;
   const tiles = [
-    { label: "held", text: held ? rate : "-" },
-    { label: "broke", text: broken ? formatRate(broken.rate) : "-" },
-    { label: `p50 at ${rate}`, text: formatMaybeMs(held?.run.latencyMs?.p50) },
-    { label: `p99 at ${rate}`, text: formatMaybeMs(held?.run.latencyMs?.p99) },
+    { label: "held", text: held ? describeLevel(held) : "-" },
+    { label: "broke", text: broken ? describeLevel(broken) : "-" },
+    { label: `p50${at}`, text: formatMaybeMs(held?.run.latencyMs?.p50) },
+    { label: `p99${at}`, text: formatMaybeMs(held?.run.latencyMs?.p99) },
   ];
   return [
     {
@@ -31,17 +33,25 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     {
       kind: "charts",
       charts: [
-        ...rateCharts(steps),
-        ...(held ? [percentilesOf(held.run, `Percentiles at ${rate}`)] : []),
+        ...levelCharts(steps, isByUsers ? SCALES.users : SCALES.rate),
+        ...(held ? [percentilesOf(held.run, `Percentiles${at}`)] : []),
       ],
     },
     {
       kind: "table",
-      header: ["Flows offered", "for", "calls done", "failed", "p50", "p99", "outcome"],
+      header: [
+        isByUsers ? "Users" : "Flows offered",
+        "for",
+        "calls done",
+        "calls failed",
+        "p50",
+        "p99",
+        "outcome",
+      ],
       rows: steps.map((step) => {
         const { calls, latencyMs } = step.run;
         return [
-          formatRate(step.rate),
+          isByUsers ? formatCount(levelOf(step)) : formatRate(step.rate),
           formatMs(step.run.durationMs),
           formatRate(calls.perSecond),
           formatCount(calls.failed),
@@ -52,7 +62,7 @@ export function capacityBlocks(result: CapacityResult): Block[] {
       marks: steps.map((step) => ({ tone: step.held ? "good" : "bad" })),
     },
     failureList(
-      `Failures at ${formatRate(broken?.rate ?? 0)}`,
+      broken ? `Failures at ${describeLevel(broken)}` : "Failures",
       broken?.run.failures ?? {},
       broken?.run.calls.total ?? 0,
     ),
@@ -60,10 +70,10 @@ export function capacityBlocks(result: CapacityResult): Block[] {
   ];
 }
 
-function rateCharts(steps: CapacityStep[]): Chart[] {
-  const latest = [...new Map(steps.map((step) => [step.rate, step])).values()];
-  latest.sort((a, b) => a.rate - b.rate);
-  const x = { label: "flows offered per second", values: latest.map(({ rate }) => rate) };
+function levelCharts(steps: CapacityStep[], { label, noun }: Scale): Chart[] {
+  const latest = [...new Map(steps.map((step) => [levelOf(step), step])).values()];
+  latest.sort((a, b) => levelOf(a) - levelOf(b));
+  const x = { label, values: latest.map(levelOf) };
   type Read = (step: CapacityStep) => number | undefined;
   const line = (label: string, read: Read): Series => ({
     label,
@@ -78,11 +88,11 @@ function rateCharts(steps: CapacityStep[]): Chart[] {
   const done: Read = ({ run }) => run.calls.perSecond;
   return [
     {
-      ...{ title: "Latency against rate", unit: "ms", isLog: true, x },
+      ...{ title: `Latency against ${noun}`, unit: "ms", isLog: true, x },
       series: [line("p50", ({ run }) => run.latencyMs?.p50), line("p99", p99), breaks(p99)],
     },
     {
-      ...{ title: "Throughput against rate", unit: "calls/s", x },
+      ...{ title: `Throughput against ${noun}`, unit: "calls/s", x },
       series: [line("succeeded", done), breaks(done)],
     },
   ];

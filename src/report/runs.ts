@@ -12,8 +12,8 @@ export function runsOf(result: Result): { name: string; run: RunResult }[] {
     case "compare":
       return result.sides.map((run, side) => ({ name: sideName(side), run }));
     case "capacity":
-      return result.capacity.steps.map(({ rate, run }, index) => ({
-        name: `step${index + 1}@${rate}`,
+      return result.capacity.steps.map(({ users, rate, run }, index) => ({
+        name: `step${index + 1}@${users ?? rate}`,
         run,
       }));
   }

@@ -16,6 +16,7 @@ import {
   SCHEMA_VERSION,
   type TargetInfo,
 } from "./schema.ts";
+import { inUsers } from "./users.ts";
 
 /** Derives every figure and the verdict from what was measured. `warnings` come from before the load. */
 export function runResult(
@@ -32,7 +33,7 @@ export function runResult(
   const failed = countFailures(failures);
   const { busyShare, cpuMs, peakInFlight } = snapshot.generator;
   const { widthMs, windows } = snapshot.timeline;
-  return {
+  const result: RunResult = {
     schemaVersion: SCHEMA_VERSION,
     kind: "run",
     verdict: verdictOf(findings, snapshot.complete),
@@ -78,6 +79,7 @@ export function runResult(
     plan,
     snapshot,
   };
+  return { ...result, notes: result.notes.concat(inUsers(result) ?? []) };
 }
 
 const coarseFigures = (

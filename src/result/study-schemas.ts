@@ -80,7 +80,8 @@ export const compareResultSchema = compareSchema.check(
 );
 
 const capacityStepSchema = z.object({
-  rate: amount.describe("Flows offered per second"),
+  rate: amount.describe("Flows per second: those offered, or those that the users made"),
+  users: count.optional().describe("With --by users"),
   held: z.boolean(),
   stoppedEarly: z.boolean(),
   isSustained: z.boolean().describe("A long run, to confirm an answer").default(false),
@@ -97,8 +98,11 @@ export const capacityResultSchema = z
     target: targetSchema,
     capacity: z.object({
       perSecond: amount.describe("The highest rate of flows that held; 0 if none did"),
+      users: count.optional().describe("With --by users, the most that held; 0 if none did"),
+      callsPerSecond: amount.optional().describe("The calls of theirs that succeeded"),
+      sessions: count.optional().describe("The most that they kept open; 2026-07-28 has none"),
       limitedBy: z
-        .enum(["target", "generator", "max-rate"])
+        .enum(["target", "generator", "max-rate", "max-users"])
         .nullable()
         .describe("Null if the search was interrupted before it met a limit"),
       confirmed: z.boolean(),

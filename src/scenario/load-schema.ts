@@ -22,7 +22,7 @@ import {
 
 /** These three only catch a slip of the keyboard: each is past what one machine is asked to do. */
 const MAX_RUN_MS = 365 * DAY_MS;
-const MAX_CLIENTS = 100_000;
+export const MAX_CLIENTS = 100_000;
 export const MAX_RATE = 1_000_000;
 /** With no settings, a run is light and short enough to try on any server. */
 const [DEFAULT_CLIENTS, DEFAULT_DURATION_MS] = [10, 10_000];

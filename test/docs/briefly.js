@@ -16,6 +16,7 @@ const BRIEF = {
   "--pid": [COUNT, `${process.pid}`],
   "--rounds": [COUNT, "2"],
   "--max-rate": [COUNT, "40"],
+  "--max-users": [COUNT, "4"],
   "--expect-instances": [COUNT, "1"],
   "--instance-header": [/^x-/, "x-mcp-soak-instance"],
 };
@@ -41,6 +42,8 @@ export function briefly([name, ...words]) {
   const missing = (isSaved ? [] : (DEFAULTS_TO_SHORTEN[name] ?? [])).filter(
     (flag) => !words.includes(flag) && !(flag === "-d" && words.includes("--stage")),
   );
+  if (name === "capacity" && words.includes("users"))
+    return [name, "-d", "500ms", "-c", "2", "--max-users", "4", ...brief];
   if (name === "compare" && words.includes("--check") && !words.includes("--hold"))
     missing.push("--hold");
   return [name, ...missing.flatMap((flag) => [flag, BRIEF[flag][1]]), ...brief];

@@ -1,6 +1,6 @@
 // What a world can take, worked out with none of the product's code.
 import { Dice } from "./dice.js";
-import { serviceMs } from "./models.js";
+import { limiterOf, serviceMs } from "./models.js";
 
 const CALLS = 8000;
 
@@ -37,4 +37,54 @@ function slowShare({ seed, tools, groups, pauseMs, workers, callsPerFlow }, rate
     later.splice(later.findLastIndex((one) => one.atMs > next.atMs) + 1, 0, next);
   }
   return slow / (CALLS * callsPerFlow);
+}
+
+/** The most users of whose calls 99% take under a second, and under 1% fail. */
+export function trueUsers(world) {
+  const { limiter, workers, meanMs, pauseMs } = world;
+  const callsPerSecond = limiter?.perSecond ?? (1000 * workers) / meanMs;
+  let [low, high] = [0, Math.ceil((callsPerSecond * (1.5 * pauseMs + 1000)) / 1000)];
+  while (holdsUsers(world, high)) [low, high] = [high, 2 * high];
+  while (high - low > Math.max(1, 0.01 * high)) {
+    const users = Math.floor((low + high) / 2);
+    if (holdsUsers(world, users)) low = users;
+    else high = users;
+  }
+  return low;
+}
+
+/** Calls count once a limiter's allowance is spent, and until there are enough of them and of its minutes. */
+const COUNTED = { fromMs: 120_000, leastMs: 180_000, leastCalls: 20_000 };
+
+/** Each user calls, waits for the reply and pauses. A failure ends the flow, but not its pauses. */
+function holdsUsers({ seed, tools, groups, pauseMs, workers, limiter, errorShare }, users) {
+  const dice = new Dice(seed + 2);
+  const admits = limiterOf(limiter);
+  const freeMs = Array(workers ?? 0).fill(0);
+  const firstMs = () => dice.between(0, 2 * pauseMs * groups[0].length);
+  const due = Array.from({ length: users }, () => ({ atMs: firstMs(), names: [] }));
+  due.sort((a, b) => b.atMs - a.atMs);
+  let [calls, slow, failed] = [0, 0, 0];
+  while (due.at(-1).atMs < COUNTED.fromMs + COUNTED.leastMs || calls < COUNTED.leastCalls) {
+    const { atMs, names } = due.pop();
+    const [name, ...rest] = names.length > 0 ? names : dice.pick(...groups);
+    const isRefused = !admits(atMs);
+    const isServed = !isRefused && !dice.chance(errorShare);
+    let endMs = atMs + (isServed ? serviceMs(tools[name], dice) : 0);
+    if (isServed && workers) {
+      const worker = freeMs.indexOf(Math.min(...freeMs));
+      endMs += Math.max(0, freeMs[worker] - atMs);
+      freeMs[worker] = endMs;
+    }
+    if (atMs >= COUNTED.fromMs) {
+      calls++;
+      if (!isServed) failed++;
+      if (endMs - atMs >= 1000) slow++;
+    }
+    const next = { atMs: endMs, names: isServed ? rest : [] };
+    for (let pauses = isServed ? 1 : 1 + rest.length; pauses > 0; pauses--)
+      next.atMs += pauseMs * dice.between(1, 2);
+    due.splice(due.findLastIndex((one) => one.atMs > next.atMs) + 1, 0, next);
+  }
+  return slow < 0.01 * calls && failed < 0.01 * calls;
 }

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 
 // Loaded by Node itself: an import by way of Vite takes real time, which the virtual clock would not wait for.
-const { simulate } = createRequire(import.meta.url)("./simulate.js");
+export const { simulate } = createRequire(import.meta.url)("./simulate.js");
 
 /** The result in a world of one's own making. Each tool is a latency, or a model of one. */
 export async function resultIn({ tools = { work: 5 }, flows, load = {}, ...world }) {

@@ -1,11 +1,12 @@
-// Usage: node outcomes.js FIRST_SEED COUNT. Prints what became of each world, as a line of JSON.
-import { trueCapacity } from "./capacity-truth.js";
+// Usage: node outcomes.js FIRST_SEED COUNT [users]. Prints what became of each world, as a line of JSON.
+import { trueCapacity, trueUsers } from "./capacity-truth.js";
 import { simulate } from "./simulate.js";
-import { worldOf } from "./world.js";
+import { usersWorldOf, worldOf } from "./world.js";
 
 const [first, count] = process.argv.slice(2).map(Number);
+const isByUsers = process.argv[4] === "users";
 for (let seed = first; seed < first + count; seed++) {
-  const world = worldOf(seed);
+  const world = isByUsers ? usersWorldOf(seed) : worldOf(seed);
   const { result, touched } = await simulate(world);
   const { command, fault } = world;
   const open = result.findings.filter(({ status, evidence }) =>
@@ -18,7 +19,9 @@ for (let seed = first; seed < first + count; seed++) {
     detail: fault?.detail ?? fault?.how,
     said: open.map(({ id, summary }) => `${id}: ${summary}`),
     ...(command === "capacity" && {
-      ratio: result.capacity.perSecond / trueCapacity(world),
+      ratio: isByUsers
+        ? result.capacity.users / trueUsers(world)
+        : result.capacity.perSecond / trueCapacity(world),
       isUnsure: result.findings[0].status !== "pass",
     }),
   };

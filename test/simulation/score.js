@@ -5,10 +5,12 @@ import { promisify } from "node:util";
 const OUTCOMES = fileURLToPath(new URL("outcomes.js", import.meta.url));
 const OWN_STALL = "our own stall";
 
-/** Runs these worlds in two processes, whose clocks are their own, and sorts out the wrong verdicts. */
-export async function score(firstSeed, count) {
+/** Runs these worlds in two processes, whose clocks are their own, and sorts out the wrong verdicts. `"users"` makes them all searches by users. */
+export async function score(firstSeed, count, ...kind) {
   const halves = [firstSeed, firstSeed + count / 2].map((from) =>
-    promisify(execFile)(process.execPath, [OUTCOMES, from, count / 2], { maxBuffer: 2 ** 28 }),
+    promisify(execFile)(process.execPath, [OUTCOMES, from, count / 2, ...kind], {
+      maxBuffer: 2 ** 28,
+    }),
   );
   const outcomes = (await Promise.all(halves))
     .flatMap(({ stdout }) => stdout.trim().split("\n"))

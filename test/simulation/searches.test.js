@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { findingOf } from "../support/context.js";
-import { resultIn } from "./made-to-order.js";
+import { trueUsers } from "./capacity-truth.js";
+import { resultIn, simulate } from "./made-to-order.js";
+import { usersWorldOf } from "./world.js";
 
 const search = (world) => resultIn({ command: "capacity", ...world });
 const limiter = (kind, code) => ({ kind, code, perSecond: 20, windowMs: 60_000, phaseMs: 12_345 });
@@ -59,4 +61,54 @@ test("the next step waits until the target has recovered, and the search ends if
   const stuck = await brokenFor(1e9);
   expect(findingOf(stuck, "drain").summary).toMatch(/^90 s after the step at 20\/s/);
   expect(stuck).toMatchObject({ verdict: "fail", complete: false, capacity: { confirmed: false } });
+});
+
+const byUsers = (world, options) => search({ ...world, options: { by: "users", ...options } });
+const thinking = [{ name: "a", steps: [{ tool: "work" }, { think: "1s..3s" }] }];
+
+test.each([2, 3])("the users of world %i are found to within 10%", async (seed) => {
+  const world = usersWorldOf(seed);
+  const { result } = await simulate(world);
+  expect(Math.abs(result.capacity.users / trueUsers(world) - 1)).toBeLessThanOrEqual(0.1);
+});
+
+test("an answer in users comes with their calls and sessions, whatever rate the scenario has", async () => {
+  const world = { tools: { work: 500 }, flows: thinking, load: { rate: 3 } };
+  const { capacity, summary, findings } = await byUsers(world, { maxUsers: 25 });
+  expect(capacity).toMatchObject({ users: 25, sessions: 25, limitedBy: "max-users" });
+  expect([capacity.perSecond, capacity.callsPerSecond].map(Math.round)).toEqual([10, 10]);
+  expect(capacity.steps.map(({ users }) => users)).toEqual([10, 20, 25, 25]);
+  expect(summary).toMatch(/^At least 25 users, which is --max-users. That is .* 25 open sessions/);
+  expect(findings[0].status).toBe("pass");
+});
+
+test("users who never pause get a warning, and 2026-07-28 gives them no sessions", async () => {
+  const world = { tools: { work: 400 }, workers: 2, protocol: "2026-07-28" };
+  const { capacity, findings } = await byUsers(world);
+  expect(capacity).toMatchObject({ users: 4, sessions: 0, limitedBy: "target" });
+  expect(findings[0]).toMatchObject({
+    status: "warn",
+    summary: expect.stringMatching(/no pauses/),
+  });
+});
+
+test.each([
+  [{ maxUsers: 5 }, "maxUsers needs by users"],
+  [{ by: "users", maxRate: 5 }, "maxRate needs by rate"],
+  [{ by: "user" }, /Did you mean.*users/],
+])("a search refuses %j", (options, words) => expect(search({ options })).rejects.toThrow(words));
+
+test("a rate is put in users, and users in a rate, where flows pause", async () => {
+  const notesOf = async (load, flows = thinking) =>
+    (
+      await resultIn({ tools: { work: 500 }, flows, load: { duration: "60s", ...load } })
+    ).notes.join();
+  expect(await notesOf({ rate: 9.8 })).toMatch(/takes 2.5 s .* 9.8 flows\/s .* about 25 users/);
+  expect(await notesOf({ clients: 25 })).toMatch(/25 users made (10|9.99) flows\/s/);
+  expect(await notesOf({ rate: 10 }, [{ steps: [{ tool: "work" }] }])).not.toMatch(/users/);
+});
+
+test("a user whose calls fail is no quicker for it", async () => {
+  const { calls } = await resultIn({ flows: thinking, errorShare: 1, load: { duration: "20s" } });
+  expect(calls.failed).toSatisfy((failed) => failed > 85 && failed < 115);
 });

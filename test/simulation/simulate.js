@@ -48,7 +48,7 @@ export async function simulate(world) {
   try {
     const sources = memory ? [memorySource(world, server)] : [];
     const job =
-      command === "capacity" ? capacityPlan(plan, options) : runPlan(plan, {}, { sources });
+      command === "capacity" ? capacityPlan(() => plan, options) : runPlan(plan, {}, { sources });
     return { result: await clock.run(job), touched: server.touched };
   } finally {
     Math.random = random;

@@ -17,13 +17,27 @@ export function worldOf(seed) {
   return dice.chance(0.5) ? withFault(dice, loaded) : loaded;
 }
 
+/** A server as a search meets it, and users who pause after each call. */
+export function usersWorldOf(seed) {
+  const dice = new Dice(seed);
+  return {
+    ...{ seed, command: "capacity", protocol: dice.pick("2026-07-28", "2025-11-25") },
+    errorShare: dice.pick(0, dice.between(0.0002, 0.005)),
+    coldStart: dice.pick(undefined, { calls: dice.whole(1, 10), extraMs: dice.scale(100, 3000) }),
+    ...searched(dice, () => Math.ceil(dice.scale(500, 10_000))),
+    options: { by: "users" },
+  };
+}
+
+const mayPause = (dice, mostMs) => () => dice.pick(0, Math.ceil(dice.scale(200, mostMs)));
+
 /** One flow of all the tools or a flow for each, with or without pauses. */
-function workOf(dice, toolOf, mostPauseMs) {
+function workOf(dice, toolOf, pauseOf) {
   const tools = Object.fromEntries(
     Array.from({ length: dice.whole(1, 5) }, (_, nth) => [`tool${nth}`, toolOf()]),
   );
   const names = Object.keys(tools);
-  const pauseMs = dice.pick(0, Math.ceil(dice.scale(200, mostPauseMs)));
+  const pauseMs = pauseOf();
   const pause = pauseMs ? [{ think: `${pauseMs}ms..${2 * pauseMs}ms` }] : [];
   const groups = dice.pick(
     [names],
@@ -42,7 +56,11 @@ function underLoad(dice, command) {
   const isSoak = command === "soak";
   const durationMs = Math.round(isSoak ? dice.scale(120e3, 3600e3) : dice.scale(10e3, 300e3));
   const mostMs = Math.min(35_000, 4 * durationMs);
-  const work = workOf(dice, () => newTool(dice, dice.scale(5, 800), { mostMs }), durationMs / 60);
+  const work = workOf(
+    dice,
+    () => newTool(dice, dice.scale(5, 800), { mostMs }),
+    mayPause(dice, durationMs / 60),
+  );
   const { tools, flows, pauseMs, callsPerFlow, meanMs } = work;
   const count = Object.keys(tools).length;
   const callsPerSecond = (count * (isSoak ? 3000 : 700) * 1000) / durationMs;
@@ -163,9 +181,9 @@ function withFault(dice, world) {
 }
 
 /** A pool or a limiter is the limit, far below what the generator can offer. */
-function searched(dice) {
+function searched(dice, pauseOf = mayPause(dice, 4000)) {
   const limits = { mostMs: 400, mostSpread: 0.7 };
-  const work = workOf(dice, () => newTool(dice, dice.scale(10, 100), limits), 4000);
+  const work = workOf(dice, () => newTool(dice, dice.scale(10, 100), limits), pauseOf);
   const callsPerSecond = work.callsPerFlow * dice.scale(8, 40);
   const guard = dice.chance(0.5)
     ? { workers: Math.ceil((callsPerSecond * work.meanMs) / 1000) }

@@ -6,9 +6,9 @@ import { judgeStep } from "../../src/capacity/step.ts";
 import { range } from "../../src/core/numbers.ts";
 import { runOf } from "../support/results.js";
 
-function search(holds, maxRate = 10_000) {
+function search(holds, most = 10_000, bounds = {}) {
   const trials = [];
-  const next = () => nextTrial(trials, { startRate: 10, minRate: 0.5, maxRate });
+  const next = () => nextTrial(trials, { start: 10, least: 0.5, most, ...bounds });
   for (let trial = next(); trial !== undefined; trial = next()) {
     trials.push({ ...trial, held: holds(trial, trials.length) });
     if (trials.length > 200) throw new Error("the search does not end");
@@ -20,30 +20,40 @@ const holdsFor = (...parts) => fc.assert(fc.property(...parts), { seed: 1, numRu
 const rates = fc.double({ min: 1, max: 9000, noNaN: true });
 
 test("the search ends within 5% below the limit, after one sustained run, and never passes the maximum", () =>
-  holdsFor(rates, rates, (limit, maxRate) => {
-    const { trials, answer } = search(({ rate }) => rate <= limit, maxRate);
-    expect(answer.rate).toBeLessThanOrEqual(limit);
-    expect(answer.rate * 1.05).toBeGreaterThanOrEqual(Math.min(limit, maxRate));
-    expect(Math.max(...trials.map(({ rate }) => rate))).toBeLessThanOrEqual(maxRate);
+  holdsFor(rates, rates, (limit, most) => {
+    const { trials, answer } = search(({ level }) => level <= limit, most);
+    expect(answer.level).toBeLessThanOrEqual(limit);
+    expect(answer.level * 1.05).toBeGreaterThanOrEqual(Math.min(limit, most));
+    expect(Math.max(...trials.map(({ level }) => level))).toBeLessThanOrEqual(most);
     expect(trials.filter(({ isSustained }) => isSustained)).toEqual([answer]);
   }));
 
 test("one step that breaks by accident costs at most 15%", () =>
   holdsFor(rates, fc.nat(20), (limit, unlucky) => {
-    const { answer } = search(({ rate }, index) => rate <= limit && index !== unlucky);
-    expect(answer.rate).toBeGreaterThan(limit * 0.85);
+    const { answer } = search(({ level }, index) => level <= limit && index !== unlucky);
+    expect(answer.level).toBeGreaterThan(limit * 0.85);
   }));
 
 test("a target that takes more for a short while is given what it sustains", () =>
   holdsFor(rates, fc.double({ min: 1, max: 8, noNaN: true }), (limit, burst) => {
-    const { answer } = search(({ rate, isSustained }) => rate <= limit * (isSustained ? 1 : burst));
-    expect(answer.rate / limit).toSatisfy((ratio) => ratio <= 1 && ratio > 0.92);
+    const { answer } = search(
+      ({ level, isSustained }) => level <= limit * (isSustained ? 1 : burst),
+    );
+    expect(answer.level / limit).toSatisfy((ratio) => ratio <= 1 && ratio > 0.92);
   }));
 
 test("on an erratic target it ends", () =>
   holdsFor(fc.array(fc.boolean(), { minLength: 1 }), (outcomes) => {
     const { trials } = search((_trial, index) => outcomes[index % outcomes.length]);
     expect(trials.length).toBeLessThan(100);
+  }));
+
+test("a search over users tries only whole numbers, and comes as near as those allow", () =>
+  holdsFor(fc.nat(3000), fc.integer({ min: 1, max: 3 }), (limit, burst) => {
+    const holds = ({ level, isSustained }) => level <= limit * (isSustained ? 1 : burst);
+    const { trials, answer } = search(holds, 10_000, { least: 1, isWhole: true });
+    expect(trials.filter(({ level }) => !Number.isInteger(level) || level < 1)).toEqual([]);
+    expect(answer?.level ?? 0).toSatisfy((users) => users <= limit && users >= 0.92 * limit);
   }));
 
 test("a queue is blamed on the generator when that was saturated", () => {
@@ -58,7 +68,12 @@ test("a queue is blamed on the generator when that was saturated", () => {
         ),
       ),
     ];
-    const { limitedBy } = capacityResult({ steps, floors: [], ending: "finished" }).capacity;
+    const { limitedBy } = capacityResult({
+      by: "rate",
+      steps,
+      floors: [],
+      ending: "finished",
+    }).capacity;
     return `${limitedBy}: ${steps[1].broke[0].id}`;
   };
   expect([limitOf(0.1), limitOf(0.99)]).toEqual(["target: queue", "generator: generator"]);
