@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
 import { sum } from "../core/numbers.ts";
 import { Bursts } from "./bursts.ts";
-import { delayed, type Outage, withOutage } from "./outages.ts";
+import { breakAt, delayed, type Outage, withOutage } from "./outages.ts";
 import { isStall, LEAST_WAIT_MS, Service, type Sign } from "./service.ts";
 import type { Snapshot } from "./snapshot.ts";
 import type { Interval, Timed } from "./step-recorder.ts";
@@ -16,6 +16,8 @@ export interface ClientRecord {
   service: Service;
   lostMs: number;
   sessionsLost: number;
+  /** When it lost a session that it has yet to replace. */
+  sessionLostMs?: number | undefined;
   /** When it sent the first call since one last ended, and when that wait becomes unusual. NaN if it has not. */
   waitingSinceMs: number;
   overdueMs: number;
@@ -90,18 +92,32 @@ export class Availability {
     client.service.ended();
   }
 
-  handshakeEnded(client: ClientRecord | undefined, { releasedMs, endMs, failure }: Timed): void {
+  handshakeEnded(client: ClientRecord | undefined, handshake: Timed): void {
+    const { releasedMs, endMs, failure } = handshake;
+    if (client?.sessionLostMs !== undefined) {
+      const reconnect = {
+        reconnects: 1,
+        reconnectedMs: endMs,
+        slowestReconnectMs: endMs - releasedMs,
+      };
+      this.#add(breakAt(client.sessionLostMs, reconnect));
+      if (failure === undefined) client.sessionLostMs = undefined;
+    }
     if (failure === undefined) client?.service.served(releasedMs, endMs);
     else if (endMs >= this.#interval.startMs) {
       if (client) this.#note(client, signOf(failure), releasedMs, endMs);
-      this.#bursts.lost("handshakesLost", this.#released, releasedMs, endMs, false);
+      this.#bursts.lost("handshakesLost", this.#released, handshake, false);
     }
   }
 
   sessionLost(client: ClientRecord, atMs: number): void {
     client.sessionsLost++;
-    if (atMs >= this.#interval.startMs)
-      this.#bursts.lost("sessionsLost", this.#released, atMs, atMs, false);
+    if (atMs < this.#interval.startMs) return;
+    const instant = { releasedMs: atMs, endMs: atMs, failure: undefined };
+    this.#bursts.lost("sessionsLost", this.#released, instant, false);
+    const { servedMs } = client.service;
+    this.#add(breakAt(atMs, servedMs > -Infinity ? { aliveMs: servedMs } : {}));
+    client.sessionLostMs = atMs;
   }
 
   /** A client that has waited unusually long is about to ping. Returns what hears of the outcome. */
@@ -163,12 +179,13 @@ export class Availability {
     this.#bursts.served(endMs);
   }
 
-  #failed({ client, step, ordinal }: Ticket, { releasedMs, endMs }: Timed, failure: Failure): void {
+  #failed({ client, step, ordinal }: Ticket, call: Timed, failure: Failure): void {
+    const { releasedMs, endMs } = call;
     if (endMs < this.#interval.startMs) return;
     step.note(signOf(failure), releasedMs, endMs);
     this.#note(client, signOf(failure), releasedMs, endMs);
     const isOver = step.hasServedSince(releasedMs) && client.service.hasServedSince(releasedMs);
-    this.#bursts.lost("callsLost", ordinal, releasedMs, endMs, isOver);
+    this.#bursts.lost("callsLost", ordinal, call, isOver);
   }
 
   /** A client loses all the time of an outage, and outside one what it spent waiting for a failure. */

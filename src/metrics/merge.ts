@@ -82,13 +82,17 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
 
 /** A part's events on a clock that began `byMs` before its own. */
 function onLaterClock(part: Snapshot, byMs: number): Snapshot {
-  const { outages, steps, streams } = part;
+  const { outages, steps, instances, streams } = part;
   return {
     ...part,
     outages: outages.map((one) => delayed(one, byMs)),
     steps: steps.map((step) => ({
       ...step,
       cohorts: step.cohorts && COHORTS.merge([[step.cohorts, byMs]]),
+    })),
+    instances: instances.map(({ answered, ...instance }) => ({
+      ...instance,
+      answered: answered && { firstMs: answered.firstMs + byMs, lastMs: answered.lastMs + byMs },
     })),
     streams: streams && {
       ...streams,
@@ -113,7 +117,14 @@ export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot =>
   cohorts: steps.every((step) => step.cohorts)
     ? COHORTS.merge(steps.map(({ cohorts = COHORTS.create() }) => [cohorts, 0]))
     : undefined,
+  answered: spanOf(steps.flatMap((step) => step.answered ?? [])),
 });
+
+const spanOf = (spans: NonNullable<StepSnapshot["answered"]>[]): StepSnapshot["answered"] =>
+  spans[0] && {
+    firstMs: Math.min(...spans.map((one) => one.firstMs)),
+    lastMs: most(spans.map((one) => one.lastMs)),
+  };
 
 const mergeByName = (steps: StepSnapshot[]): StepSnapshot[] =>
   [...new Set(steps.map((step) => step.name))].map((name) =>

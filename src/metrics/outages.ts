@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { sum } from "../core/numbers.ts";
 import { count, offsetMs, spanMs } from "../core/saved.ts";
+import { type Breaks, breaksSchema, delayedBreaks, joinBreaks, newBreaks } from "./breaks.ts";
 
 /** A client or a step that goes unserved for this long fails the run, unless a threshold allows it. */
 export const MAX_OUTAGE_MS = 30_000;
@@ -23,6 +24,7 @@ export const outageSchema = z.object({
   unservedMs: spanMs.describe("The longest that one client or step went unserved").default(0),
   step: z.string().optional().describe("That step, if it was one"),
   totalMs: spanMs.describe("The longest that nothing at all was served").default(0),
+  breaks: breaksSchema.optional(),
 });
 
 /** A stretch in which calls kept failing or stalled, for some clients and steps or for all. */
@@ -33,6 +35,13 @@ export const newOutage = (startMs: number, endMs: number): Outage => ({
   ...{ callsLost: 0, handshakesLost: 0, sessionsLost: 0, unservedMs: 0, totalMs: 0 },
 });
 
+/** More that is known of the outage at this instant, which `withOutage` adds to it. */
+export const breakAt = (atMs: number, known: Partial<Breaks>): Outage => ({
+  ...newOutage(atMs, atMs),
+  recoveredMs: atMs,
+  breaks: { ...newBreaks(atMs), ...known },
+});
+
 export const lossesIn = (one: Outage): number =>
   one.callsLost + one.handshakesLost + one.sessionsLost;
 
@@ -41,15 +50,17 @@ export const delayed = (outage: Outage, byMs: number): Outage => ({
   startMs: outage.startMs + byMs,
   endMs: outage.endMs + byMs,
   recoveredMs: outage.recoveredMs === null ? null : outage.recoveredMs + byMs,
+  ...(outage.breaks && { breaks: delayedBreaks(outage.breaks, byMs) }),
 });
 
 const areClose = (a: Outage, b: Outage): boolean =>
   a.startMs <= b.endMs + QUIET_MS && b.startMs <= a.endMs + QUIET_MS;
 
-function joined(group: Outage[]): Outage {
+export function joined(group: Outage[]): Outage {
   const all = (pick: (one: Outage) => number) => group.map(pick);
   const { unservedMs, step } = group.reduce((a, b) => (b.unservedMs > a.unservedMs ? b : a));
   const recoveredMs = Math.max(...all((one) => one.recoveredMs ?? Infinity));
+  const breaks = group.flatMap((one) => one.breaks ?? []);
   return {
     startMs: Math.min(...all((one) => one.startMs)),
     endMs: Math.max(...all((one) => one.endMs)),
@@ -61,6 +72,7 @@ function joined(group: Outage[]): Outage {
     unservedMs,
     ...(step !== undefined && { step }),
     totalMs: Math.max(...all((one) => one.totalMs)),
+    ...(breaks.length > 0 && { breaks: joinBreaks(breaks) }),
   };
 }
 

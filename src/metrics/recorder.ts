@@ -46,6 +46,7 @@ export class Recorder {
   readonly #steps = new Map<string, StepRecorder>();
   readonly #flows: StepRecorder[] = [];
   readonly #instances = new Map<string, StepRecorder>();
+  readonly #answered = new Map<StepRecorder, { firstMs: number; lastMs: number }>();
   readonly #handshakes = { ok: new Histogram(), failed: new Histogram(), own: new Histogram() };
   readonly #handshakeFailures: Failures = {};
   readonly #notices: Snapshot["notices"] = {};
@@ -96,7 +97,7 @@ export class Recorder {
     this.availability.ended(release, blame.isExcused ? undefined : call, blame.ownDelayMs);
     if (endMs < startMs) return blame;
     recorder.record(call, dueMs, blame);
-    if (this.#options.byInstance) this.#instance(call.instance).record(call, dueMs, blame);
+    if (this.#options.byInstance) this.#recordByInstance(call, dueMs, blame);
     if (dueMs >= startMs) {
       this.generator.lag.record(releasedMs - dueMs);
       this.#tick.record(endMs - startMs, call, blame);
@@ -157,7 +158,10 @@ export class Recorder {
       durationMs,
       steps: [...this.#steps.values()].map(of),
       flows: this.#flows.map(withoutCohorts),
-      instances: [...this.#instances.values()].map(withoutCohorts),
+      instances: [...this.#instances.values()].map((one) => ({
+        ...withoutCohorts(one),
+        answered: structuredClone(this.#answered.get(one)),
+      })),
       handshakes: {
         ok: this.#handshakes.ok.count,
         failures: structuredClone(this.#handshakeFailures),
@@ -182,6 +186,16 @@ export class Recorder {
 
   #newFigures(name: string): StepRecorder {
     return new StepRecorder(name, this.interval, this.#secrets);
+  }
+
+  #recordByInstance(call: Timed, dueMs: number, blame: Blame): void {
+    const instance = this.#instance(call.instance);
+    instance.record(call, dueMs, blame);
+    if (call.instance === undefined || !this.#instances.has(call.instance)) return;
+    const atMs = call.endMs - this.interval.startMs;
+    const answered = this.#answered.get(instance);
+    if (answered) answered.lastMs = atMs;
+    else this.#answered.set(instance, { firstMs: atMs, lastMs: atMs });
   }
 
   #instance(given = "(no header)"): StepRecorder {

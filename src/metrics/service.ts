@@ -59,6 +59,11 @@ export class Service {
     return this.#sumMs / this.#ok;
   }
 
+  /** When it last was. -Infinity before the first success. */
+  get servedMs(): number {
+    return this.#servedMs;
+  }
+
   /** Whether a call that began later than this has succeeded. */
   hasServedSince(releasedMs: number): boolean {
     return this.#afterMs >= releasedMs;

@@ -61,6 +61,10 @@ const stepSchema = z.object({
     .describe("Calls that `figures` leaves out"),
   ownDelays,
   cohorts: cohortsSchema.optional().describe("A step's calls by when they were due"),
+  answered: z
+    .object({ firstMs: offsetMs, lastMs: offsetMs })
+    .optional()
+    .describe("When the first and the last call that named an instance ended"),
 });
 export type StepSnapshot = z.infer<typeof stepSchema>;
 

@@ -7,6 +7,7 @@ import { parseThresholds } from "../metrics/threshold.ts";
 import { judgeWindows } from "../metrics/window-watch.ts";
 import { availability, lostSessions } from "./availability.ts";
 import { noticeFindings } from "./notices.ts";
+import { restartFindings } from "./restart-findings.ts";
 import type { SavedPlan, TargetInfo } from "./schema.ts";
 
 /** The verdict's grounds: thresholds, availability, our own limits, and warnings. */
@@ -31,6 +32,7 @@ export function runFindings(plan: SavedPlan, overall: Measured, target: TargetIn
     : [...judged, availability(overall, plan.load, thresholds), lostSessions(overall, thresholds)];
   return [
     ...grounds.flatMap((one) => (one && !snapshot.complete ? unproven(one) : (one ?? []))),
+    ...(shard ? [] : restartFindings(snapshot)),
     ...[generator.finding(), failedHandshakes(snapshot)].filter((one) => one !== undefined),
     ...noticeFindings(overall, target),
   ];

@@ -60,6 +60,8 @@ const COUNTED = { fromMs: 120_000, leastMs: 180_000, leastCalls: 20_000 };
 function holdsUsers({ seed, tools, groups, pauseMs, workers, limiter, errorShare }, users) {
   const dice = new Dice(seed + 2);
   const admits = limiterOf(limiter);
+  // A full bucket would hide a small excess for longer than any of this lasts.
+  while (limiter?.kind === "bucket" && admits(0));
   const freeMs = Array(workers ?? 0).fill(0);
   const firstMs = () => dice.between(0, 2 * pauseMs * groups[0].length);
   const due = Array.from({ length: users }, () => ({ atMs: firstMs(), names: [] }));

@@ -26,12 +26,12 @@ export function scratch() {
 }
 
 /** Puts a server on a loopback port for the length of the test. */
-export async function listen(server, scheme = "http") {
+export async function listen(server, scheme = "http", wantedPort = 0) {
   const sockets = new Set();
   server.on("connection", (socket) =>
     sockets.add(socket.once("close", () => sockets.delete(socket))),
   );
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(wantedPort, "127.0.0.1"), "listening");
   const stop = () => {
     server.close();
     for (const socket of sockets) socket.destroy();
@@ -41,8 +41,8 @@ export async function listen(server, scheme = "http") {
   return { origin: `${scheme}://127.0.0.1:${port}`, port, server, stop };
 }
 
-export const serveHttp = (handler, tls) =>
-  tls ? listen(createTlsServer(tls, handler), "https") : listen(createServer(handler));
+export const serveHttp = (handler, tls, port) =>
+  listen(tls ? createTlsServer(tls, handler) : createServer(handler), tls ? "https" : "http", port);
 
 export async function freePort() {
   const { port, stop } = await serveHttp(() => {});

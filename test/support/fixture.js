@@ -107,16 +107,20 @@ function dressStreams(response, { streamHeaders, keepAliveMs, onStream }) {
 }
 
 /** `middleware(request, response, next)` comes before the SDK, as in Express. */
-export async function startFixture(style, { middleware, tls, ...given } = {}) {
+export async function startFixture(style, { middleware, tls, port, ...given } = {}) {
   const settings = { bus: newBus(), sessions: new Map(), ...given };
   const handle = HANDLERS[style](settings);
-  const listening = await serveHttp((request, response) => {
-    const next = () => {
-      dressStreams(response, settings);
-      handle(request, response).catch(() => response.destroy());
-    };
-    if (middleware) middleware(request, response, next);
-    else next();
-  }, tls);
+  const listening = await serveHttp(
+    (request, response) => {
+      const next = () => {
+        dressStreams(response, settings);
+        handle(request, response).catch(() => response.destroy());
+      };
+      if (middleware) middleware(request, response, next);
+      else next();
+    },
+    tls,
+    port,
+  );
   return { ...listening, url: `${listening.origin}/mcp`, sessions: settings.sessions };
 }

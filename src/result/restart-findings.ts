@@ -1,0 +1,117 @@
+import { describeFates, fatesAfter } from "../clients/recovery.ts";
+import type { Finding } from "../core/finding.ts";
+import { sum } from "../core/numbers.ts";
+import { counted, formatCount, formatMs } from "../core/units.ts";
+import { type Breaks, newBreaks } from "../metrics/breaks.ts";
+import { type Outage, QUIET_MS } from "../metrics/outages.ts";
+import type { Snapshot } from "../metrics/snapshot.ts";
+import { type Restart, restartsIn } from "./restarts.ts";
+
+/** More would not fit a sentence. */
+const MAX_NAMED = 4;
+
+const ADVICE = {
+  drain:
+    "Take an instance out of the balancer, and let its calls end, before you stop it. Have its successor ready first.",
+  sessions:
+    "Draining does not save a session: keep sessions where every instance can read them, or serve without any.",
+};
+
+/** What users met in each restart. The verdict on it is left to the thresholds, `availability` and `lost-sessions`. */
+export function restartFindings(snapshot: Snapshot): Finding[] {
+  return restartsIn(snapshot).map((restart, index) => {
+    const { atMs, outage, left } = restart;
+    const { evidence, ...said } = outage ? harm(outage, atMs) : quietChange(restart, snapshot);
+    return {
+      id: `restart-${index + 1}`,
+      ...said,
+      summary: `${heading(restart)} ${said.summary}`,
+      evidence: { atMs: Math.round(atMs), instances: left.map(({ name }) => name), ...evidence },
+    };
+  });
+}
+
+function heading({ atMs, left, outage }: Restart): string {
+  const at = formatMs(Math.max(0, atMs));
+  if (left.length === 0) {
+    const { callsCut = 0, callsUnreached = 0 } = outage?.breaks ?? {};
+    return `A likely restart at ${at}${callsCut + callsUnreached > 0 ? "" : ", unless sessions expired"}.`;
+  }
+  const names = left.slice(0, MAX_NAMED).map(({ name }) => name);
+  const more = left.length > names.length ? ` and ${left.length - names.length} more` : "";
+  return `A restart at ${at} took away ${names.join(", ")}${more}.`;
+}
+
+function harm(outage: Outage, atMs: number): Omit<Finding, "id"> {
+  const { sessionsLost, recoveredMs, totalMs, isStall, breaks = newBreaks(atMs) } = outage;
+  const { callsCut, callsUnreached, reconnects, reconnectedMs = atMs } = breaks;
+  const otherCalls = outage.callsLost - callsCut - callsUnreached;
+  const servedAgainMs = recoveredMs === null ? null : Math.max(recoveredMs, reconnectedMs) - atMs;
+  // A client whose connection broke found the server out of reach, if only for that moment.
+  const hasBroken = callsCut + callsUnreached > 0;
+  const downMs = Math.max(isStall ? 0 : outage.unservedMs, hasBroken ? 1 : 0);
+  const fates = fatesAfter({ isSessionLost: sessionsLost > 0, downMs });
+  const losses = [
+    `${counted(callsCut, "call")} cut in flight`,
+    callsUnreached > 0 && `${formatCount(callsUnreached)} found no server`,
+    otherCalls > 0 && `${formatCount(otherCalls)} failed otherwise`,
+    `${counted(sessionsLost, "session")} lost`,
+  ];
+  const sentences = [
+    `${losses.filter(Boolean).join(", ")}.`,
+    // Slow calls leave gaps between successes anyway, so this needs a call that found no server.
+    totalMs > 0 && callsUnreached > 0 && `No call succeeded for ${formatMs(totalMs)}.`,
+    servedAgainMs === null
+      ? "Some were never served again."
+      : `Served again after ${formatMs(servedAgainMs)}.`,
+    storm(breaks),
+    sessionsLost > 0 || downMs > 0 ? describeFates(fates) : "No client would have stayed broken.",
+  ];
+  const fix = [
+    (hasBroken || sessionsLost === 0) && ADVICE.drain,
+    sessionsLost > 0 && ADVICE.sessions,
+  ];
+  return {
+    status: "warn",
+    summary: sentences.filter(Boolean).join(" "),
+    evidence: {
+      ...{ callsFailed: outage.callsLost, callsCut, sessionsLost, reconnects },
+      ...{ servedAgainMs: servedAgainMs && Math.round(servedAgainMs), stayBroken: fates.broken },
+    },
+    fix: fix.filter(Boolean).join(" "),
+  };
+}
+
+function storm({ reconnects, firstMs, reconnectedMs = firstMs, slowestReconnectMs }: Breaks) {
+  if (reconnects === 0) return undefined;
+  const within = formatMs(reconnectedMs - firstMs);
+  return `Reconnecting took ${counted(reconnects, "handshake")} within ${within}, the slowest ${formatMs(slowestReconnectMs)}.`;
+}
+
+/** Too few failures to make an outage may still be the restart's, so any near it are owned up to. */
+function quietChange({ atMs, left }: Restart, { timeline }: Snapshot): Omit<Finding, "id"> {
+  const { widthMs, windows } = timeline;
+  const near = windows.slice(
+    Math.floor(atMs / widthMs),
+    Math.ceil(((left.at(-1)?.atMs ?? atMs) + QUIET_MS) / widthMs),
+  );
+  const callsFailed = sum(near.map(({ failed }) => failed));
+  return callsFailed === 0
+    ? {
+        status: "pass",
+        summary: "No call failed and no session was lost, so no client had to reconnect.",
+        evidence: {
+          callsFailed,
+          callsCut: 0,
+          sessionsLost: 0,
+          reconnects: 0,
+          servedAgainMs: 0,
+          stayBroken: [],
+        },
+      }
+    : {
+        status: "warn",
+        summary: `No session was lost. ${counted(callsFailed, "call")} failed at about that time, too scattered to make an outage.`,
+        evidence: { callsFailed, sessionsLost: 0, reconnects: 0 },
+      };
+}
