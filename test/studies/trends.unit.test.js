@@ -49,14 +49,18 @@ test.each([
   "%i points of noise with autocorrelation %d raise at most 1 false alarm in 100",
   (length, memory) => {
     const trials = indexes(400).map((seed) => noise(seed, length, memory));
-    const shareOf = (judge, outcome) => trials.filter((one) => judge(one) === outcome).length / 400;
+    const shareOf = (judge, outcome, among = trials) =>
+      among.filter((one) => judge(one) === outcome).length / among.length;
+    // Short and slow noise comes close to the limit, and 400 trials cannot tell 0.7% from 1%.
+    const isClose = length === 40 && memory === 0.9;
+    const many = isClose ? indexes(4000).map((seed) => noise(seed, length, memory)) : trials;
     const latency = (spread) => (values) =>
       latencyDrift(values.map((one) => windowOf(100 * Math.exp(spread * one)))).status;
     const errors = (values) =>
       errorDrift(values.map((one) => windowOf(1, Math.round(5 * Math.exp(0.5 * one))))).status;
     const heap = (spread) => (values) => memoryOf(values.map((one) => 500 + spread * one)).kind;
     // Noise as large as the limit may leave the verdict open, but must not fail it.
-    expect(shareOf(latency(0.25), "fail")).toBeLessThanOrEqual(0.01);
+    expect(shareOf(latency(0.25), "fail", many)).toBeLessThanOrEqual(0.01);
     expect(shareOf(errors, "fail")).toBeLessThanOrEqual(0.01);
     expect(shareOf(heap(50), "growing")).toBeLessThanOrEqual(0.01);
     expect(shareOf(latency(0.05), "pass")).toBeGreaterThanOrEqual(0.95);
