@@ -16,6 +16,7 @@ import {
 } from "./harness/judgement.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { omissions } from "./judges/offer.ts";
+import { judgeStart } from "./judges/start.ts";
 import { withoutCredentials } from "./probes/credentials.ts";
 import { misframedIn } from "./probes/misframed.ts";
 import { lossyRedirect } from "./probes/redirect.ts";
@@ -54,6 +55,7 @@ export const check: Check = async (context) => {
         { fault: "redirect" },
         "Give clients the final URL. Not all of them follow a redirect.",
       ),
+    judgeStart(context.detection.startMs),
     variants[0] && plainPath(context, variants[0]),
   ]);
   return gravest(judgements) ?? reached;

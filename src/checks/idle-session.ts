@@ -5,7 +5,7 @@ import type { Call } from "../mcp/call.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping, wasAnswered } from "../mcp/listen.ts";
 import type { Check, CheckContext, ProbeClient } from "./harness/context.ts";
-import { acrossVariants, fail, HTTP_ONLY, pass } from "./harness/judgement.ts";
+import { acrossVariants, fail, HTTP_ONLY, pass, SESSION_LOST } from "./harness/judgement.ts";
 import { unlessRestarted } from "./harness/second-hold.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
 import { judgeSessions } from "./judges/idle.ts";
@@ -81,7 +81,7 @@ const lossAtRenewal = (context: CheckContext) =>
       { fault: "token-renewal" },
       "Tie a session to the user that the token names, such as its `sub`, and not to the token itself.",
     );
-    return { ...judged, causes: [failure.kind] };
+    return { ...judged, causes: [failure.kind], mishap: SESSION_LOST };
   });
 
 async function leaveUnused(context: CheckContext, variant: ProtocolVariant) {

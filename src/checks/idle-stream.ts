@@ -1,6 +1,6 @@
 import { formatMs } from "../core/units.ts";
 import { reproduction } from "./advice/curl.ts";
-import { cutFinding } from "./advice/cut-finding.ts";
+import { cutFinding, mishapOf } from "./advice/cut-finding.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
 import {
   acrossVariants,
@@ -60,7 +60,7 @@ async function holdAll(context: CheckContext, round: number, allLost: Lifetime[]
     );
     mayBeRestart ||= weighed.mayBeRestart;
     const curl = lost[0] && reproduction(context.harness, lost[0].listener, lost[0].stream);
-    return cutFinding(context, "stream", weighed.cut, curl);
+    return cutFinding(context, "stream", weighed.cut, curl, mishapOf(variant.protocol, "stream"));
   });
   const notOffered = notTested("The server offers no long-lived stream.");
   return {

@@ -1,6 +1,6 @@
 import { formatMs } from "../core/units.ts";
 import { reproduction } from "./advice/curl.ts";
-import { cutFinding } from "./advice/cut-finding.ts";
+import { cutFinding, mishapOf } from "./advice/cut-finding.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
 import {
   acrossVariants,
@@ -66,8 +66,10 @@ function judgeCalls(context: CheckContext, calls: LongCall[], lost: Lifetime[]):
   const { client, recording } = calls[lifetimes.findIndex(isLost)] ?? {};
   const curl = client && reproduction(context.harness, client, recording);
   const weighed = weigh(cut, lifetimes, lost);
+  const mishap =
+    client && mishapOf(client.protocol, recording?.status === 200 ? "reply" : "request");
   return {
-    judgement: cutFinding(context, "call", weighed.cut, curl),
+    judgement: cutFinding(context, "call", weighed.cut, curl, mishap),
     mayBeRestart: weighed.mayBeRestart,
   };
 }

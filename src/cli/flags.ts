@@ -74,6 +74,11 @@ export const withLoadFlags = (command: Command): Command =>
     .option("--max-in-flight <n>", "calls waiting at once (default: up to 10,000)")
     .option("--seed <n>", "repeat the same random choices")
     .optionsGroup("How clients behave:")
+    .option(
+      "--as <client>",
+      "behave as a named client, with its limits; repeat it to split the clients",
+      repeated,
+    )
     .option("--session-flows <n>", "a client leaves after this many flows, and a new one comes")
     .option("--abandon <share>", "such as 50%: clients that leave without ending their session")
     .option("--new-connections", "open a connection for each request")

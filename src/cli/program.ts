@@ -3,6 +3,7 @@ import { VERSION } from "../core/version.ts";
 import type { Invocation } from "../result/command-line.ts";
 import { addCapacity } from "./capacity.ts";
 import { addCheck } from "./check.ts";
+import { addClients } from "./clients.ts";
 import { addCompare } from "./compare.ts";
 import { addDemo } from "./demo.ts";
 import { withExample } from "./flags.ts";
@@ -64,6 +65,7 @@ export async function perform(argv: string[], terminal: Terminal): Promise<void>
     addCapacity,
     addSoak,
     addInit,
+    addClients,
     addReport,
     addK8s,
   ])

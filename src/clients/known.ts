@@ -1,4 +1,5 @@
 // Only what a client's own source or documentation says, with its default settings.
+import { didYouMean } from "../core/suggest.ts";
 import type { Fact, Facts, Profile } from "./profile.ts";
 
 export interface Source {
@@ -6,10 +7,26 @@ export interface Source {
   /** When the source was published or copied or, where it does not say, read. */
   date: string;
   facts: Facts;
+  note?: string;
 }
 
+/** Of `java-sdk` we know only a habit that `check` tries, so it has no profile. */
+export type ClientName =
+  | "java-sdk"
+  | "typescript-sdk"
+  | "python-sdk"
+  | "openai-agents"
+  | "langchain"
+  | "langchain-js"
+  | "n8n"
+  | "claude-code"
+  | "claude-ai"
+  | "codex"
+  | "gemini-cli"
+  | "vscode";
+
 export interface KnownClient {
-  name: string;
+  name: ClientName;
   title: string;
   /** The release that test/clients runs beside `--as`. Absent where it could not be run. */
   testedWith?: string;
@@ -22,30 +39,41 @@ const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 const WHOLE_RESULTS = { resultChars: null, resultTokens: null };
 const ONE_TIMER = { firstByteMs: null, silenceMs: null, progressExtends: false };
 
+/** What the frameworks that are built on the TypeScript SDK inherit from it. */
+const TYPESCRIPT_CLIENT: Source = {
+  source: "@modelcontextprotocol/sdk 1.32, shared/protocol.js and client/streamableHttp.js",
+  date: "2027-01",
+  facts: {
+    ...{ startMs: MINUTE, totalMs: MINUTE, ...ONE_TIMER, ...WHOLE_RESULTS },
+    ...{ session: "kept", listsEachFlow: false, oneAtATime: false },
+    ...{ progressToken: false, getStream: true, deletes: false, cancels: true },
+    ...{ renewsSession: false, survivesHttpError: true, survivesDownMs: null },
+    ...{ survivesCutCall: true },
+  },
+};
+
 /** What the frameworks that are built on the Python SDK inherit from it. */
 const PYTHON_TRANSPORT: Source = {
   source: "mcp 1.28.1, client/streamable_http.py and shared/session.py",
   date: "2027-01",
   facts: {
-    ...{ firstByteMs: 5 * MINUTE, silenceMs: 5 * MINUTE, progressExtends: false },
+    ...{ firstByteMs: 5 * MINUTE, progressExtends: false, handshakeOnly: true },
     ...{ progressToken: false, getStream: true, deletes: true, cancels: false },
   },
+  note: "It also stops reading after 5 min without a byte, which we do not judge.",
 };
 
 export const KNOWN_CLIENTS: KnownClient[] = [
   {
     name: "typescript-sdk",
     title: "The official TypeScript SDK",
+    testedWith: "@modelcontextprotocol/sdk 1.32 and @modelcontextprotocol/client 2.6",
     sources: [
+      TYPESCRIPT_CLIENT,
       {
-        source: "@modelcontextprotocol/sdk 1.32, shared/protocol.js and client/streamableHttp.js",
+        source: "@modelcontextprotocol/sdk 1.32, client/index.js",
         date: "2027-01",
-        facts: {
-          ...{ startMs: MINUTE, totalMs: MINUTE, ...ONE_TIMER, ...WHOLE_RESULTS },
-          ...{ session: "kept", lists: [], listsEachFlow: false, oneAtATime: false },
-          ...{ progressToken: false, getStream: true, deletes: false, cancels: true },
-          ...{ renewsSession: false, survivesDownMs: null },
-        },
+        facts: { lists: [], handshakeOnly: true, reopensStream: true },
       },
     ],
     settings: { startMs: "the `timeout` of connect()", totalMs: "the `timeout` of callTool()" },
@@ -53,6 +81,7 @@ export const KNOWN_CLIENTS: KnownClient[] = [
   {
     name: "python-sdk",
     title: "The official Python SDK",
+    testedWith: "mcp 1.28.1",
     sources: [
       PYTHON_TRANSPORT,
       {
@@ -61,15 +90,17 @@ export const KNOWN_CLIENTS: KnownClient[] = [
         facts: {
           ...{ startMs: null, totalMs: null, ...WHOLE_RESULTS },
           ...{ session: "kept", lists: ["tools"], listsEachFlow: false, oneAtATime: false },
-          ...{ renewsSession: false, survivesDownMs: 0 },
+          ...{ renewsSession: false, survivesHttpError: false, survivesDownMs: 0 },
+          ...{ survivesCutCall: false, reopensStream: false },
         },
       },
     ],
-    settings: { firstByteMs: "httpx's read timeout", silenceMs: "httpx's read timeout" },
+    settings: { firstByteMs: "httpx's read timeout" },
   },
   {
     name: "openai-agents",
     title: "OpenAI Agents SDK for Python",
+    testedWith: "openai-agents 0.10.5",
     sources: [
       PYTHON_TRANSPORT,
       {
@@ -78,15 +109,16 @@ export const KNOWN_CLIENTS: KnownClient[] = [
         facts: {
           ...{ startMs: 5 * SECOND, totalMs: 5 * SECOND, ...WHOLE_RESULTS },
           ...{ session: "kept", lists: [], listsEachFlow: true, oneAtATime: true },
-          ...{ renewsSession: false, survivesDownMs: 0 },
+          ...{ renewsSession: false, survivesHttpError: false, survivesDownMs: 0 },
+          ...{ survivesCutCall: true, reopensStream: false },
         },
+        note: "Release 0.10.5 did not yet make one call at a time, so that is not tested.",
       },
     ],
     settings: {
       startMs: "client_session_timeout_seconds",
       totalMs: "client_session_timeout_seconds",
       firstByteMs: "sse_read_timeout",
-      silenceMs: "sse_read_timeout",
     },
   },
   {
@@ -100,11 +132,26 @@ export const KNOWN_CLIENTS: KnownClient[] = [
         facts: {
           ...{ startMs: null, totalMs: null, ...WHOLE_RESULTS },
           ...{ session: "call", lists: ["tools"], listsEachFlow: false, oneAtATime: false },
-          ...{ renewsSession: true, survivesDownMs: null },
+          ...{ renewsSession: true, survivesHttpError: true, survivesDownMs: null },
+          ...{ survivesCutCall: false, reopensStream: true },
         },
       },
     ],
-    settings: { firstByteMs: "sse_read_timeout", silenceMs: "sse_read_timeout" },
+    settings: { firstByteMs: "sse_read_timeout" },
+  },
+  {
+    name: "langchain-js",
+    title: "LangChain's MCP adapters for JavaScript",
+    testedWith: "@langchain/mcp-adapters 2.0",
+    sources: [
+      TYPESCRIPT_CLIENT,
+      {
+        source: "@langchain/mcp-adapters 2.0, client.js and connection.js",
+        date: "2027-01",
+        facts: { lists: ["tools"], handshakeOnly: false, reopensStream: false },
+      },
+    ],
+    settings: { totalMs: "defaultToolTimeout" },
   },
   {
     name: "n8n",
@@ -134,9 +181,11 @@ export const KNOWN_CLIENTS: KnownClient[] = [
           ...{ startMs: 30 * SECOND, firstByteMs: MINUTE, silenceMs: 5 * MINUTE },
           ...{ totalMs: 28 * HOUR, progressExtends: false, resultTokens: 25_000 },
           ...{ session: "kept", lists: ["tools", "prompts", "resources"] },
+          resultCharsKey: "anthropic/maxResultSizeChars",
           // Five tries, the first after a second and each wait twice the last.
           survivesDownMs: 31 * SECOND,
         },
+        note: "A tool may set its own limit on size, as anthropic/maxResultSizeChars in _meta.",
       },
     ],
     settings: {
@@ -203,7 +252,7 @@ export const KNOWN_CLIENTS: KnownClient[] = [
         date: "2027-01",
         facts: {
           ...{ startMs: null, totalMs: null, session: "kept", getStream: true, deletes: true },
-          ...{ renewsSession: true, survivesDownMs: null },
+          ...{ renewsSession: true, survivesDownMs: null, reopensStream: true },
         },
       },
     ],
@@ -218,3 +267,16 @@ export const KNOWN_PROFILES: Profile[] = KNOWN_CLIENTS.map(({ name, sources }) =
 export const profilesWith = (given: Profile[] = []): Profile[] => [
   ...new Map([...KNOWN_PROFILES, ...given].map((one) => [one.name, one])).values(),
 ];
+
+/** The clients that a load plays, in the order of its `as`. */
+export const playedBy = (load: {
+  as?: string[] | undefined;
+  profiles?: Profile[] | undefined;
+}): Profile[] =>
+  (load.as ?? []).flatMap((name) => profilesWith(load.profiles).filter((one) => one.name === name));
+
+export const settingFor = (client: string, fact: Fact): string | undefined =>
+  KNOWN_CLIENTS.find(({ name }) => name === client)?.settings?.[fact];
+
+export const noSuchClient = (name: string, names: string[]): string =>
+  `there is no client "${name}".${didYouMean(name, names)} There are: ${names.join(", ")}.`;

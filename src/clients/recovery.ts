@@ -1,11 +1,19 @@
 import { KNOWN_PROFILES } from "./known.ts";
 import type { Profile } from "./profile.ts";
 
+const AFTER_CUT = {
+  stream: "reopensStream",
+  reply: "survivesCutCall",
+  request: "survivesHttpError",
+} as const;
+
 /** What a client met. */
 export interface Mishap {
   isSessionLost?: boolean;
   /** How long the server was out of reach. */
   downMs?: number;
+  /** A GET stream, a call after its reply began, or a call before that. */
+  cut?: keyof typeof AFTER_CUT;
 }
 
 /** The names of clients, by what becomes of them. */
@@ -18,12 +26,14 @@ export function fatesAfter(mishap: Mishap, profiles = KNOWN_PROFILES): Fates {
   return fates;
 }
 
-function fateOf(
-  { renewsSession, survivesDownMs }: Profile,
-  { isSessionLost, downMs = 0 }: Mishap,
-): keyof Fates {
+export function fateOf(profile: Profile, { isSessionLost, downMs = 0, cut }: Mishap): keyof Fates {
+  const { renewsSession, survivesDownMs } = profile;
   const outlasts = survivesDownMs === undefined ? undefined : downMs <= (survivesDownMs ?? downMs);
-  const survives = [isSessionLost ? renewsSession : true, downMs > 0 ? outlasts : true];
+  const survives = [
+    isSessionLost ? renewsSession : true,
+    downMs > 0 ? outlasts : true,
+    cut ? profile[AFTER_CUT[cut]] : true,
+  ];
   if (survives.includes(false)) return "broken";
   return survives.includes(undefined) ? "unknown" : "recover";
 }

@@ -1,15 +1,17 @@
 import { availableParallelism } from "node:os";
+import { playedBy } from "../clients/known.ts";
 import { range } from "../core/numbers.ts";
 import { randomAt } from "../core/random.ts";
 import { inLanes, pause, within } from "../core/waiting.ts";
-import { Client } from "../mcp/client.ts";
+import { Client, type ClientObserver } from "../mcp/client.ts";
 import { type Endpoint, type EndpointOptions, openEndpoint } from "../mcp/endpoint.ts";
 import type { Protocol } from "../mcp/protocol.ts";
 import { QuietClient, type StreamObserver } from "../mcp/quiet-client.ts";
 import type { Target } from "../mcp/target.ts";
 import type { Recorder } from "../metrics/recorder.ts";
 import { type Plan, targetsOf } from "../scenario/plan.ts";
-import { ClientSlot } from "./client-slot.ts";
+import { ClientSlot, type LoadClient } from "./client-slot.ts";
+import { NamedClient } from "./named-client.ts";
 import { type Part, shareOf } from "./schedule.ts";
 import type { Server } from "./script.ts";
 
@@ -33,7 +35,7 @@ export class ClientPool {
   readonly #recorder: Recorder;
   readonly #streams: number;
   readonly #endpoints = new Map<Target, Endpoint>();
-  readonly #present = new Set<Client | QuietClient>();
+  readonly #present = new Set<LoadClient | QuietClient>();
   readonly #leaving = new Set<Promise<void>>();
   #isClosed = false;
 
@@ -56,6 +58,11 @@ export class ClientPool {
           },
         }),
     );
+    const played = playedBy(plan.load).map((profile) => ({
+      profile,
+      figures: recorder.played(profile.name),
+    }));
+    for (const slot of this.slots) slot.played = played[slot.number % played.length];
   }
 
   /** Opening all at once would measure a stampede that real clients do not make. */
@@ -110,11 +117,15 @@ export class ClientPool {
     });
   }
 
-  #newClient({ number, record }: ClientSlot, targetIndex: number): Client {
-    const client = new Client(...this.#endpointFor(targetIndex, number), {
+  #newClient({ number, record, played }: ClientSlot, targetIndex: number): LoadClient {
+    const [endpoint, protocol] = this.#endpointFor(targetIndex, number);
+    const observer: ClientObserver = {
       onHandshake: (...handshake) => this.#recorder.handshakeEnded(...handshake, record),
       onSessionLost: (atMs) => this.#recorder.availability.sessionLost(record, atMs),
-    });
+    };
+    const client = played
+      ? new NamedClient({ profile: played.profile, endpoint, protocol, observer })
+      : new Client(endpoint, protocol, observer);
     this.#present.add(client);
     return client;
   }
@@ -138,7 +149,7 @@ export class ClientPool {
     for (const endpoint of this.#endpoints.values()) endpoint.close();
   }
 
-  #leave(client: Client | QuietClient, drawNumber: number): Promise<void> {
+  #leave(client: LoadClient | QuietClient, drawNumber: number): Promise<void> {
     const { seed, abandonShare = 0 } = this.#plan.load;
     this.#present.delete(client);
     const leaving = client

@@ -1,9 +1,14 @@
+import type { Profile } from "../clients/profile.ts";
 import type { Client } from "../mcp/client.ts";
 import type { ClientRecord } from "../metrics/availability.ts";
+import type { StepRecorder } from "../metrics/step-recorder.ts";
+import type { NamedClient } from "./named-client.ts";
+
+export type LoadClient = Client | NamedClient;
 
 /** One user's stay: a client for each target, from its first flow until its last has ended. */
 export interface Visit {
-  clients: Client[];
+  clients: LoadClient[];
   opened: Promise<unknown> | undefined;
   started: number;
   running: number;
@@ -14,7 +19,7 @@ export interface SlotPolicy {
   flows: number;
   /** Opens the next visit as the last one begins its last flow, so that a due flow need not wait. */
   isEager: boolean;
-  newClients(slot: ClientSlot): Client[];
+  newClients(slot: ClientSlot): LoadClient[];
   leave(visit: Visit, flowNumber: number): void;
 }
 
@@ -23,7 +28,9 @@ export class ClientSlot {
   readonly number: number;
   readonly record: ClientRecord;
   /** The one that made its latest call. */
-  client: Client | undefined;
+  client: LoadClient | undefined;
+  /** The named client that it plays, and that client's figures. */
+  played: { profile: Profile; figures: StepRecorder } | undefined;
   readonly #policy: SlotPolicy;
   #visit: Visit | undefined;
 

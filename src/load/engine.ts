@@ -1,3 +1,4 @@
+import { profilesWith } from "../clients/known.ts";
 import { Deadlines } from "../core/deadlines.ts";
 import { pause, unlessAborted, within } from "../core/waiting.ts";
 import { Meter } from "../io/meter.ts";
@@ -41,9 +42,14 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   const { survey, signal, trace } = options;
   const secrets = secretsOfPlan(plan);
   const meter = new Meter();
+  const thresholds = parseThresholds(plan.thresholds);
   const recorder: Recorder = new Recorder(secrets, {
     byInstance: target.kind === "http" && target.instanceHeader !== undefined,
-    allowedErrorShare: allowedErrorShare(parseThresholds(plan.thresholds)),
+    allowedErrorShare: allowedErrorShare(thresholds),
+    profiles: profilesWith(load.profiles),
+    sizesByWindow: thresholds.some(
+      ({ metric, scope }) => metric.kind === "size" && scope?.kind === "window",
+    ),
     onStart: () => meter.restart(),
     onTick: (startMs, window) => options.onTick?.(startMs, window, flows.inFlight),
   });

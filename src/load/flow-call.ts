@@ -1,15 +1,16 @@
+import { describeOverrun, textCharsOf } from "../clients/limits.ts";
 import type { Failure } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Call, CallListener } from "../mcp/call.ts";
-import type { Client } from "../mcp/client.ts";
 import { MAX_PAGES, PageTrail } from "../mcp/lists.ts";
 import type { Request } from "../mcp/request.ts";
 import type { ClientRecord } from "../metrics/availability.ts";
+import type { StepLimits } from "../metrics/overruns.ts";
 import type { Release } from "../metrics/recorder.ts";
 import type { Service } from "../metrics/service.ts";
 import type { Blame, StepRecorder, Timed } from "../metrics/step-recorder.ts";
 import type { Scope } from "../scenario/templates.ts";
-import type { ClientSlot } from "./client-slot.ts";
+import type { ClientSlot, LoadClient } from "./client-slot.ts";
 import type { Flows } from "./flows.ts";
 import type { ReadyCall } from "./script.ts";
 
@@ -26,7 +27,7 @@ const ENDLESS: Failure = {
 export interface CallingFlow extends Scope {
   readonly flows: Flows;
   readonly slot: ClientSlot;
-  readonly client: Client | undefined;
+  readonly client: LoadClient | undefined;
   /** One of the step's calls is over. It has no `call` if we cancelled it. */
   callEnded(atMs: number, call?: Timed, blame?: Blame): void;
   expectAnother(): void;
@@ -37,7 +38,10 @@ export class FlowCall implements CallListener, Release {
   readonly client: ClientRecord;
   readonly step: Service;
   readonly recorder: StepRecorder;
+  readonly played: StepRecorder | undefined;
+  readonly limits: StepLimits;
   readonly dueMs: number;
+  textChars = 0;
   ordinal = 0;
   backlogMs = 0;
   readonly #flow: CallingFlow;
@@ -53,6 +57,8 @@ export class FlowCall implements CallListener, Release {
     this.client = flow.slot.record;
     this.step = flow.flows.stepServices[ready.index] as Service;
     this.recorder = flow.flows.stepRecorders[ready.index] as StepRecorder;
+    this.played = flow.slot.played?.figures;
+    this.limits = ready.limits;
     this.dueMs = dueMs;
     this.#page = page;
     this.#trail = trail ?? (ready.step.paged ? new PageTrail(ready.step.method) : undefined);
@@ -74,6 +80,7 @@ export class FlowCall implements CallListener, Release {
       request,
       1 + ordinal * flows.script.calls.length + this.#ready.index,
       this,
+      this.#flow,
     );
     const afterMs = this.#ready.cancelAfterMs?.(flowNumber);
     if (afterMs !== undefined && !call.isSettled)
@@ -85,7 +92,12 @@ export class FlowCall implements CallListener, Release {
       this.recorder.figures.eventGapMs.record(atMs - lastEventMs);
   }
 
-  review({ result }: Call, failure: Failure | undefined): Failure | undefined {
+  review({ result, resultChars }: Call, failure: Failure | undefined): Failure | undefined {
+    if (result !== undefined && resultChars > this.limits.leastChars) {
+      this.textChars = textCharsOf(result);
+      const cut = failure === undefined ? this.#cut() : undefined;
+      if (cut !== undefined) return cut;
+    }
     this.#hasNextPage = failure === undefined && this.#leadsOn(result);
     if (this.#hasNextPage) return this.#page + 1 < MAX_PAGES ? undefined : ENDLESS;
     const { review } = this.#ready;
@@ -112,6 +124,15 @@ export class FlowCall implements CallListener, Release {
     // A call that has reached the old heap would keep its result alive until a full collection.
     call.result = undefined;
     this.#record(call);
+  }
+
+  /** What the client that we play would cut is a failure. */
+  #cut(): Failure | undefined {
+    const name = this.#flow.slot.played?.profile.name;
+    const cut = this.limits.byClient.find(({ client }) => client === name)?.cutOf(this.textChars);
+    return (
+      cut && { kind: "too-large", reason: `${name} cuts it: the call ${describeOverrun(cut)}` }
+    );
   }
 
   #leadsOn(result: JsonObject | undefined): boolean {

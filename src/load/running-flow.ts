@@ -1,10 +1,10 @@
 import type { Failure } from "../core/failure.ts";
-import type { Client } from "../mcp/client.ts";
 import type { Blame, Timed } from "../metrics/step-recorder.ts";
-import type { ClientSlot, Visit } from "./client-slot.ts";
+import type { ClientSlot, LoadClient, Visit } from "./client-slot.ts";
 import type { FlowEnded } from "./driver.ts";
 import { type CallingFlow, FlowCall } from "./flow-call.ts";
 import type { Flows } from "./flows.ts";
+import { NamedClient } from "./named-client.ts";
 import type { ReadyFlow } from "./script.ts";
 
 /** One run of one flow: its steps in turn, until one fails or the interval ends. */
@@ -24,6 +24,7 @@ export class RunningFlow implements CallingFlow {
   /** The time spent on calls so far, which leaves out pauses and our own lag. */
   #activeMs = 0;
   #stepStartMs = 0;
+  #resultBytes: number | undefined;
   #failure: Failure | undefined;
   readonly #blame: Blame = { ownDelayMs: 0, isDelayed: false, isExcused: false };
   #wasCancelled = false;
@@ -38,7 +39,7 @@ export class RunningFlow implements CallingFlow {
     this.#onEnded = onEnded;
   }
 
-  get client(): Client | undefined {
+  get client(): LoadClient | undefined {
     return this.#visit?.clients[this.#flow.targetIndex];
   }
 
@@ -57,6 +58,7 @@ export class RunningFlow implements CallingFlow {
     this.#blame.ownDelayMs += blame?.ownDelayMs ?? 0;
     if (this.#failure === undefined && blame?.isExcused) this.#blame.isExcused = true;
     this.#failure ??= call?.failure;
+    if (call?.resultBytes) this.#resultBytes = (this.#resultBytes ?? 0) + call.resultBytes;
     if (call === undefined) this.#wasCancelled = true;
     else this.#stepStartMs = Math.min(this.#stepStartMs, call.releasedMs);
     if (--this.#openCalls > 0) return;
@@ -93,10 +95,17 @@ export class RunningFlow implements CallingFlow {
     const { flows } = this;
     const recorder = isWhole ? flows.flowRecorders[this.#flowIndex] : undefined;
     recorder?.record(
-      { releasedMs: atMs - this.#activeMs, endMs: atMs, failure: this.#failure },
+      {
+        releasedMs: atMs - this.#activeMs,
+        endMs: atMs,
+        failure: this.#failure,
+        resultBytes: this.#resultBytes,
+      },
       this.#dueMs,
       this.#blame,
     );
+    const { client } = this;
+    if (client instanceof NamedClient) client.endFlow(this);
     if (this.#visit) this.slot.exit(this.#visit, this.flowNumber);
     this.#onEnded?.(atMs, isWhole && this.#failure === undefined, this.#pausesLeftMs());
     flows.ended();

@@ -1,3 +1,5 @@
+import { profilesWith } from "../clients/known.ts";
+import { CallLimits } from "../clients/limits.ts";
 import type { JsonObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import type { Tool } from "../mcp/lists.ts";
@@ -5,6 +7,7 @@ import type { Protocol } from "../mcp/protocol.ts";
 import { ReplyValidator } from "../mcp/reply-validator.ts";
 import { Request } from "../mcp/request.ts";
 import { headerParamsOf } from "../mcp/tools.ts";
+import { StepLimits } from "../metrics/overruns.ts";
 import {
   type CallStep,
   type Flow,
@@ -16,6 +19,7 @@ import {
 import { SchemaPlace } from "../scenario/schema-place.ts";
 import { type Scope, Templates } from "../scenario/templates.ts";
 import type { Secrets } from "../secrets/secrets.ts";
+import { traitsOf } from "../transport/all.ts";
 import { type Review, reviewFor } from "./expectations.ts";
 
 /** What is known of one of a plan's targets. */
@@ -31,6 +35,7 @@ export interface ReadyCall {
   index: number;
   request(scope: Scope): Request;
   review: Review | undefined;
+  limits: StepLimits;
   /** When to cancel it, in the flows where it is to be cancelled. */
   cancelAfterMs: ((flowNumber: number) => number | undefined) | undefined;
 }
@@ -120,11 +125,17 @@ export class Script {
       validator,
     });
     const dice = this.templates.dice();
+    const profiles = profilesWith(this.#plan.load.profiles);
+    const isHttp = traitsOf(protocol).hasHeaders;
     const call: ReadyCall = {
       step,
       index: this.calls.length,
       request: isConstant ? () => first : (scope) => first.with(render(scope) as JsonObject),
       review: reviewFor(step, later, this.templates, tool),
+      limits: new StepLimits(
+        step.name,
+        profiles.map((profile) => new CallLimits(profile, isHttp, tool)),
+      ),
       cancelAfterMs:
         cancel &&
         ((flowNumber) =>

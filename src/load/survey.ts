@@ -1,8 +1,13 @@
+import { playedBy } from "../clients/known.ts";
+import { estimateTokens } from "../clients/limits.ts";
 import type { Finding } from "../core/finding.ts";
+import { nestsDeeperThan } from "../core/json.ts";
+import { StartError } from "../core/start-error.ts";
 import { serverName } from "../mcp/handshake.ts";
 import { listAll, listTools } from "../mcp/lists.ts";
 import { isModern, NEWEST_HANDSHAKE } from "../mcp/protocol.ts";
 import { secretsOf } from "../mcp/target.ts";
+import { MAX_SCHEMA_DEPTH } from "../mcp/tools.ts";
 import type { Trace } from "../mcp/trace.ts";
 import { addressOf } from "../result/masking.ts";
 import type { TargetInfo } from "../result/schema.ts";
@@ -54,12 +59,13 @@ export async function survey(
     answers: plan.answers,
     notify() {},
   };
+  const older = playedBy(plan.load).find(({ handshakeOnly }) => handshakeOnly)?.name;
   const found = [];
   for (const target of targetsOf(plan)) {
     const flows = plan.flows.filter((flow) => (flow.target ?? plan.target) === target);
     const calls = flows.flatMap(callsOf);
     found.push(
-      await withPreflight(target, options, signal, (preflight) => explore(preflight, calls)),
+      await withPreflight(target, options, signal, (preflight) => explore(preflight, calls, older)),
     );
   }
   const servers = found.map(({ server }) => server);
@@ -84,11 +90,13 @@ export async function survey(
   };
 }
 
+/** `older` names a client to be played that cannot speak without a handshake. */
 async function explore(
   { target, contact, detector, contactMs, refusal }: Preflight,
   calls: CallStep[],
+  older: string | undefined,
 ) {
-  const { protocol, session } = contact;
+  const { session } = contact;
   // Each page counts as a call, so a list that never ends would pass as one failure in a thousand.
   for (const method of new Set(calls.filter(({ paged }) => paged).map(({ method }) => method))) {
     const { failure } = await listAll(session, method);
@@ -97,16 +105,35 @@ async function explore(
   const needsTools = calls.some(({ method }) => method === "tools/call");
   const listed = needsTools ? await listTools(session) : { value: [] };
   if (listed.failure !== undefined) throw refusal("Cannot list the tools of", listed.failure);
-  const mayHaveOther = isModern(protocol) && target.protocol === undefined;
+  const mayHaveOther = isModern(contact.protocol) && target.protocol === undefined;
   const other = mayHaveOther
-    ? await detector.open(protocol.transport, NEWEST_HANDSHAKE, 2000 + 2 * contactMs)
+    ? await detector.open(contact.protocol.transport, NEWEST_HANDSHAKE, 2000 + 2 * contactMs)
     : undefined;
+  const needsOther = mayHaveOther && older !== undefined;
+  if (needsOther && other?.failure)
+    throw new StartError(
+      `${older} opens with initialize, and ${addressOf(target)} speaks only ${contact.version}. For a release of it that speaks that too, give --protocol ${contact.version}.`,
+    );
+  const protocol = (needsOther ? other?.value?.protocol : undefined) ?? contact.protocol;
+  const listBytes = Buffer.byteLength(
+    listed.value
+      .filter((tool) => !nestsDeeperThan(MAX_SCHEMA_DEPTH, tool))
+      .map((tool) => JSON.stringify(tool))
+      .join(),
+  );
   const info: TargetInfo = {
     address: addressOf(target),
     transport: target.kind === "module" ? "custom" : protocol.transport,
     protocolVersion: protocol.version,
-    ...(other?.value && { otherProtocolVersion: other.value.version }),
+    ...(other?.value && !needsOther && { otherProtocolVersion: other.value.version }),
     server: serverName(contact, session.endpoint.secrets),
+    ...(needsTools && {
+      toolList: {
+        tools: listed.value.length,
+        bytes: listBytes,
+        estimatedTokens: estimateTokens(listBytes),
+      },
+    }),
   };
   return { info, server: { protocol, tools: listed.value } };
 }

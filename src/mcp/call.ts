@@ -33,10 +33,13 @@ export class Call implements Outgoing, Expiring {
 
   readonly releasedMs: number;
   readonly deadlineMs: number;
+  /** How long it waited before a session took it. */
+  heldMs: number | undefined;
   sentMs: number | undefined;
   headersMs: number | undefined;
   firstEventMs: number | undefined;
   lastEventMs: number | undefined;
+  longestGapMs = 0;
   lastByteMs: number | undefined;
   endMs = 0;
   /** Progress and responses so far. */
@@ -50,6 +53,7 @@ export class Call implements Outgoing, Expiring {
   result: JsonObject | undefined;
   /** The length of the response that brought it. */
   resultChars = 0;
+  resultBytes: number | undefined;
 
   earlier: Expiring | undefined;
   later: Expiring | undefined;
@@ -82,6 +86,8 @@ export class Call implements Outgoing, Expiring {
   noteEvent(message: JsonObject, atMs: number): void {
     this.#listener.onEvent?.(this, message, atMs);
     this.firstEventMs ??= atMs;
+    if (this.lastEventMs !== undefined)
+      this.longestGapMs = Math.max(this.longestGapMs, atMs - this.lastEventMs);
     this.lastEventMs = atMs;
     this.events++;
   }

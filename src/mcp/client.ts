@@ -51,14 +51,8 @@ export class Client implements CallOwner, SessionUser {
     return this.#endpoint.target.kind === "stdio";
   }
 
-  /** `ended` never settles if the client is stopped first. */
-  ping(): { call: Call; ended: Promise<Call> } {
-    let onSettled: (call: Call) => void = () => {};
-    const ended = new Promise<Call>((resolve) => {
-      onSettled = resolve;
-    });
-    const request = new Request(this.#protocol, pingSpec(this.#protocol));
-    return { call: this.call(request, 0, { onSettled }), ended };
+  ping(): ReturnType<typeof pingWith> {
+    return pingWith(this, this.#protocol);
   }
 
   forget(call: Call): void {
@@ -107,8 +101,21 @@ export class Client implements CallOwner, SessionUser {
       this.#keeper.replace(session, session.hasServed);
     });
     for (const [call, request] of waiting) {
+      call.heldMs = atMs - call.releasedMs;
       if (call.deadlineMs > atMs) session.send(call, request);
       else call.expire(atMs);
     }
   }
+}
+
+/** `ended` never settles if the client is stopped first. */
+export function pingWith(
+  client: Pick<Client, "call">,
+  protocol: Protocol,
+): { call: Call; ended: Promise<Call> } {
+  let onSettled: (call: Call) => void = () => {};
+  const ended = new Promise<Call>((resolve) => {
+    onSettled = resolve;
+  });
+  return { call: client.call(new Request(protocol, pingSpec(protocol)), 0, { onSettled }), ended };
 }

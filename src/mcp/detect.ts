@@ -35,6 +35,8 @@ export const untilRouted: Resend = async (send) => {
 export class Detector {
   readonly #endpoint: Endpoint;
   readonly link: Link;
+  /** Of the handshakes that have ended. The first also waits for the server to start. */
+  longestHandshakeMs = 0;
   readonly #sessions = new Set<Session>();
   readonly #closing: Promise<void>[] = [];
   #isClosed = false;
@@ -71,7 +73,10 @@ export class Detector {
       const session = this.newSession({ transport, version }, timeoutMs);
       const startMs = performance.now();
       const outcome = await handshake(session, untilRouted, openMs);
+      const tookMs = performance.now() - startMs;
       const { value, failure } = outcome;
+      if (failure?.kind !== "timeout")
+        this.longestHandshakeMs = Math.max(this.longestHandshakeMs, tookMs);
       if (failure === undefined) {
         if (callMs !== undefined)
           Object.assign(session.endpoint, { timeoutMs: callMs, deadlines: new Deadlines() });
@@ -79,7 +84,7 @@ export class Detector {
       }
       this.dismiss(session);
       if (transport === "legacy-sse" && !outcome.isServed)
-        return { failure: explainUnopened(failure, performance.now() - startMs) };
+        return { failure: explainUnopened(failure, tookMs) };
       if (failure.kind !== "session-lost" || tries === MISROUTED_TRIES) return outcome;
     }
     return { failure: { kind: "not-sent", reason: "interrupted" } };

@@ -31,6 +31,8 @@ export class Session implements Inbox, CallOwner {
   onNotification: ((message: JsonObject, atMs: number) => void) | undefined;
   streams: Inbox["streams"];
   hasServed = false;
+  /** Whether the server is told of a call that we give up on. */
+  announcesCancels = true;
   readonly #pending = new Pending();
   /** A late reply to one of these is expected, and no fault. */
   readonly #givenUp = new Set<unknown>();
@@ -205,6 +207,7 @@ export class Session implements Inbox, CallOwner {
       }
       call.result = result;
       call.resultChars = text.length;
+      call.resultBytes = Buffer.byteLength(text);
     }
     if (call.id !== this.#firstId) this.hasServed = true;
     const { method, validator } = request.spec;
@@ -259,7 +262,7 @@ export class Session implements Inbox, CallOwner {
     // On 2026-07-28 HTTP, closing the response is the cancellation.
     const needsNotice = !isModern(this.protocol) || !traitsOf(this.protocol).hasReplyStreams;
     const weLeft = failure === undefined || failure.kind === "timeout";
-    if (weLeft && needsNotice && request?.spec.method !== "initialize") {
+    if (weLeft && needsNotice && this.announcesCancels && request?.spec.method !== "initialize") {
       const params = { requestId: id, reason: "The client stopped waiting" };
       void this.note({ method: "notifications/cancelled", params });
     }

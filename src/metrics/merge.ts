@@ -1,6 +1,7 @@
 import { sum } from "../core/numbers.ts";
 import { type Encoded, Histogram } from "./histogram.ts";
 import { delayed, mergeOutages } from "./outages.ts";
+import { mergeOverruns } from "./overruns.ts";
 import {
   byFigure,
   countCalls,
@@ -37,6 +38,10 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
     steps: mergeByName(parts.flatMap((part) => part.steps)),
     flows: mergeByName(parts.flatMap((part) => part.flows)),
     instances: mergeByName(parts.flatMap((part) => part.instances)),
+    byClient: parts.some((part) => part.byClient)
+      ? mergeByName(parts.flatMap((part) => part.byClient ?? []))
+      : undefined,
+    overruns: mergeOverruns(all((part) => part.overruns)),
     handshakes: {
       ok: sum(all((part) => part.handshakes.ok)),
       failures: mergeTallies(all((part) => part.handshakes.failures)),
@@ -114,6 +119,8 @@ export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot =>
     mergeEncoded(steps.map((step) => step.failedFigures[figure])),
   ),
   ownDelays: mergeEncoded(steps.map((step) => step.ownDelays)),
+  sizes: mergeEncoded(steps.map((step) => step.sizes ?? null)) ?? undefined,
+  held: mergeEncoded(steps.map((step) => step.held ?? null)) ?? undefined,
   cohorts: steps.every((step) => step.cohorts)
     ? COHORTS.merge(steps.map(({ cohorts = COHORTS.create() }) => [cohorts, 0]))
     : undefined,

@@ -1,9 +1,18 @@
 // What a run measured of a threshold's metric, and how far our own trouble may have moved it.
+
 import { sum } from "../core/numbers.ts";
-import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
+import {
+  counted,
+  formatBytes,
+  formatCount,
+  formatMs,
+  formatRate,
+  formatShare,
+} from "../core/units.ts";
 import type { GeneratorHealth } from "./generator.ts";
 import { Histogram, roundMs } from "./histogram.ts";
 import { longestOutage, type Outage } from "./outages.ts";
+import { toBytes } from "./sizes.ts";
 import { countCalls, type Snapshot, type StepSnapshot } from "./snapshot.ts";
 import { holds, type Metric, type Threshold } from "./threshold.ts";
 
@@ -40,6 +49,8 @@ export function observe(threshold: Threshold, measured: Measured): Observation {
       return observeTime(threshold, metric, measured);
     case "errors":
       return observeErrors(threshold, metric, measured);
+    case "size":
+      return observeSize(threshold, metric.percent, measured.calls);
     case "outage":
       return observeOutage(measured.snapshot.outages);
     case "throughput":
@@ -109,6 +120,26 @@ function observeErrors(
         : `a stall of our own may explain ${formatCount(excused)} of them`,
     misses: isShare && operator[0] === "<" ? { missed, total, allowedShare: limit } : undefined,
   };
+}
+
+function observeSize(
+  threshold: Threshold,
+  percent: number | "mean",
+  calls: StepSnapshot,
+): Observation {
+  const sizes = Histogram.of(calls.sizes ?? null);
+  const total = sizes.count;
+  if (total === 0) return { value: undefined, words: "No result was measured" };
+  const value = toBytes(percent === "mean" ? sizes.sumMs / total : sizes.percentileMs(percent));
+  const words = `Measured ${formatBytes(value)}`;
+  if (threshold.operator[0] !== "<") return { value, words };
+  const missed = sizes.countWhere((units) => !holds(threshold, toBytes(units)));
+  const isShare = percent !== "mean" && percent > 0;
+  const misses = isShare ? { missed, total, allowedShare: 1 - percent / 100 } : undefined;
+  const unread = calls.ok + (calls.failures["too-large"]?.count ?? 0) - total;
+  const mayFlip = unread > 0 && (missed + unread) / (total + unread) > (misses?.allowedShare ?? 0);
+  const why = `${counted(unread, "result")} went past --max-message, and could not be measured`;
+  return { value, words, most: mayFlip ? Infinity : value, misses, why };
 }
 
 function observeTime(

@@ -1,3 +1,4 @@
+import type { Profile } from "../clients/profile.ts";
 import type { Failure } from "../core/failure.ts";
 import type { Notify } from "../core/notice.ts";
 import { formatMs } from "../core/units.ts";
@@ -5,6 +6,7 @@ import type { Secrets } from "../secrets/secrets.ts";
 import { Availability, type ClientRecord, type Ticket } from "./availability.ts";
 import { GeneratorRecorder } from "./generator-recorder.ts";
 import { Histogram } from "./histogram.ts";
+import { OverrunRecorder, type StepLimits } from "./overruns.ts";
 import { type Failures, MAX_EXAMPLES, type Snapshot } from "./snapshot.ts";
 import { type Blame, Interval, StepRecorder, type Timed, tally } from "./step-recorder.ts";
 import { StreamRecorder } from "./streams.ts";
@@ -20,6 +22,11 @@ const NOTICES_READ = 10 * MAX_EXAMPLES;
 /** What is known of a call from its release. `Recorder.began` fills in the last two. */
 export interface Release extends Ticket {
   recorder: StepRecorder;
+  /** The figures of the named client that made it. */
+  played?: StepRecorder | undefined;
+  limits?: StepLimits;
+  /** Of its result, where that may be enough for a client to cut it. */
+  textChars?: number;
   dueMs: number;
   backlogMs: number;
 }
@@ -29,6 +36,9 @@ export interface RecorderOptions {
   byInstance?: boolean;
   /** The share of calls that the thresholds allow to fail. */
   allowedErrorShare?: number;
+  /** The clients whose limits handshakes are held against. */
+  profiles?: Profile[];
+  sizesByWindow?: boolean;
   /** The warm-up is over. */
   onStart?(): void;
   onTick?: TickListener;
@@ -47,6 +57,8 @@ export class Recorder {
   readonly #flows: StepRecorder[] = [];
   readonly #instances = new Map<string, StepRecorder>();
   readonly #answered = new Map<StepRecorder, { firstMs: number; lastMs: number }>();
+  readonly #played = new Map<string, StepRecorder>();
+  readonly #overruns: OverrunRecorder;
   readonly #handshakes = { ok: new Histogram(), failed: new Histogram(), own: new Histogram() };
   readonly #handshakeFailures: Failures = {};
   readonly #notices: Snapshot["notices"] = {};
@@ -57,10 +69,11 @@ export class Recorder {
     this.#secrets = secrets;
     this.#options = options;
     this.availability = new Availability(this.interval, options.allowedErrorShare ?? 0);
+    this.#overruns = new OverrunRecorder(options.profiles ?? []);
     this.#tick = new TickRecorder((startMs, window) => {
       this.streams.sample(startMs);
       options.onTick?.(startMs, window);
-    });
+    }, options.sizesByWindow);
     this.generator = new GeneratorRecorder(this.interval, (nowMs, stallMs) => {
       if (stallMs > SUSPENDED_MS) this.notify("suspended", `for ${formatMs(stallMs)}`);
       if (this.#startBy(nowMs)) this.#tick.advance(nowMs - this.interval.startMs, stallMs);
@@ -77,6 +90,12 @@ export class Recorder {
     const flow = this.#newFigures(name);
     this.#flows.push(flow);
     return flow;
+  }
+
+  played(name: string): StepRecorder {
+    const client = this.#played.get(name) ?? this.#newFigures(name);
+    this.#played.set(name, client);
+    return client;
   }
 
   begin(startMs: number, endMs: number): void {
@@ -98,7 +117,12 @@ export class Recorder {
     if (endMs < startMs) return blame;
     recorder.record(call, dueMs, blame);
     if (this.#options.byInstance) this.#recordByInstance(call, dueMs, blame);
+    release.played?.record(call, dueMs, blame);
     if (dueMs >= startMs) {
+      const { limits, textChars = 0 } = release;
+      // One that never went out is counted with the handshake that it waited for.
+      if (limits && call.sentMs !== undefined)
+        this.#overruns.call(limits, call, textChars, blame.ownDelayMs);
       this.generator.lag.record(releasedMs - dueMs);
       this.#tick.record(endMs - startMs, call, blame);
     } else if (failure !== undefined) this.notify("warm-up-failure", failure.kind);
@@ -107,7 +131,9 @@ export class Recorder {
 
   cancelled(release: Release): void {
     this.availability.ended(release);
-    if (release.dueMs >= this.interval.startMs) release.recorder.cancelled++;
+    if (release.dueMs < this.interval.startMs) return;
+    release.recorder.cancelled++;
+    if (release.played) release.played.cancelled++;
   }
 
   /** A quiet client has no record, since it asks for nothing. */
@@ -121,6 +147,7 @@ export class Recorder {
     const { ownDelayMs, isExcused } = this.generator.blame(handshake);
     this.#handshakes[failure === undefined ? "ok" : "failed"].record(endMs - releasedMs);
     if (ownDelayMs > 0) this.#handshakes.own.record(ownDelayMs);
+    this.#overruns.handshake(endMs - releasedMs, ownDelayMs);
     tally(this.#handshakeFailures, handshake, isExcused, this.#secrets);
     if (!isExcused) this.availability.handshakeEnded(client, handshake);
     if (client && failure?.kind === "session-lost") client.sessionsLost++;
@@ -162,6 +189,8 @@ export class Recorder {
         ...withoutCohorts(one),
         answered: structuredClone(this.#answered.get(one)),
       })),
+      byClient: this.#played.size > 0 ? [...this.#played.values()].map(withoutCohorts) : undefined,
+      overruns: this.#overruns.snapshot(),
       handshakes: {
         ok: this.#handshakes.ok.count,
         failures: structuredClone(this.#handshakeFailures),

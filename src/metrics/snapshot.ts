@@ -3,6 +3,7 @@ import { FAILURE_KINDS } from "../core/failure.ts";
 import { NOTICE_KINDS } from "../core/notice.ts";
 import { amount, count, dateTime, offsetMs, spanMs } from "../core/saved.ts";
 import { outageSchema } from "./outages.ts";
+import { overrunsSchema } from "./overruns.ts";
 import { encodedSchema } from "./saved-histogram.ts";
 import { resourceSchema } from "./series.ts";
 import { streamsSchema } from "./streams.ts";
@@ -60,6 +61,8 @@ const stepSchema = z.object({
     .object(byFigure(() => encodedSchema))
     .describe("Calls that `figures` leaves out"),
   ownDelays,
+  sizes: encodedSchema.optional().describe("Of results, with a byte in place of a microsecond"),
+  held: encodedSchema.optional().describe("How long calls waited before a session took them"),
   cohorts: cohortsSchema.optional().describe("A step's calls by when they were due"),
   answered: z
     .object({ firstMs: offsetMs, lastMs: offsetMs })
@@ -102,6 +105,11 @@ export const snapshotSchema = z.object({
     .array(stepSchema)
     .describe("Whole flows, without their pauses. Empty where the plan is one call"),
   instances: z.array(stepSchema).describe("The same calls by the backend that answered"),
+  byClient: z
+    .array(stepSchema)
+    .optional()
+    .describe("The same calls by the client that --as played"),
+  overruns: overrunsSchema.optional(),
   handshakes: z.object({
     ok: count,
     failures: failuresSchema,

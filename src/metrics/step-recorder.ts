@@ -1,7 +1,9 @@
+import type { Clocked } from "../clients/limits.ts";
 import type { Failure } from "../core/failure.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { Histogram } from "./histogram.ts";
 import { queueGrowthShare } from "./queue.ts";
+import { toUnits } from "./sizes.ts";
 import { addSample } from "./sketch.ts";
 import {
   byFigure,
@@ -13,19 +15,20 @@ import {
 import { COHORTS } from "./timeline.ts";
 
 /** A settled call's instants, on the clock of `performance.now`. */
-export interface Timed {
+export interface Timed extends Clocked {
   id?: number | undefined;
-  releasedMs: number;
   sentMs?: number | undefined;
-  headersMs?: number | undefined;
-  firstEventMs?: number | undefined;
-  lastEventMs?: number | undefined;
   endMs: number;
   /** How often it went back to the server with more input. */
   rounds?: number;
   instance?: string | undefined;
+  resultBytes?: number | undefined;
   failure: Failure | undefined;
 }
+
+/** Small errors must not flatter the size of results, and one that was too large must count. */
+export const sizeOf = ({ resultBytes, failure }: Timed): number | undefined =>
+  failure === undefined || failure.kind === "too-large" ? resultBytes : undefined;
 
 /** How much of a call's fate may be the doing of our own process. */
 export interface Blame {
@@ -79,6 +82,8 @@ export class StepRecorder {
   /** How long failed calls took, so that a threshold can hold the slow ones against the target. */
   #failedFigures: Record<CallFigure, Histogram> | undefined;
   #ownDelays: Histogram | undefined;
+  #sizes: Histogram | undefined;
+  #held: Histogram | undefined;
   #ok = 0;
   #okInside = 0;
   /** Of each success that outlasted the interval, the share of its time that lay inside. */
@@ -118,10 +123,19 @@ export class StepRecorder {
       this.#ownDelays ??= new Histogram();
       this.#ownDelays.record(ownDelayMs);
     }
+    const bytes = sizeOf(call);
+    if (bytes !== undefined) {
+      this.#sizes ??= new Histogram();
+      this.#sizes.record(toUnits(bytes));
+    }
     if (failure !== undefined && failure.kind !== "timeout") return;
 
     addSample(cohort.latency, latencyMs);
     if (isDelayed) cohort.delayed++;
+    if (call.heldMs !== undefined) {
+      this.#held ??= new Histogram();
+      this.#held.record(call.heldMs);
+    }
     const { figures } = this;
     figures.latencyMs.record(latencyMs);
     if (sentMs !== undefined) figures.serviceMs.record(endMs - sentMs);
@@ -141,6 +155,8 @@ export class StepRecorder {
       figures: byFigure((figure) => this.figures[figure].encode()),
       failedFigures: byFigure((figure) => this.#failedFigures?.[figure].encode() ?? null),
       ownDelays: this.#ownDelays?.encode() ?? null,
+      sizes: this.#sizes?.encode(),
+      held: this.#held?.encode(),
       cohorts: structuredClone(this.#cohorts),
     };
   }

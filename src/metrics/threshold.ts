@@ -1,11 +1,12 @@
 import { FAILURE_KINDS, type FailureKind } from "../core/failure.ts";
 import { didYouMean } from "../core/suggest.ts";
-import { parseDurationMs } from "../core/units.ts";
+import { parseBytes, parseDurationMs } from "../core/units.ts";
 import { CALL_FIGURES, type CallFigure } from "./snapshot.ts";
 
 export type Metric =
   | { kind: "time"; figure: CallFigure | "handshakeMs"; percent: number | "mean" }
   | { kind: "errors"; of: FailureKind | undefined; isShare: boolean }
+  | { kind: "size"; percent: number | "mean" }
   | { kind: "throughput" }
   | { kind: "outage" };
 
@@ -15,13 +16,13 @@ export interface Threshold {
   metric: Metric;
   scope: { kind: "step" | "flow" | "window"; name: string } | undefined;
   operator: "<" | "<=" | ">" | ">=";
-  /** Milliseconds, a share of one, a count or calls per second. */
+  /** Milliseconds, bytes, a share of one, a count or calls per second. */
   value: number;
 }
 
 /*
  * threshold = metric [ "{step:" NAME "}" | "{flow:" NAME "}" | "{window:" DURATION "}" ] ( "<" | "<=" | ">" | ">=" ) value
- * metric    = [ figure "." ] statistic | "errors" [ "." kind ] | "throughput" | "outage"
+ * metric    = [ figure "." ] statistic | "size." statistic | "errors" [ "." kind ] | "throughput" | "outage"
  * statistic = "p99" | "p99.9" | "p999" | "p(99)" | "min" | "mean" | "avg" | "med" | "max"
  */
 const GRAMMAR = /^([^\s{<>]+)\s*(?:\{\s*(step|flow|window)\s*:(.+)\}\s*)?([<>]=?)([^{}<>]+)$/s;
@@ -54,7 +55,7 @@ export function parseThreshold(text: string): Threshold | string {
   const windowProblem = kind === "window" && problemWithWindow(metric, scopeName);
   if (windowProblem) return windowProblem;
   if (kind === "flow" && metric.kind === "time" && metric.figure !== "latencyMs")
-    return "a flow has only latency, errors and throughput";
+    return "a flow has only latency, size, errors and throughput";
   return {
     id: `${reading.name}${scope ? `{${scope.kind}:${scope.name}}` : ""} ${operator} ${reading.shown}`,
     metric,
@@ -76,13 +77,13 @@ function problemWithWindow(metric: Metric, width: string): string | undefined {
     metric.kind === "time"
       ? metric.figure === "latencyMs" || metric.figure === "firstEventMs"
       : !("of" in metric && metric.of);
-  return isKept ? undefined : "a window has only latency, firstEvent, errors and throughput";
+  return isKept ? undefined : "a window has only latency, firstEvent, size, errors and throughput";
 }
 
 function read(name: string, value: string): Reading {
   if (name === "errors" || name.startsWith("errors.")) return readErrors(name, value);
   if (name === "outage") return readDuration(name, { kind: "outage" }, value);
-  if (name !== "throughput") return readTime(name, value);
+  if (name !== "throughput") return readStatistic(name, value);
   const rate = value.replace(/\/s$/, "");
   if (!NUMBER.test(rate)) return "throughput is a number of calls per second";
   return { name, metric: { kind: "throughput" }, value: Number(rate), shown: rate };
@@ -104,25 +105,31 @@ function readErrors(name: string, value: string): Reading {
   return { name, metric, value: Number(isShare ? `${amount}e-2` : amount), shown: value };
 }
 
-function readTime(name: string, value: string): Reading {
+function readStatistic(name: string, value: string): Reading {
   const [, prefix = "latency", statistic = ""] = /^(?:([A-Za-z]+)\.)?(.*)$/.exec(name) ?? [];
   const figure = FIGURES.find((known) => known === prefix || known === `${prefix}Ms`);
   const percent = NAMED_PERCENTS.get(statistic) ?? readPercent(statistic);
-  if (figure === undefined || percent === undefined) {
-    const known = [
-      "p99",
-      "errors",
-      "throughput",
-      "outage",
-      ...FIGURES.map((one) => `${one.slice(0, -2)}.p99`),
-    ];
-    return `there is no metric "${name}".${didYouMean(name, known)}`;
-  }
+  if (percent === undefined) return noSuchMetric(name);
   const normal = percent === "mean" ? "mean" : ({ 0: "min", 100: "max" }[percent] ?? `p${percent}`);
+  if (prefix === "size") return readSize(`size.${normal}`, percent, value);
+  if (figure === undefined) return noSuchMetric(name);
   // Only k6's own spellings may leave out the unit, which there is milliseconds.
   const isK6 = /^(p\(|avg|med)/.test(statistic) && NUMBER.test(value);
   const fullName = figure === "latencyMs" ? normal : `${figure.slice(0, -2)}.${normal}`;
   return readDuration(fullName, { kind: "time", figure, percent }, isK6 ? `${value}ms` : value);
+}
+
+function noSuchMetric(name: string): string {
+  const figures = [...FIGURES.slice(1).map((one) => one.slice(0, -2)), "size"];
+  const known = ["p99", ...figures.map((one) => `${one}.p99`), "errors", "throughput", "outage"];
+  return `there is no metric "${name}".${didYouMean(name, known)} There are: ${known.join(", ")}. In place of p99, write any percentile, min, mean or max.`;
+}
+
+function readSize(name: string, percent: number | "mean", shown: string): Reading {
+  const value = parseBytes(shown);
+  return value === undefined
+    ? `"${shown}" needs a unit, as in 900B, 100KB or 2MB`
+    : { name, metric: { kind: "size", percent }, value, shown };
 }
 
 function readPercent(statistic: string): number | undefined {

@@ -1,6 +1,7 @@
 import { roundMs } from "./histogram.ts";
-import { addSample } from "./sketch.ts";
-import type { Blame, Timed } from "./step-recorder.ts";
+import { toUnits } from "./sizes.ts";
+import { addSample, newSketch } from "./sketch.ts";
+import { type Blame, sizeOf, type Timed } from "./step-recorder.ts";
 import { callsIn, TICK_MS, WINDOWS, type Window } from "./timeline.ts";
 
 /** One second of the run, as it ends. */
@@ -10,10 +11,12 @@ export type TickListener = (startMs: number, window: Window) => void;
 export class TickRecorder {
   readonly timeline = WINDOWS.create();
   readonly #onTick: TickListener;
+  readonly #keepsSizes: boolean;
   #window = WINDOWS.empty();
   #startMs = 0;
 
-  constructor(onTick: TickListener) {
+  constructor(onTick: TickListener, keepsSizes = false) {
+    this.#keepsSizes = keepsSizes;
     this.#onTick = onTick;
   }
 
@@ -25,6 +28,11 @@ export class TickRecorder {
     else window.failed++;
     if (isExcused) window.excused++;
     if (ownDelayMs > window.ownDelayMs) window.ownDelayMs = roundMs(ownDelayMs);
+    const bytes = this.#keepsSizes ? sizeOf(call) : undefined;
+    if (bytes !== undefined) {
+      window.sizes ??= newSketch();
+      addSample(window.sizes, toUnits(bytes));
+    }
     if (failure !== undefined && failure.kind !== "timeout") return;
     addSample(window.latency, endMs - releasedMs);
     if (firstEventMs !== undefined) addSample(window.firstEvent, firstEventMs - releasedMs);

@@ -90,6 +90,9 @@ const windowSchema = z.object({
   ...calls,
   ownDelayMs: amount.describe("The most that our own process may have added to one of them"),
   firstEvent: sketchSchema,
+  sizes: sketchSchema
+    .optional()
+    .describe("Of results, where a threshold asks; a byte is a microsecond"),
 });
 /** The calls, of all steps, that ended in one stretch of time. */
 export type Window = z.infer<typeof windowSchema>;
@@ -119,6 +122,9 @@ export const WINDOWS = new Timelines<Window>({
     addCalls(into, window);
     into.ownDelayMs = Math.max(into.ownDelayMs, window.ownDelayMs);
     addSketch(into.firstEvent, window.firstEvent);
+    if (window.sizes === undefined) return;
+    into.sizes ??= newSketch();
+    addSketch(into.sizes, window.sizes);
   },
 });
 

@@ -2,13 +2,15 @@ import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import {
   counted,
+  formatBytes,
   formatCount,
   formatMs,
   formatRate,
   formatShare,
   parseDurationMs,
 } from "../core/units.ts";
-import { sketchPercentileMs } from "./sketch.ts";
+import { toBytes } from "./sizes.ts";
+import { newSketch, type Sketch, sketchPercentileMs } from "./sketch.ts";
 import type { WindowTally } from "./snapshot.ts";
 import { holds, parseThresholds, type Threshold } from "./threshold.ts";
 import { callsIn, TICK_MS, WINDOWS, type Window } from "./timeline.ts";
@@ -50,25 +52,30 @@ export class WindowWatch {
       tally.worst = { value, startMs };
   }
 
-  #valueOf({ ok, failed, latency, firstEvent }: Window, isWhole: boolean): number {
+  #valueOf(
+    { ok, failed, latency, firstEvent, sizes = newSketch() }: Window,
+    isWhole: boolean,
+  ): number {
     const { metric } = this.#threshold;
     if (metric.kind === "errors") return metric.isShare ? failed / (ok + failed) : failed;
+    if (metric.kind === "size") return toBytes(statisticOf(sizes, metric.percent));
     if (metric.kind !== "time") return isWhole ? (ok * 1000) / this.#widthMs : Number.NaN;
-    const sketch = metric.figure === "latencyMs" ? latency : firstEvent;
-    return metric.percent === "mean"
-      ? sketch.sumMs / sum(sketch.counts)
-      : sketchPercentileMs(sketch, metric.percent);
+    return statisticOf(metric.figure === "latencyMs" ? latency : firstEvent, metric.percent);
   }
 
   #withoutOurTrouble(value: number, window: Window): number {
     const { metric } = this.#threshold;
     const { ownDelayMs, excused } = window;
+    if (metric.kind === "size") return value;
     if (metric.kind === "errors") return value - excused / (metric.isShare ? callsIn(window) : 1);
     return metric.kind === "time"
       ? value - ownDelayMs
       : (value * this.#widthMs) / Math.max(1, this.#widthMs - ownDelayMs);
   }
 }
+
+const statisticOf = (sketch: Sketch, percent: number | "mean"): number =>
+  percent === "mean" ? sketch.sumMs / sum(sketch.counts) : sketchPercentileMs(sketch, percent);
 
 function joined({ id, operator }: Threshold, tallies: WindowTally[]): WindowTally {
   const total = (key: "judged" | "missed" | "excused") => sum(tallies.map((tally) => tally[key]));
@@ -100,14 +107,9 @@ export function judgeWindows(threshold: Threshold, all: WindowTally[]): Finding 
       : "No window could be judged.";
     return { id, status: "not-tested", summary, evidence: { observed: null } };
   }
-  const format =
-    metric.kind === "time"
-      ? formatMs
-      : metric.kind === "throughput"
-        ? formatRate
-        : isAbsolute
-          ? formatCount
-          : formatShare;
+  const errors = isAbsolute ? formatCount : formatShare;
+  const formats = { time: formatMs, outage: formatMs, size: formatBytes, throughput: formatRate };
+  const format = { ...formats, errors }[metric.kind];
   const doubt = excused > 0 ? ` Our own delays may explain ${excused} more.` : "";
   return {
     id,

@@ -1,5 +1,13 @@
+import { estimateTokens } from "../clients/limits.ts";
 import { shorten } from "../core/text.ts";
-import { counted, formatCount, formatMs, formatRate, formatShare } from "../core/units.ts";
+import {
+  counted,
+  formatBytes,
+  formatCount,
+  formatMs,
+  formatRate,
+  formatShare,
+} from "../core/units.ts";
 import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
@@ -39,6 +47,8 @@ export function runBlocks(result: RunResult): Block[] {
     callTable("Step", result.steps.length > 1 ? result.steps : []),
     callTable("Flow", result.flows),
     callTable("Instance", result.instances),
+    clientTable(result),
+    sizeTable(result),
     outageTable(result),
     latencyBars(result),
     failureList("Failures", result.failures, calls.total),
@@ -62,7 +72,7 @@ export function describeTarget({
 }
 
 export const describeWork = (run: RunResult): string =>
-  `${describeCalls(run)}: ${describeLoad(run.plan.load)}`;
+  `${describeCalls(run)}: ${describeLoad(run.plan.load)}${run.plan.load.as ? `, as ${run.plan.load.as.join(", ")}` : ""}`;
 
 export function describeCalls({ steps }: RunResult): string {
   const names = steps.slice(0, MAX_NAMED_STEPS).map(({ name }) => shorten(name, 40));
@@ -142,6 +152,36 @@ const callTable = (title: string, steps: RunResult["flows"]): Table => ({
     ...[latencyMs?.p50, latencyMs?.p99, latencyMs?.max].map(formatMaybeMs),
   ]),
 });
+
+const clientTable = ({ byClient = [] }: RunResult): Table => ({
+  kind: "table",
+  header: ["Client", "calls", "failed", "p50", "of it set-up", "p99", "max"],
+  rows: byClient.map(({ name, calls, latencyMs, setUpMs }) => [
+    name,
+    ...[calls.total, calls.failed].map(formatCount),
+    ...[latencyMs?.p50, setUpMs?.p50, latencyMs?.p99, latencyMs?.max].map(formatMaybeMs),
+  ]),
+});
+
+function sizeTable({ steps, target: { toolList } }: RunResult): Table {
+  const row = (name: string, sizes: number[]) => [
+    name,
+    ...sizes.map(formatBytes),
+    `~${formatCount(estimateTokens(Math.max(...sizes)))}`,
+  ];
+  return {
+    kind: "table",
+    header: ["Result size", "p50", "p99", "max", "max tokens (estimate)"],
+    rows: [
+      ...steps.flatMap(({ name, resultBytes: one }) =>
+        one ? [row(name, [one.p50, one.p99, one.max])] : [],
+      ),
+      ...(toolList
+        ? [row(`list of ${counted(toolList.tools, "tool")}`, Array(3).fill(toolList.bytes))]
+        : []),
+    ],
+  };
+}
 
 const outageTable = ({ outages }: RunResult): Table => ({
   kind: "table",

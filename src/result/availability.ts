@@ -1,3 +1,5 @@
+import { playedBy, profilesWith } from "../clients/known.ts";
+import { describeFates, fatesAfter } from "../clients/recovery.ts";
 import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
@@ -60,7 +62,11 @@ const excusedIn = ({ calls }: Measured): number =>
   sum(Object.values(calls.failures).map(({ excused = 0 }) => excused));
 
 /** We open another session to go on measuring, but several real clients never do. */
-export function lostSessions(measured: Measured, thresholds: Threshold[]): Finding | undefined {
+export function lostSessions(
+  measured: Measured,
+  thresholds: Threshold[],
+  load: Load,
+): Finding | undefined {
   const { lostSessions: lost, clients, notices } = measured.snapshot;
   if (lost.sessions === 0) return undefined;
   const isAllowed = thresholds.some((threshold) => {
@@ -72,11 +78,14 @@ export function lostSessions(measured: Measured, thresholds: Threshold[]): Findi
   });
   const times = lost.sessions > lost.clients ? `, ${counted(lost.sessions, "time")} in all` : "";
   const said = `${formatCount(lost.clients)} of ${counted(clients, "client")} lost their session${times}`;
+  const fates = load.as
+    ? describeFates(fatesAfter({ isSessionLost: true }, playedBy(load)))
+    : `We opened new ones, but not every client does. ${describeFates(fatesAfter({ isSessionLost: true }, profilesWith(load.profiles)))}`;
   const [status, summary]: [Finding["status"], string] = isAllowed
     ? ["warn", `${said}, which a threshold allows.`]
     : notices.suspended
       ? ["not-tested", `${said}, but a stall of our own may have let it expire.`]
-      : ["fail", `${said}. We opened new ones, but the official clients stay broken.`];
+      : ["fail", `${said}. ${fates}`];
   return {
     ...{ id: "lost-sessions", status, summary },
     evidence: { count: lost.sessions, clients: lost.clients },

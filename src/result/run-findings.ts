@@ -6,6 +6,7 @@ import { countFailures, type Snapshot } from "../metrics/snapshot.ts";
 import { parseThresholds } from "../metrics/threshold.ts";
 import { judgeWindows } from "../metrics/window-watch.ts";
 import { availability, lostSessions } from "./availability.ts";
+import { clientLimits } from "./compatibility.ts";
 import { noticeFindings } from "./notices.ts";
 import { restartFindings } from "./restart-findings.ts";
 import type { SavedPlan, TargetInfo } from "./schema.ts";
@@ -29,7 +30,12 @@ export function runFindings(plan: SavedPlan, overall: Measured, target: TargetIn
   });
   const grounds = shard
     ? [partFinding(shard)]
-    : [...judged, availability(overall, plan.load, thresholds), lostSessions(overall, thresholds)];
+    : [
+        ...judged,
+        availability(overall, plan.load, thresholds),
+        lostSessions(overall, thresholds, plan.load),
+        clientLimits(overall, plan.load),
+      ];
   return [
     ...grounds.flatMap((one) => (one && !snapshot.complete ? unproven(one) : (one ?? []))),
     ...(shard ? [] : restartFindings(snapshot)),

@@ -1,3 +1,5 @@
+import { playedBy } from "../clients/known.ts";
+import { CallLimits } from "../clients/limits.ts";
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { counted } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
@@ -5,9 +7,11 @@ import { GeneratorHealth } from "../metrics/generator.ts";
 import { Histogram, roundMs } from "../metrics/histogram.ts";
 import { mergeSteps } from "../metrics/merge.ts";
 import { perSecond } from "../metrics/observation.ts";
+import { summariseSizes } from "../metrics/sizes.ts";
 import { summariseSketch } from "../metrics/sketch.ts";
 import { byFigure, countFailures, type Snapshot, type StepSnapshot } from "../metrics/snapshot.ts";
 import type { Cohort, Window } from "../metrics/timeline.ts";
+import { compatibilityOf } from "./compatibility.ts";
 import { runFindings } from "./run-findings.ts";
 import {
   type CallFigures,
@@ -27,7 +31,9 @@ export function runResult(
 ): RunResult {
   const calls = mergeSteps("all", snapshot.steps);
   const generator = new GeneratorHealth(snapshot);
-  const measured = { snapshot, calls, generator, timeoutMs: plan.load.timeoutMs };
+  const patienceMs = playedBy(plan.load).map((profile) => new CallLimits(profile, true).leastMs);
+  const timeoutMs = Math.min(plan.load.timeoutMs, ...patienceMs);
+  const measured = { snapshot, calls, generator, timeoutMs };
   const findings = [...runFindings(plan, measured, target), ...warnings];
   const { ok, failures, durations } = snapshot.handshakes;
   const failed = countFailures(failures);
@@ -72,6 +78,12 @@ export function runResult(
     }),
     flows: snapshot.flows.map((flow) => ({ name: flow.name, ...callFigures(flow, snapshot) })),
     instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),
+    byClient: snapshot.byClient?.map((one) => ({
+      name: one.name,
+      ...callFigures(one, snapshot),
+      setUpMs: Histogram.of(one.held ?? null).summary(),
+    })),
+    compatibility: compatibilityOf(snapshot, plan.load),
     windows: windows.map((window, index) => ({
       ...coarseFigures(window, index, widthMs),
       firstEventMs: summariseSketch(window.firstEvent),
@@ -104,8 +116,11 @@ function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {
     },
     failures,
     ...byFigure((figure) => Histogram.of(figures[figure]).summary()),
+    resultBytes: summariseSizes(step.sizes),
   };
 }
+
+const HABITS = ["session", "lists", "getStream", "deletes", "renewsSession"] as const;
 
 function notes(
   { complete, unfinished }: Snapshot,
@@ -118,6 +133,12 @@ function notes(
       `The run did not reach its end${unfinished ? ` with ${counted(unfinished, "call")} in flight, which no figure counts` : ""}.`,
     other &&
       `This run used ${target.protocolVersion}. The server also speaks ${other}; pick it with --protocol ${other}.`,
+    ...playedBy(load)
+      .filter((profile) => HABITS.some((habit) => profile[habit] === undefined))
+      .map(
+        ({ name }) =>
+          `Some habits of ${name} are unknown, and ours stood in for them. \`mcp-soak clients\` says which.`,
+      ),
     load.rate === undefined &&
       "Each client waited for its last reply, so a stall delays few calls and hides from the percentiles. Use --rate to judge latency.",
   ].filter((note) => typeof note === "string");

@@ -14,6 +14,7 @@ import {
 import { parseThreshold } from "../metrics/threshold.ts";
 import { loadSchema } from "../scenario/plan.ts";
 import { HTTP_TRANSPORT_NAMES } from "../transport/all.ts";
+import { compatibilitySchema } from "./compatibility.ts";
 
 export const SCHEMA_VERSION = 1;
 
@@ -52,6 +53,10 @@ export const targetSchema = z.object({
   protocolVersion: z.string(),
   otherProtocolVersion: z.string().optional().describe("Another era that the endpoint serves"),
   server: z.string().optional(),
+  toolList: z
+    .object({ tools: count, bytes: count, estimatedTokens: count })
+    .optional()
+    .describe("As JSON. Absent where no tool is called"),
 });
 export type TargetInfo = z.infer<typeof targetSchema>;
 
@@ -65,6 +70,7 @@ const callFiguresSchema = z.object({
   }),
   failures: failuresSchema,
   ...byFigure(() => figure),
+  resultBytes: figure.optional().describe("Of each response; for a flow, of all of its calls"),
 });
 export type CallFigures = z.infer<typeof callFiguresSchema>;
 
@@ -146,6 +152,15 @@ const runSchema = z.object({
   ),
   flows: z.array(namedFigures).describe("Here `calls` counts whole flows"),
   instances: z.array(namedFigures).describe("By backend, with --instance-header"),
+  byClient: z
+    .array(
+      namedFigures.extend({
+        setUpMs: figure.describe("The part of the latency before the call went out"),
+      }),
+    )
+    .optional()
+    .describe("With --as"),
+  compatibility: compatibilitySchema.optional(),
   windows: z.array(coarseWindow.extend({ firstEventMs: coarseFigure })),
   plan: savedPlanSchema,
   snapshot: snapshotSchema,

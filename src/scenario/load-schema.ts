@@ -93,6 +93,12 @@ const fields = keys({
   maxInFlight: wholeNumber(1, 1_000_000).optional(),
   progress: boolean.default(true).describe("Whether calls carry a progress token"),
   seed: wholeNumber(0, 2 ** 32 - 1).optional(),
+  as: parsed(
+    z.union([z.string(), z.array(z.string())], "must be a client's name, or a list of them"),
+    (given) => [given].flat(),
+  )
+    .optional()
+    .describe("Behave as these named clients, with their limits"),
   sessionFlows: wholeNumber(1, 1e12)
     .optional()
     .describe("A client leaves after this many flows, and a new one comes"),
@@ -141,6 +147,7 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     rate === undefined &&
       (maxInFlight ?? clients) < clients &&
       "there are more clients than calls allowed in flight",
+    clients < (given.as?.length ?? 0) && "there are fewer clients than names to behave as",
     clients < (given.shard?.count ?? 1) && "there are fewer clients than shards",
   ].filter(Boolean);
   if (conflicts.length > 0) return new Mistake(conflicts.join("; "));
@@ -152,6 +159,7 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     durationMs,
     abandonShare: abandon,
     cancel: cancel ? { share: cancel, afterMs: cancelAfter } : undefined,
+    as: given.as?.length ? given.as : undefined,
     streams: given.streams || undefined,
     warmupMs: warmup,
     timeoutMs: timeout,

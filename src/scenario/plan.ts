@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { profileSchema } from "../clients/profile.ts";
 import type { JsonObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import { count, dateTime, spanMs } from "../core/saved.ts";
@@ -37,6 +38,11 @@ export const loadSchema = z.object({
     .optional()
     .describe("Of the clients that leave, those that do not end their session"),
   streams: z.number().optional().describe("Quiet clients that only hold their stream open"),
+  as: z
+    .array(z.string())
+    .optional()
+    .describe("The named clients that the clients take turns to be"),
+  profiles: z.array(profileSchema).optional().describe("The scenario's own or adjusted clients"),
   stopEarly: z.boolean().optional(),
   workers: z.number().optional(),
   shard: z

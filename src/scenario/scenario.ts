@@ -8,6 +8,7 @@ import { loadInputSchema } from "./load-schema.ts";
 import { expand, variablesIn } from "./placeholders.ts";
 import type { Plan } from "./plan.ts";
 import { dotted, type Locate, Problems, refuse } from "./problems.ts";
+import { profilesSchema, withProfiles } from "./profiles.ts";
 import { checkReferences } from "./references.ts";
 import { watchSchema, withSoakDefaults } from "./soak-schema.ts";
 import { targetSchema } from "./target-schema.ts";
@@ -38,6 +39,7 @@ export const scenarioSchema = keys({
     .record(variableName, z.union([z.string(), sourceFields]))
     .optional()
     .describe("Files whose columns placeholders can read"),
+  profiles: profilesSchema.optional().describe("Clients of your own, or changes to the named ones"),
   assert: z.array(z.string()).optional().describe("Thresholds, such as p99 < 500ms"),
   answers: answersSchema.optional().describe("What to say when the server asks"),
   watch: watchSchema.optional().describe("Where a soak reads the server's use of resources"),
@@ -88,7 +90,8 @@ export function checkScenario(given: unknown, problems: Problems, folder: string
 
   problems.parse(outline, scenario);
   const tables = readTables(scenario, checkReferences(scenario, problems), problems, folder);
-  const load = problems.parse(loadInputSchema, expand(scenario.load ?? {}), ["load"]);
+  const plain = problems.parse(loadInputSchema, expand(scenario.load ?? {}), ["load"]);
+  const load = withProfiles(plain, scenario, problems);
   const flows = readFlows(scenario, names.flow, problems);
   return {
     ...resolveTargets(scenario, { problems, folder, tables, clients: load?.clients ?? 1 }),

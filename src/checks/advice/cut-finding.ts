@@ -1,6 +1,9 @@
+import type { Mishap } from "../../clients/recovery.ts";
 import { formatMs } from "../../core/units.ts";
+import { isModern, type Protocol } from "../../mcp/protocol.ts";
+import { traitsOf } from "../../transport/all.ts";
 import type { CheckContext } from "../harness/context.ts";
-import { type Fix, fail, type Judgement, warn } from "../harness/judgement.ts";
+import { type Fix, fail, type Judgement, SESSION_LOST, warn } from "../harness/judgement.ts";
 import type { Cut } from "../judges/cuts.ts";
 import { fixFor, suspectsFor } from "./fixes.ts";
 
@@ -10,6 +13,7 @@ export function cutFinding(
   noun: string,
   cut: Cut,
   curl: Fix,
+  mishap: Mishap | undefined,
 ): Judgement {
   const { limit, isUpperBound, isRepeated } = cut;
   const cutAfterMs = Math.round(cut.cutAfterMs);
@@ -34,5 +38,11 @@ export function cutFinding(
       : "";
   const suspects = isUpperBound ? "" : suspectsFor(cutAfterMs);
   const fix = fixFor(harness, limit === "total" ? "total" : "idle", curl);
-  return { ...fail(sentence + bare + suspects, evidence, fix), causes: ["stream-cut"] };
+  return { ...fail(sentence + bare + suspects, evidence, fix), causes: ["stream-cut"], mishap };
+}
+
+/** A legacy session ends with its stream. What clients do on 2026-07-28 is not known. */
+export function mishapOf(protocol: Protocol, cut: NonNullable<Mishap["cut"]>): Mishap | undefined {
+  if (isModern(protocol)) return undefined;
+  return traitsOf(protocol).livesOnOneStream ? SESSION_LOST : { cut };
 }

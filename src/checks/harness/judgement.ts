@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { describeFates, fatesAfter, type Mishap } from "../../clients/recovery.ts";
 import type { Failure, FailureKind } from "../../core/failure.ts";
 import { type Finding, type FixPart, fixFields } from "../../core/finding.ts";
 import type { CheckId } from "./ids.ts";
@@ -10,6 +11,8 @@ export interface Judgement extends Pick<Finding, "status" | "summary" | "evidenc
   restsOn?: Failure | undefined;
   /** The kinds of failure that this fault causes in other checks. */
   causes?: FailureKind[];
+  /** What a client meets here. The finding says which ones go on after it. */
+  mishap?: Mishap | undefined;
 }
 
 /** The parts of a `CheckContext` that name a failed request. */
@@ -33,13 +36,19 @@ export const partsOf = (fix: Fix): FixPart[] =>
         ? [fix]
         : [];
 
-export const findingOf = (id: string, { status, summary, evidence, fix }: Judgement): Finding => ({
-  id,
-  status,
-  summary,
-  evidence,
-  ...fixFields(fix),
-});
+export function findingOf(id: string, judged: Judgement): Finding {
+  const { status, summary, evidence, fix, mishap } = judged;
+  const fates = mishap && fatesAfter(mishap);
+  return {
+    id,
+    status,
+    summary: fates ? `${summary} ${describeFates(fates)}` : summary,
+    evidence: fates ? { ...evidence, fates } : evidence,
+    ...fixFields(fix),
+  };
+}
+
+export const SESSION_LOST: Mishap = { isSessionLost: true };
 
 const judgement =
   (status: Finding["status"]) =>
@@ -117,6 +126,7 @@ export function gravest(judgements: (Judgement | undefined)[]): Judgement | unde
       ...groups[0][0],
       // Only if every fault rests on a failed request can another finding explain them all.
       restsOn: groups.flat().every(({ restsOn }) => restsOn) ? groups[0][0].restsOn : undefined,
+      mishap: groups.flat().find(({ mishap }) => mishap)?.mishap,
       causes: groups.flat().flatMap(({ causes = [] }) => causes),
       summary: [...new Set(groups.flat().map(({ summary }) => summary))].join(" "),
       fix: parts.filter(

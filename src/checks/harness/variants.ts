@@ -28,6 +28,8 @@ export interface Detection {
   first: Probe;
   failure: Failure | undefined;
   tookMs: number;
+  /** The part of that which a client would spend on its one handshake. */
+  startMs: number;
   variants: ProtocolVariant[];
   /** Variants that began to work and then failed. */
   broken: { probe: Probe; failure: Failure }[];
@@ -45,6 +47,7 @@ export async function detectVariants(harness: Harness): Promise<Detection> {
     first,
     failure,
     tookMs: detectionMs,
+    startMs: first.detector.longestHandshakeMs,
     variants: [],
     broken: [],
     headers: {},

@@ -1,7 +1,5 @@
+import type { ClientName } from "../../clients/known.ts";
 import { type Fix, fail, type Judgement, warn } from "../harness/judgement.ts";
-
-export type ClientName =
-  "typescript-sdk" | "python-sdk" | "java-sdk" | "vscode" | "codex" | "gemini-cli";
 
 /** One fault. With no `clients`, only the letter of the specification is broken. */
 export interface Breakage {

@@ -1,8 +1,8 @@
 // How real clients lawfully differ from ours, as their sources had it in August 2026.
+import type { ClientName } from "../../clients/known.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { isModern, metaKey, type Protocol } from "../../mcp/protocol.ts";
 import { traitsOf } from "../../transport/all.ts";
-import type { ClientName } from "./breakage.ts";
 
 export interface Habit {
   fault: string;

@@ -1,9 +1,9 @@
+import type { ClientName } from "../../clients/known.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { envelopeProblem, paramsProblem } from "../../mcp/official/messages.ts";
 import type { OutputSchema } from "../../mcp/output-schema.ts";
 import { MODERN_VERSION } from "../../mcp/protocol.ts";
 import { type Objection, objection, type ResultJudge } from "../../mcp/result-judge.ts";
-import type { ClientName } from "./breakage.ts";
 
 /** A client that cannot read the replies to these cannot connect, list or call. */
 const VITAL = /^(initialize|server\/discover|tools\/call|(tools|prompts|resources)\/list)$/;

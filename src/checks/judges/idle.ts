@@ -1,5 +1,5 @@
 import { formatMs } from "../../core/units.ts";
-import { fail, type Judgement, notTested, pass, warn } from "../harness/judgement.ts";
+import { fail, type Judgement, notTested, pass, SESSION_LOST, warn } from "../harness/judgement.ts";
 
 /** Python's httpx keeps a connection this long, whatever the hint says. Node keeps it for less. */
 const CLIENTS_KEEP_MS = 5000;
@@ -88,13 +88,12 @@ export function judgeSessions(sessions: { idleMs: number; isAlive: boolean }[]):
   const cutAfterMs = Math.round(survivedMs > 0 ? Math.sqrt(survivedMs * expiredMs) : expiredMs);
   const between =
     survivedMs > 0 ? `after about ${formatMs(cutAfterMs)}` : `within ${formatMs(cutAfterMs)}`;
-  const fix =
-    "Keep idle sessions for longer, or go stateless. Many clients report the 404 to the user and do not start a new session.";
-  return (cutAfterMs < SHORT_LIFE_MS ? fail : warn)(
+  const judged = (cutAfterMs < SHORT_LIFE_MS ? fail : warn)(
     `An unused session expired ${between}.`,
     { cutAfterMs },
-    fix,
+    "Keep idle sessions for longer, or go stateless.",
   );
+  return { ...judged, mishap: SESSION_LOST };
 }
 
 /** Servers send keep-alives up to 30 s apart, so a shorter hold cannot show that there are none. */

@@ -9,7 +9,14 @@ import { reproduction } from "../advice/curl.ts";
 import { fixFor } from "../advice/fixes.ts";
 import type { CheckContext } from "../harness/context.ts";
 import type { Probe } from "../harness/harness.ts";
-import { couldNotProbe, fail, type Judgement, notTested, pass } from "../harness/judgement.ts";
+import {
+  couldNotProbe,
+  fail,
+  type Judgement,
+  notTested,
+  pass,
+  SESSION_LOST,
+} from "../harness/judgement.ts";
 import { exchangeOf } from "../harness/traffic.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import { countLost, isMixed, misroutingOf, type Routing } from "../judges/routing.ts";
@@ -87,6 +94,7 @@ export async function affinity(
       { pattern, lost: countLost(all), requests },
       fixFor(context.harness, remedy, curl),
     ),
+    mishap: SESSION_LOST,
     causes: isLegacy ? ["session-lost", "timeout"] : ["session-lost"],
     restsOn: pattern === "colliding-ids" ? { kind: "session-lost", reason: words } : undefined,
   };
