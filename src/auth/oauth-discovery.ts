@@ -13,10 +13,13 @@ export interface ProtectedResource {
   /** Undefined where the server has no metadata, as before 2025-06-18. It was then its own issuer. */
   issuers: string[] | undefined;
   scope: string;
+  /** Of a request with no token. */
+  status: number;
 }
 
 const AS_JSON = { headers: { accept: "application/json" } };
-const textsIn = (list: unknown): string[] => [list].flat().filter((one) => typeof one === "string");
+export const textsIn = (list: unknown): string[] =>
+  [list].flat().filter((one) => typeof one === "string");
 
 /** An address from a document, which may not be less safe than the one that led to it. */
 export function safeUrl(what: string, address: unknown, from: URL): URL {
@@ -43,7 +46,7 @@ export async function discoverResource(
   namedResource?: string,
 ): Promise<ProtectedResource> {
   const url = new URL(target.url);
-  const challenge = await challengeFrom(target, signal);
+  const { status, challenge } = await challengeFrom(target, signal);
   const named = challenge.get("resource_metadata");
   const places = named ? [safeUrl("resource_metadata", named, url).href] : metadataPlaces(url);
   const get = fetcherFor(target, signal);
@@ -55,13 +58,14 @@ export async function discoverResource(
       allowed.map((one) => oauth.processResourceDiscoveryResponse(one, response.clone())),
     ).catch(() => {
       throw new Error(
-        "the server's OAuth metadata describes another resource. If that is right, set auth.resource to it",
+        "the server's OAuth metadata describes another resource. If that is right, set auth.resource or --resource to it",
       );
     }));
   return {
     resource: namedResource ?? metadata?.resource ?? canonicalUrl(url),
     issuers: metadata?.authorization_servers && textsIn(metadata.authorization_servers),
     scope: challenge.get("scope") ?? textsIn(metadata?.scopes_supported).join(" "),
+    status,
   };
 }
 
@@ -95,6 +99,6 @@ async function challengeFrom(target: HttpTarget, signal: AbortSignal) {
     accept: "application/json, text/event-stream",
   };
   const body = '{"jsonrpc":"2.0","id":0,"method":"ping"}';
-  const { challenge } = await fetchVia(target, target.url, { headers, body, signal });
-  return bearerParameters(challenge);
+  const { status, challenge } = await fetchVia(target, target.url, { headers, body, signal });
+  return { status, challenge: bearerParameters(challenge) };
 }

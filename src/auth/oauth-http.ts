@@ -6,7 +6,7 @@ import { parseReceived } from "../io/nesting.ts";
 
 interface Sent {
   headers: Record<string, string>;
-  body?: URLSearchParams | undefined;
+  body?: URLSearchParams | string | undefined;
 }
 
 /** A `fetch` with the target's TLS and proxy settings and our limits on size, time and nesting. */

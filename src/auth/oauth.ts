@@ -4,9 +4,10 @@ import type { JsonObject } from "../core/json.ts";
 import { readPem } from "../http/certificates.ts";
 import type { HttpTarget, OAuth } from "../http/target.ts";
 import { maskUrl } from "../secrets/urls.ts";
+import { textsIn } from "./oauth-discovery.ts";
 import { requestOptions } from "./oauth-http.ts";
 import { findTokenEndpoint, type TokenEndpoint } from "./token-endpoint.ts";
-import { type FetchToken, tokenIn } from "./tokens.ts";
+import { type FetchToken, type Hide, type Token, tokenIn } from "./tokens.ts";
 
 /** Client credentials or, where one is given, a refresh token. */
 export function tokensFromOAuth(target: HttpTarget, auth: OAuth): FetchToken {
@@ -24,7 +25,7 @@ export function tokensFromOAuth(target: HttpTarget, auth: OAuth): FetchToken {
       ...(scope && { scope }),
       ...(auth.audience && { audience: auth.audience }),
     };
-    const prove = hiding(await clientProof(auth, server), hide);
+    const prove = await clientProof(auth, server, hide);
     const options = requestOptions(target, signal, new URL(server.token_endpoint));
     const response = await (refreshToken === undefined
       ? oauth.clientCredentialsGrantRequest(server, client, prove, parameters, options)
@@ -33,42 +34,66 @@ export function tokensFromOAuth(target: HttpTarget, auth: OAuth): FetchToken {
           additionalParameters: parameters,
         }));
 
-    const answer = await grantIn(response, server.token_endpoint);
-    if (refreshToken !== undefined && typeof answer.refresh_token === "string") {
-      refreshToken = answer.refresh_token || refreshToken;
-      hide(refreshToken);
-    }
-    if (typeof answer.token_type === "string" && answer.token_type.toLowerCase() !== "bearer")
-      throw new Error(`the token is of type ${answer.token_type}, not Bearer`);
-    return tokenIn(answer);
+    const answer = await answerIn(response, server.token_endpoint);
+    refreshToken &&= refreshTokenIn(answer, hide) ?? refreshToken;
+    return bearerIn(answer);
   };
 }
 
-/**
- * The library's own reader refuses answers that work, such as one with no `token_type` or with an ID
- * token that we never use, and a rotated refresh token would be lost with them.
- */
-async function grantIn(response: Response, tokenUrl: string): Promise<JsonObject> {
-  const answer = (response.body === null ? {} : await response.json()) as JsonObject;
-  if (response.status === 200 && answer.access_token !== undefined) return answer;
-  const words = [answer.error, answer.error_description].filter((one) => typeof one === "string");
-  throw new Error(
-    `${maskUrl(tokenUrl)} answered HTTP ${response.status} ${words.join(": ") || "with no token"}`,
-  );
+/** An issuer's answer that lacks what was asked for. */
+export class Refused extends Error {
+  /** OAuth's word for the reason, such as `invalid_grant`. */
+  code = "";
 }
 
-/** A server may quote the request that it refuses. */
-const hiding =
-  (prove: oauth.ClientAuth, hide: (secret: string) => void): oauth.ClientAuth =>
-  async (server, client, form, headers) => {
+/**
+ * The library's own readers refuse answers that work: no `token_type`, a null `scope`, an ID token that
+ * we never use, a registration with status 200. A rotated refresh token would be lost with them.
+ */
+export async function answerIn(
+  response: Response,
+  url: string,
+  needed: "access_token" | "client_id" = "access_token",
+): Promise<JsonObject> {
+  const answer = (response.body === null ? {} : await response.json()) as JsonObject;
+  if (response.ok && answer[needed] !== undefined) return answer;
+  const words = textsIn([answer.error, answer.error_description]);
+  const reason = words.join(": ") || `with no ${needed.replace("access_", "")}`;
+  const message = `${maskUrl(url)} answered HTTP ${response.status} ${reason}`;
+  throw Object.assign(new Refused(message), { code: words[0] ?? "" });
+}
+
+export function refreshTokenIn({ refresh_token: token }: JsonObject, hide: Hide) {
+  if (typeof token !== "string" || token === "") return undefined;
+  hide(token);
+  return token;
+}
+
+export function bearerIn(answer: JsonObject): Token {
+  if (typeof answer.token_type === "string" && answer.token_type.toLowerCase() !== "bearer")
+    throw new Error(`the token is of type ${answer.token_type}, not Bearer`);
+  return tokenIn(answer);
+}
+
+type ClientKeys = Pick<OAuth, "clientSecret" | "privateKey">;
+
+/** How a client identifies itself. That is hidden, as a server may quote the request that it refuses. */
+export async function clientProof(
+  keys: ClientKeys,
+  issuer: oauth.AuthorizationServer,
+  hide: Hide,
+): Promise<oauth.ClientAuth> {
+  const prove = await proofBy(keys, issuer);
+  return async (server, client, form, headers) => {
     await prove(server, client, form, headers);
     hide(
       form.get("client_assertion") ?? headers.get("authorization")?.slice("Basic ".length) ?? "",
     );
   };
+}
 
-async function clientProof(
-  { clientSecret, privateKey }: OAuth,
+async function proofBy(
+  { clientSecret, privateKey }: ClientKeys,
   { token_endpoint_auth_methods_supported: methods }: oauth.AuthorizationServer,
 ): Promise<oauth.ClientAuth> {
   if (privateKey !== undefined) {

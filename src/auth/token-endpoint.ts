@@ -12,31 +12,59 @@ export interface TokenEndpoint {
   scope?: string | undefined;
 }
 
-export async function findTokenEndpoint(
+export const findTokenEndpoint = (target: HttpTarget, auth: OAuth, signal: AbortSignal) =>
+  auth.tokenUrl === undefined
+    ? findIssuer(target, auth, signal)
+    : givenEndpoint(target, auth, auth.tokenUrl, signal);
+
+/** By the target's metadata. A login that brings no secret has nothing to lose, and takes the first issuer named. */
+export async function findIssuer(
   target: HttpTarget,
-  auth: OAuth,
+  auth: Omit<OAuth, "kind" | "clientId">,
   signal: AbortSignal,
 ): Promise<TokenEndpoint> {
-  if (auth.tokenUrl !== undefined) return givenEndpoint(target, auth, auth.tokenUrl, signal);
   const url = new URL(target.url);
-  const { resource, issuers, scope } = await discoverResource(target, signal, auth.resource);
+  const { origin } = url;
+  const hasSecret = (auth.clientSecret ?? auth.privateKey ?? auth.refreshToken) !== undefined;
+  const isUnbound = hasSecret && auth.issuer === undefined;
+  const { resource, issuers, scope, status } = await discoverResource(
+    target,
+    signal,
+    auth.resource,
+  );
   const named = issuers?.map((one) => safeUrl("the authorization server", one, url));
+  const offered = named ?? [new URL(origin)];
   const issuer =
     auth.issuer === undefined
-      ? localIssuer(target, named ?? [new URL(url.origin)])
+      ? isUnbound
+        ? localIssuer(target, offered)
+        : offered[0]
       : givenIssuer(new URL(auth.issuer), named);
+  if (issuer === undefined) throw new Error("the server's OAuth metadata names no issuer");
 
-  // 2025-03-26 lets a server that is its own issuer have no metadata.
-  const isOwnIssuer = issuers === undefined && issuer.href === `${url.origin}/`;
-  const server =
-    (await discoverIssuer(target, issuer, signal)) ??
-    (isOwnIssuer ? { issuer: url.origin, token_endpoint: `${url.origin}/token` } : undefined);
+  let server = await discoverIssuer(target, issuer, signal);
+  if (server === undefined && issuers === undefined && issuer.href === `${origin}/`) {
+    if (!hasSecret && status !== 401)
+      throw new Error(`it asks for no login: it has no OAuth metadata, and answers HTTP ${status}`);
+    server = defaultEndpoints(origin);
+  }
   if (server === undefined)
-    throw new Error(`${maskUrl(issuer)} has no OAuth metadata. Set auth.tokenUrl`);
+    throw new Error(
+      `${maskUrl(issuer)} has no OAuth metadata${hasSecret ? ". Set auth.tokenUrl" : ""}`,
+    );
   const endpoint = safeUrl("the token endpoint", server.token_endpoint, issuer);
-  if (auth.issuer === undefined && !isLoopback(endpoint)) throw unnamedIssuer([issuer]);
+  if (isUnbound && !isLoopback(endpoint)) throw unnamedIssuer([issuer]);
   return { server: { ...server, token_endpoint: endpoint.href }, resource, scope };
 }
+
+/** 2025-03-26 lets a server that is its own issuer have no metadata. */
+const defaultEndpoints = (origin: string): AuthorizationServer => ({
+  issuer: origin,
+  authorization_endpoint: `${origin}/authorize`,
+  token_endpoint: `${origin}/token`,
+  registration_endpoint: `${origin}/register`,
+  code_challenge_methods_supported: ["S256"],
+});
 
 const listed = (issuers: URL[]): string => issuers.map(maskUrl).join(" and ") || "no issuer";
 

@@ -1,4 +1,5 @@
-import type { Auth, HttpTarget, OAuth } from "../http/target.ts";
+import type { Auth, HttpTarget } from "../http/target.ts";
+import { hasLogin } from "./login-folder.ts";
 import { tokensFromCommand } from "./token-command.ts";
 import { type FetchToken, type Token, TokenSource } from "./tokens.ts";
 
@@ -16,26 +17,30 @@ export function borrowTokens(from: Borrow): void {
   borrow = from;
 }
 
-export const lendToken = (target: HttpTarget, stale: string, borrowerGone: Promise<unknown>) =>
-  tokenSourceFor(target, target.auth as Auth).lend(stale, borrowerGone);
+export const lendToken = async (target: HttpTarget, stale: string, gone: Promise<unknown>) =>
+  sourceOf(target, target.auth as Auth).lend(stale, gone);
 
-export function tokenSourceFor(target: HttpTarget, auth: Auth): TokenSource {
-  // A client's token is bound to the endpoint that it was asked for.
+/** A login is found by the URL that is about to be contacted, so a changed target never takes another's along. */
+export const tokenSourceFor = (target: HttpTarget, auth: Auth): TokenSource | undefined =>
+  auth.kind === "login" && !hasLogin(target.url) ? undefined : sourceOf(target, auth);
+
+function sourceOf(target: HttpTarget, auth: Auth): TokenSource {
+  // A login, or a client's token, is bound to the endpoint that it was asked for.
   const { origin, pathname } = new URL(target.url);
-  const isPerEndpoint = auth.kind === "oauth" && !auth.refreshToken;
+  const isPerEndpoint = auth.kind === "login" || (auth.kind === "oauth" && !auth.refreshToken);
   const key = JSON.stringify([auth, origin, isPerEndpoint && pathname]);
   const lender = borrow;
   const newFetch = (): FetchToken => {
     if (lender) return () => lender(target, source.header);
-    return auth.kind === "command" ? tokensFromCommand(auth.command) : fromOAuth(target, auth);
+    if (auth.kind === "command") return tokensFromCommand(auth.command);
+    // OAuth's library is loaded only when needed.
+    const loaded =
+      auth.kind === "login"
+        ? import("./login-tokens.ts").then(({ tokensFromLogin }) => tokensFromLogin(target))
+        : import("./oauth.ts").then(({ tokensFromOAuth }) => tokensFromOAuth(target, auth));
+    return async (...request) => (await loaded)(...request);
   };
   const source: TokenSource = sources.get(key) ?? new TokenSource(newFetch());
   sources.set(key, source);
   return source;
-}
-
-/** Its library is loaded only when needed. */
-function fromOAuth(target: HttpTarget, auth: OAuth): FetchToken {
-  const loaded = import("./oauth.ts").then(({ tokensFromOAuth }) => tokensFromOAuth(target, auth));
-  return async (...request) => (await loaded)(...request);
 }

@@ -9,8 +9,10 @@ export interface Token {
   lifetimeMs: number | undefined;
 }
 
+export type Hide = (secret: string) => void;
+
 /** Gets a token, or throws an error that says why not. It may hide what it learns with `hide`. */
-export type FetchToken = (hide: (secret: string) => void, unwanted: AbortSignal) => Promise<Token>;
+export type FetchToken = (hide: Hide, unwanted: AbortSignal) => Promise<Token>;
 
 /** A job, or a part of one, that sends the token. */
 interface TokenUser {
@@ -34,7 +36,7 @@ const MIN_REFUSED_AGE_MS = 2000;
 const SKIPPED_BACK_OFFS = 2;
 /** A timer overflows after 24 days, and would then fire at once. */
 const MAX_TIMER_MS = 24 * 3600e3;
-/** Each renewal adds up to three secrets, and a server may still echo those of the one before. */
+/** Each renewal adds up to five secrets, and a server may still echo the tokens of the one before. */
 const MAX_HIDDEN = 8;
 /** Far more than any server takes in a header. */
 export const MAX_TOKEN_CHARS = 64 * 1024;
@@ -59,6 +61,12 @@ export function tokenIn({ access_token: value, expires_in: stated }: JsonObject)
   // One that reads as expired, perhaps by a wrong clock, is renewed when the server refuses it.
   return { value, lifetimeMs: lifetimeMs > 0 ? lifetimeMs : undefined };
 }
+
+/** How old a token is when it is renewed. */
+export const renewalDelayMs = (lifetimeMs: number | undefined): number =>
+  lifetimeMs === undefined
+    ? UNKNOWN_LIFE_RENEWAL_MS
+    : Math.max(MIN_RENEWAL_GAP_MS, RENEWAL_SHARE * (lifetimeMs - LIFETIME_ROUNDING_MS));
 
 /** One credential's current token, renewed in the background so that no call waits for it. */
 export class TokenSource {
@@ -143,11 +151,7 @@ export class TokenSource {
         this.header = `Bearer ${value}`;
         this.#issuedMs = askedMs;
         this.#failures = 0;
-        this.#renewAtMs =
-          askedMs +
-          (lifetimeMs === undefined
-            ? UNKNOWN_LIFE_RENEWAL_MS
-            : Math.max(MIN_RENEWAL_GAP_MS, RENEWAL_SHARE * (lifetimeMs - LIFETIME_ROUNDING_MS)));
+        this.#renewAtMs = askedMs + renewalDelayMs(lifetimeMs);
         this.#expiresMs = lifetimeMs && askedMs + lifetimeMs;
       })
       .finally(() => {

@@ -6,6 +6,7 @@ import { StartError } from "../core/start-error.ts";
 import { shorten } from "../core/text.ts";
 import { interruption } from "./exit.ts";
 import { type Flags, withExample, withMeanings, withTargetFlags } from "./flags.ts";
+import { ProgressLine } from "./progress-line.ts";
 import { DEFAULT_COLUMNS, type Terminal } from "./terminal.ts";
 
 export function addInit(
@@ -36,7 +37,7 @@ export function addInit(
     const { initPlan } = await import("../commands/init.ts");
     const { server, offered, scenario, variables } = await initPlan(
       await planFrom(url, stdioCommand, flags),
-      { signal: interruption() },
+      { signal: interruption(), onProgress: new ProgressLine(terminal.stderr).show },
     );
     await writeFile(file, scenario, { flag: "wx" }).catch(({ message }: Error) => {
       throw new StartError(`Cannot write ${file}: ${message}`);

@@ -47,9 +47,9 @@ export function refuseLateFlags({ options, stdioCommand }: Invocation): void {
 }
 
 /** A client's credentials have no flags, as other users of a machine can read a command line. */
-export function refuseOAuthWithoutScenario({ options, operands }: Invocation): void {
+export function refuseOAuthWithoutScenario({ name, options, operands }: Invocation): void {
   const stray = options.find(({ flag }) => flag === "--issuer" || flag === "--resource");
-  if (stray && operands.every((operand) => operand.includes("://")))
+  if (stray && name !== "login" && operands.every((operand) => operand.includes("://")))
     throw new StartError(
       `${stray.flag} is for OAuth, which needs a scenario file with target.auth.clientId.`,
     );

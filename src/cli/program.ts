@@ -9,6 +9,7 @@ import { addDemo } from "./demo.ts";
 import { withExample } from "./flags.ts";
 import { addInit } from "./init.ts";
 import { addK8s } from "./k8s.ts";
+import { addLogin } from "./login.ts";
 import {
   explainUsage,
   refuseLateFlags,
@@ -66,6 +67,7 @@ export async function perform(argv: string[], terminal: Terminal): Promise<void>
     addSoak,
     addInit,
     addClients,
+    addLogin,
     addReport,
     addK8s,
   ])

@@ -13,6 +13,7 @@ import type { Scenario } from "../scenario/scenario.ts";
 import { keys, number, oneOf, wholeNumber } from "../scenario/values.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { savedLogins } from "./saved-logins.ts";
 import { requireWhole } from "./shards.ts";
 
 /** About the most that a person waits for without noticing. */
@@ -61,7 +62,7 @@ export async function capacityPlan(
   // A plan holds credentials from a data file only for the clients that it was made for.
   const hasAccounts = by === "users" && targetsOf(given).some(({ perClient }) => perClient);
   const { target, flows } = hasAccounts ? await planFor(most) : given;
-  const plan = { ...written, target, flows };
+  const plan = await savedLogins(onProgress).forPlan({ ...written, target, flows });
   inFlightLimit(plan);
 
   const startedAt = new Date().toISOString();

@@ -15,6 +15,7 @@ import { serverName } from "../mcp/handshake.ts";
 import { addressOf } from "../result/masking.ts";
 import { type CheckResult, SCHEMA_VERSION } from "../result/schema.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { savedLogins } from "./saved-logins.ts";
 
 /** Two holds with their proofs, a few calls that time out in a row, and a minute for all that is quick. */
 const OVERALL = { holds: 4, timeouts: 5, restMs: 60e3 };
@@ -33,9 +34,10 @@ export async function check(options: CheckOptions, controls: Controls = {}): Pro
 }
 
 export async function checkPlan(
-  plan: CheckPlan,
+  given: CheckPlan,
   { signal, onProgress }: Controls,
 ): Promise<CheckResult> {
+  const plan = { ...given, target: await savedLogins(onProgress).forTarget(given.target) };
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
   const address = addressOf(plan.target);

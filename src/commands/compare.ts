@@ -20,6 +20,7 @@ import { keys, wholeNumber } from "../scenario/values.ts";
 import { checkPlan } from "./check.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
+import { savedLogins } from "./saved-logins.ts";
 import { requireWhole } from "./shards.ts";
 
 /** Two or three sides each go first equally often. */
@@ -92,11 +93,12 @@ export async function comparePlans(
   // A token must outlast every side's turns.
   const look = (plan: Plan) =>
     survey(plan, { signal, usedForMs: rounds * plans.length * lengthMs(plan.load) });
+  const logins = savedLogins(onProgress);
   const sides: (LiveSide | RunResult)[] = [];
   for (const [index, side] of given.entries()) {
     if (isSaved(side)) sides.push(side);
     else {
-      const plan = onTargetOf(side, shared ?? side, sideName(index));
+      const plan = await logins.forPlan(onTargetOf(side, shared ?? side, sideName(index)));
       const checking = checkOptions && checkPlanFor(plan, checkOptions, locate);
       inFlightLimit(plan);
       sides.push({ name: sideName(index), plan, found: await look(plan), checking, rounds: [] });

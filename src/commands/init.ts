@@ -9,6 +9,7 @@ import type { Plan } from "../scenario/plan.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { planOf } from "./plan.ts";
 import type { Controls } from "./progress.ts";
+import { savedLogins } from "./saved-logins.ts";
 
 export interface Starter {
   server: string | undefined;
@@ -28,7 +29,10 @@ export async function init(
   return initPlan(await planOf({ target }), controls);
 }
 
-export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<Starter> {
+export async function initPlan(
+  { target, load }: Plan,
+  { signal, onProgress }: Controls,
+): Promise<Starter> {
   const secrets = secretsOf(target);
   const options = {
     timeoutMs: load.timeoutMs,
@@ -36,7 +40,8 @@ export function initPlan({ target, load }: Plan, { signal }: Controls): Promise<
     secrets,
     notify() {},
   };
-  return withPreflight(target, options, signal, async ({ contact, refusal }) => {
+  const loggedIn = await savedLogins(onProgress).forTarget(target);
+  return withPreflight(loggedIn, options, signal, async ({ contact, refusal }) => {
     const offer: Offer = {};
     for (const kind of ["tools", "prompts", "resources", "templates"] as const) {
       const isAdvertised =

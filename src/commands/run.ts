@@ -15,6 +15,7 @@ import type { Source } from "../soak/sources/readings.ts";
 import { ResourceWatch } from "../soak/sources/resource-watch.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded, tickReporter } from "./progress.ts";
+import { savedLogins } from "./saved-logins.ts";
 import { openTrace } from "./trace-file.ts";
 
 /** After this long without a word, a user wonders whether it has hung. */
@@ -54,7 +55,8 @@ export interface Rig {
   sources: Source[];
 }
 
-export async function runPlan(plan: Plan, controls: RunControls, rig?: Rig): Promise<RunResult> {
+export async function runPlan(given: Plan, controls: RunControls, rig?: Rig): Promise<RunResult> {
+  const plan = await savedLogins(controls.onProgress).forPlan(given);
   inFlightLimit(plan);
   const live: { peek?: Peek } = {};
   const { prometheus, trace: traceFile } = controls;

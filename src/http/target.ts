@@ -15,8 +15,17 @@ export interface OAuth {
   audience?: string | undefined;
 }
 
+/** What `mcp-soak login` has saved for the target's URL. The tokens stay in their file. */
+export interface Login {
+  kind: "login";
+  /** Tells it from an earlier login, whose token this process may still hold. */
+  loggedInAt: number;
+  /** On the wall clock, if it cannot be renewed. */
+  endsAt: number | undefined;
+}
+
 /** A way to get tokens. A fixed one is just a header. */
-export type Auth = { kind: "command"; command: string[] } | OAuth;
+export type Auth = { kind: "command"; command: string[] } | OAuth | Login;
 
 /** How to reach an HTTP target. Plain data. */
 export interface HttpTarget {

@@ -1,3 +1,4 @@
+import { missingScope } from "../auth/missing-scope.ts";
 import type { Failure } from "../core/failure.ts";
 import type { Target } from "./target.ts";
 
@@ -62,11 +63,15 @@ export function adviceFor(failure: Failure, target: Target): string {
     return "Run the command by itself, and check that it speaks MCP on stdin and stdout.";
   }
   const { kind, code, status = 0 } = failure;
+  if (status === 401 && target.kind === "http" && target.auth?.kind === "login")
+    return "The server refuses the saved login. Run `mcp-soak login URL` again.";
   if (status === 401 && target.kind === "http" && target.auth)
     return "The server refuses the token. Check its audience and scope, and who issued it.";
   if (status === 401) {
-    return 'The server wants valid credentials. Send them with -H "Authorization: Bearer TOKEN".';
+    return 'The server wants valid credentials. Run `mcp-soak login URL`, or send them with -H "Authorization: Bearer TOKEN".';
   }
+  if (missingScope(status, failure.challenge))
+    return "Get a token with that scope, as `mcp-soak login URL --scope SCOPE` does.";
   if (status === 403 || status === 421) {
     return "Check the credentials and their scope, and that the server allows this Host name.";
   }

@@ -72,7 +72,7 @@ function givenSecrets(target: Target): Named[] {
 }
 
 function authSecrets(auth: Auth | undefined): Named[] {
-  if (auth === undefined) return [];
+  if (auth === undefined || auth.kind === "login") return [];
   if (auth.kind === "command") return secretsInCommand(auth.command);
   const { clientId, clientSecret = "", refreshToken = "" } = auth;
   const login = Buffer.from(`${clientId}:${clientSecret}`).toString("base64");

@@ -66,17 +66,17 @@ const command = z
     "is one word with spaces in it; give the program and each argument separately",
   );
 
-const text = z.union(
+export const text = z.union(
   [z.string().trim().min(1, "is empty"), z.number().transform(String)],
   "must be text",
 );
 
 // Both are compared as text by whoever receives them, so they stay as they were written.
-const issuer = text.refine(
+export const issuer = text.refine(
   (given) => /^https?:\/\/[^@?#]+$/i.test(given) && URL.canParse(given),
   "must be a URL with no login or query, such as https://login.example.com",
 );
-const resource = text.refine(
+export const resource = text.refine(
   (given) => URL.canParse(given) && !given.includes("#"),
   "must be a URI with no fragment, such as https://mcp.example.com/mcp",
 );

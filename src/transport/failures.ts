@@ -1,3 +1,4 @@
+import { missingScope } from "../auth/missing-scope.ts";
 import type { Failure, FailureKind } from "../core/failure.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { challengeOf } from "../http/challenge.ts";
@@ -31,7 +32,9 @@ export function refusal(
 ) {
   const parsed = parseReceived(body);
   const rpc = isObject(parsed) && isObject(parsed.error) ? rpcFailure(parsed.error) : undefined;
-  const detail = rpc?.detail ?? wordsOf(body);
+  const challenge = challengeOf(headers);
+  const scope = missingScope(status, challenge);
+  const detail = scope ? `the token lacks the scope ${scope}` : (rpc?.detail ?? wordsOf(body));
   return {
     kind: refusalKind(status, detail, rpc?.code !== undefined, hadSession),
     reason: rpc?.code === undefined ? `HTTP ${status}` : `HTTP ${status}, ${rpc.reason}`,
@@ -39,7 +42,7 @@ export function refusal(
     code: rpc?.code,
     data: rpc?.data,
     status,
-    challenge: challengeOf(headers),
+    challenge,
     traceId: TRACE_HEADERS.map((name) => headers.get(name)).find(Boolean),
   } satisfies Failure;
 }

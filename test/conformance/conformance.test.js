@@ -11,6 +11,40 @@ const NEW_NODE =
     : supportFile("../../.tools/newest-node/bin/node");
 const isInstalled = [RUNNER, NEW_NODE].every(existsSync);
 
+/** Each takes over a CPU-second, so only the first is run outside CI. */
+const LOGINS = [
+  ...[
+    "scope-step-up",
+    "metadata-default",
+    "metadata-var1",
+    "metadata-var2",
+    "metadata-var3",
+    "basic-cimd",
+    "scope-from-www-authenticate",
+    "scope-from-scopes-supported",
+    "scope-omitted-when-undefined",
+    "scope-retry-limit",
+    "token-endpoint-auth-basic",
+    "token-endpoint-auth-post",
+    "token-endpoint-auth-none",
+    "pre-registration",
+    "resource-mismatch",
+    "offline-access-scope",
+    "offline-access-not-supported",
+    "authorization-server-migration",
+    "iss-supported",
+    "iss-not-advertised",
+    "iss-supported-missing",
+    "iss-wrong-issuer",
+    "iss-unexpected",
+    "iss-normalized",
+    "metadata-issuer-mismatch",
+  ].map((name) => [name, "2026-07-28"]),
+  ["scope-step-up", "2025-11-25"],
+  ["2025-03-26-oauth-metadata-backcompat", "2025-03-26"],
+  ["2025-03-26-oauth-endpoint-fallback", "2025-03-26"],
+].map(([name, version]) => [`auth/${name}`, version, "login-client.js"]);
+
 test
   .skipIf(!isInstalled && !process.env.CI)
   .for([
@@ -28,17 +62,21 @@ test
     ["json-schema-ref-no-deref", "2026-07-28"],
     ["auth/client-credentials-basic"],
     ["auth/client-credentials-jwt"],
-  ])("the official scenario %s passes on %s", async ([scenario, version], { expect }) => {
-  const runner = [NEW_NODE, "-r", supportFile("loopback-preload.cjs"), RUNNER, "client"];
-  const client = `${process.execPath} ${supportFile("../conformance/client.js")}`;
-  const options = [
-    "--command",
-    client,
-    "--scenario",
-    scenario,
-    ...(version ? ["--spec-version", version] : []),
-  ];
-  const { code, stdout, stderr } = await execute([...runner, ...options]);
-  expect(stdout + stderr).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed/);
-  expect(code, stdout + stderr).toBe(0);
-});
+    ...(process.env.CI ? LOGINS : LOGINS.slice(0, 1)),
+  ])(
+  "the official scenario %s passes on %s",
+  async ([scenario, version, file = "client.js"], { expect }) => {
+    const runner = [NEW_NODE, "-r", supportFile("loopback-preload.cjs"), RUNNER, "client"];
+    const client = `${process.execPath} ${supportFile(`../conformance/${file}`)}`;
+    const options = [
+      "--command",
+      client,
+      "--scenario",
+      scenario,
+      ...(version ? ["--spec-version", version] : []),
+    ];
+    const { code, stdout, stderr } = await execute([...runner, ...options]);
+    expect(stdout + stderr).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed/);
+    expect(code, stdout + stderr).toBe(0);
+  },
+);

@@ -88,12 +88,12 @@ async function runScenario(code) {
 
 async function runCommand(typed) {
   const [name] = typed;
-  // test/cli/built-in-server.test.js runs these two, which take a process of their own.
-  if (name === "demo" || name === "serve") {
+  // test/cli/built-in-server.test.js runs the two that take a process, and test/auth the one that takes a browser.
+  if (["demo", "serve", "login"].includes(name)) {
     const flags = typed.filter((word) => word.startsWith("-"));
     return expect(flags.filter((flag) => !HELP[name].includes(`${flag} `))).toEqual([]);
   }
-  const isMeasured = !["init", "k8s"].includes(name) && !typed.includes("--dry-run");
+  const isMeasured = !["init", "k8s", "logout"].includes(name) && !typed.includes("--dry-run");
   const file = `result-${count++}.json`;
   const [, ...words] = briefly(typed).map((word) => (word === "-" ? "before.json" : word));
   if (name === "init" && !words.includes("-o")) words.unshift("-o", `${file}.yaml`);

@@ -1,6 +1,7 @@
 // A real authorization server, and an SDK server that accepts only its live tokens.
 import { generateKeyPairSync } from "node:crypto";
 import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
 import Provider from "oidc-provider";
 import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import { listen, serveHttp } from "./context.js";
@@ -8,10 +9,29 @@ import { HANDLERS } from "./sdk-handlers.js";
 import { newSeen } from "./sdk-tools.js";
 
 export const CLIENT = { clientId: "load-test", clientSecret: "s3cret-value+/=" };
+export const DESKTOP = { clientId: "desktop", clientSecret: "desktop-s3cret-value" };
+
+const FORM = `<!doctype html><link rel="icon" href="data:,"><form method="post">
+<input name="user"><button>Allow</button><button name="deny" value="yes">Deny</button></form>`;
+
+/** The provider's own pages load a font from the internet. */
+async function interact(provider, request, response) {
+  const { params } = await provider.interactionDetails(request, response);
+  if (request.method === "GET") return response.setHeader("content-type", "text/html").end(FORM);
+  const form = new URLSearchParams(await text(request));
+  if (form.has("deny"))
+    return provider.interactionFinished(request, response, { error: "access_denied" });
+  const accountId = form.get("user");
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
+  grant.addOIDCScope("offline_access");
+  grant.addResourceScope(params.resource, params.scope);
+  const consent = { grantId: await grant.save() };
+  return provider.interactionFinished(request, response, { login: { accountId }, consent });
+}
 
 export async function startProtected(
   kind,
-  { lifetimeS, onRequest, issuerPath = "", listed = (own) => [own] } = {},
+  { lifetimeS, onRequest, onIssuerRequest, issuerPath = "", listed = (own) => [own] } = {},
 ) {
   const { origin: loginOrigin, server } = await listen(createServer());
   const issuer = loginOrigin + issuerPath;
@@ -29,6 +49,13 @@ export async function startProtected(
         redirect_uris: [`${issuer}/done`],
       },
       {
+        client_id: DESKTOP.clientId,
+        client_secret: DESKTOP.clientSecret,
+        application_type: "native",
+        grant_types: ["refresh_token", "authorization_code"],
+        redirect_uris: ["http://127.0.0.1/signed-in"],
+      },
+      {
         client_id: "signer",
         token_endpoint_auth_method: "private_key_jwt",
         jwks: { keys: [signer.publicKey.export({ format: "jwk" })] },
@@ -39,12 +66,14 @@ export async function startProtected(
       },
     ],
     jwks: { keys: [privateKey.export({ format: "jwk" })] },
+    clientDefaults: { id_token_signed_response_alg: "ES256" },
     cookies: { keys: ["test"] },
     features: {
       devInteractions: { enabled: false },
+      registration: { enabled: true },
       clientCredentials: { enabled: true },
       resourceIndicators: {
-        getResourceServerInfo: () => ({ scope: "mcp", accessTokenFormat: "opaque" }),
+        getResourceServerInfo: () => ({ scope: "mcp write", accessTokenFormat: "opaque" }),
       },
     },
     findAccount: (_context, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
@@ -55,12 +84,21 @@ export async function startProtected(
       RefreshToken: 600,
       Grant: 600,
       IdToken: 600,
+      Interaction: 600,
+      Session: 600,
     },
   });
   const issued = [];
-  provider.on("grant.success", ({ body }) => issued.push(body.access_token));
+  const [refreshTokens, refusals] = [[], []];
+  provider.on("grant.success", ({ body }) => {
+    issued.push(body.access_token);
+    if (body.refresh_token) refreshTokens.push(body.refresh_token);
+  });
+  provider.on("grant.error", (_context, error) => refusals.push(error.error_detail));
   const answer = provider.callback();
-  server.on("request", (request, response) => {
+  server.on("request", async (request, response) => {
+    if (await onIssuerRequest?.(request, response)) return;
+    if (request.url.includes("/interaction/")) return interact(provider, request, response);
     if (!request.url.startsWith(`${issuerPath}/`)) return response.writeHead(404).end();
     // As a framework does that mounts it under a path.
     Object.assign(request, { originalUrl: request.url, url: request.url.slice(issuerPath.length) });
@@ -82,7 +120,7 @@ export async function startProtected(
         })
         .end();
     }
-    if (!onRequest?.(request, response)) await handle(request, response);
+    if (!onRequest?.(request, response, known)) await handle(request, response);
   });
   const url = `${origin}/mcp`;
 
@@ -105,5 +143,5 @@ export async function startProtected(
     clientId: "signer",
     privateKey: signer.privateKey.export({ type: "pkcs8", format: "pem" }),
   };
-  return { url, issuer, issued, refreshToken, signing };
+  return { url, issuer, issued, refreshTokens, refusals, refreshToken, signing, provider };
 }

@@ -5,12 +5,16 @@ import { Writable } from "node:stream";
 // Loaded by Node itself, which is quicker than by way of Vite.
 const { main } = createRequire(import.meta.url)("../../dist/cli/main.js");
 
-export async function inProcess(...argv) {
+export const inProcess = (...argv) => inProcessWith(() => {}, ...argv);
+
+/** `onStderr` gets all that has been written there so far. */
+export async function inProcessWith(onStderr, ...argv) {
   const written = { stdout: "", stderr: "" };
   const streamTo = (name) =>
     new Writable({
       write(chunk, _encoding, done) {
         written[name] += chunk;
+        if (name === "stderr") onStderr(written.stderr);
         done();
       },
     });
