@@ -9,13 +9,16 @@ import { z } from "zod";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
-// The report's script runs in a browser, so it is checked apart, and shipped as it is written.
+// The report's script runs in a browser, so it is checked and bundled apart.
 for (const project of [".", "src/report/page"]) {
   const args = ["node_modules/typescript/bin/tsc", "--project", project];
   execFileSync(process.execPath, args, { stdio: "inherit" });
 }
-for (const file of ["page.js", "page.css"])
-  cpSync(`src/report/page/${file}`, `dist/report/page/${file}`);
+cpSync("src/report/page/page.css", "dist/report/page/page.css");
+for (const name of ["page.js", "live.js"]) {
+  const output = { file: `dist/report/page/${name}`, format: "iife", comments: false };
+  await build({ input: `src/report/page/${name}`, logLevel: "silent", output });
+}
 
 await bundle("dist/demo", ["server.js"]);
 for (const name of ["sessions", "streams", "tools"]) rmSync(`dist/demo/${name}.js`);

@@ -3,6 +3,7 @@ import { counted, formatMs, formatPerSecond } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
 import { MODERN_VERSION } from "../mcp/protocol.ts";
 import type { Threshold } from "../metrics/threshold.ts";
+import { reasonOf } from "../result/reasons.ts";
 import { runResult } from "../result/run-result.ts";
 import { type RunResult, SCHEMA_VERSION, type TargetInfo } from "../result/schema.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
@@ -140,8 +141,7 @@ function floorFindings(floors: Threshold[], run: RunResult, isTargetsLimit: bool
     );
 }
 
-const whatBroke = ({ broke }: CapacityStep): string =>
-  broke.map(({ id, summary }) => `${id}. ${summary}`).join(" Also ");
+const whatBroke = ({ broke }: CapacityStep): string => broke.map((one) => reasonOf(one)).join(" ");
 
 const stuck = (last: CapacityStep, ceiling: string): Finding => ({
   id: "drain",

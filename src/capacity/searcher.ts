@@ -3,6 +3,7 @@ import { eitherSignal, pause } from "../core/waiting.ts";
 import { type MeasureOptions, measure } from "../load/measure.ts";
 import type { Survey } from "../load/survey.ts";
 import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
+import { nameOfTrouble } from "../result/reasons.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { CapacityStep } from "../result/study-schemas.ts";
 import { callsOf, fillingMs, type Load, type Plan, pausesMs, perFlow } from "../scenario/plan.ts";
@@ -64,7 +65,7 @@ export class Searcher {
         refusal: this.#refusalIn(step, isMetered),
       });
       const { latencyMs } = step.run;
-      const outcome = step.held ? "held" : `broke ${step.broke.map(({ id }) => id).join(", ")}`;
+      const outcome = step.held ? "held" : `broke (${step.broke.map(nameOfTrouble).join(", ")})`;
       const p99 = latencyMs ? `, p99 ${formatMs(latencyMs.p99)}` : "";
       tell("done", `${describeLevel(step)} ${outcome}${p99}`);
     }

@@ -6,7 +6,7 @@ import { renderJson } from "../report/formats.ts";
 import { openOutput } from "../report/output-file.ts";
 import { blocksOf } from "../report/result-blocks.ts";
 import { runsOf } from "../report/runs.ts";
-import { renderTerminal } from "../report/terminal.ts";
+import { longCommands, renderTerminal } from "../report/terminal.ts";
 import { commandLine, type Invocation } from "../result/command-line.ts";
 import type { Result } from "../result/result.ts";
 import { EXIT, interruption } from "./exit.ts";
@@ -55,18 +55,35 @@ export async function present(
   terminal.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
   const failures = await save(result);
   const wasPrinted = await terminal.print(
-    flags.json ? renderJson(result) : renderTerminal(blocksOf(result), terminal.paint),
+    flags.json ? renderJson(result) : await summaryOf(terminal, result),
   );
   for (const { file, error } of failures) terminal.reportUnwritten(file, error);
   if (failures.length > 0 || !wasPrinted) await rescue(terminal, renderJson(result));
   return result;
 }
 
+/** A log can be scrolled and keeps no files. On a screen, long commands would push the fixes off it. */
+async function summaryOf({ stdout, paint }: Terminal, result: Result): Promise<string> {
+  const blocks = blocksOf(result);
+  const commands = stdout.isTTY ? longCommands(blocks) : [];
+  const file =
+    commands.length > 0
+      ? await keep("commands.sh", `${commands.join("\n")}\n`).catch(() => undefined)
+      : undefined;
+  return renderTerminal(blocks, paint, file);
+}
+
+/** Writes a temporary file that outlives us, and returns its path. */
+async function keep(name: string, text: string): Promise<string> {
+  const file = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), name);
+  await writeFile(file, text);
+  return file;
+}
+
 /** A measurement may have taken hours, so one that missed an output is kept wherever it can be. */
 async function rescue(terminal: Terminal, json: string): Promise<void> {
   try {
-    const file = join(await mkdtemp(join(tmpdir(), "mcp-soak-")), "result.json");
-    await writeFile(file, json);
+    const file = await keep("result.json", json);
     terminal.tell(`The result is kept. To get any format of it: mcp-soak report ${file}`);
   } catch {
     terminal.tell(`The result follows, for \`mcp-soak report -\` to read:\n${json}`);

@@ -1,17 +1,22 @@
 import type { Finding, FixPart, Verdict } from "../core/finding.ts";
 import { type Arrivals, arrivalsSchema } from "../result/schema.ts";
-import type { Chart } from "./chart.ts";
+import type { Chart, Clock } from "./chart.ts";
 
 /**
  * What a report says, apart from how any format shows it. All text is plain. A format leaves out
- * the kinds that do not suit it, so whatever only `tiles`, `charts` or `bars` show is a second view.
+ * the kinds that do not suit it, so whatever only tiles, charts or bars show is a second view.
  */
 export type Block =
-  | { kind: "verdict"; verdict: Verdict; headline: string; details: string[] }
+  | { kind: "verdict"; verdict: Verdict | "running"; headline: string; details: string[] }
   | { kind: "findings"; findings: Finding[] }
+  /** Findings that passed, which get one line between them. */
+  | { kind: "passes"; findings: Finding[]; where: string }
+  /** How many findings ended each way, for the foot of a report that has scrolled. */
+  | { kind: "tally"; verdict: Verdict; text: string }
   | Table
   | { kind: "tiles"; tiles: { label: string; text: string }[] }
   | { kind: "charts"; charts: Chart[] }
+  | { kind: "timeline"; title: string; clock: Clock; charts: Chart[]; steps: Chart[] }
   | { kind: "bars"; title: string; bars: { label: string; value: number; text: string }[] }
   | { kind: "list"; title: string; items: { label: string; lines: string[] }[] }
   | { kind: "notes"; notes: string[] }
@@ -44,8 +49,5 @@ const partsOfText = (fix = ""): FixPart[] =>
     return code.length > 0 ? { text, code } : { text };
   });
 
-/** The findings, less what the headline has already said. */
-export const beyond = (headline: string, findings: Finding[]): Finding[] =>
-  findings
-    .filter(({ summary }) => !headline.includes(summary))
-    .map((one) => ({ ...one, summary: one.summary.replace(`${headline} `, "") }));
+export const passesLine = ({ findings, where }: Block & { kind: "passes" }): string =>
+  `${where && `${where}: `}${findings.map(({ id }) => id).join(", ")}`;

@@ -1,14 +1,17 @@
 import { answerOf } from "../capacity/result.ts";
 import { describeLevel, levelOf, SCALES, type Scale } from "../capacity/scale.ts";
+import { QUEUE } from "../capacity/step.ts";
 import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
+import { nameOfTrouble, reasonOf } from "../result/reasons.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
-import { type Block, beyond } from "./blocks.ts";
+import type { Block } from "./blocks.ts";
 import type { Chart, Series } from "./chart.ts";
+import { explain, opening } from "./opening.ts";
+import { percentilesOf } from "./percentile-charts.ts";
 import { describeCalls, describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
-import { percentilesOf } from "./run-charts.ts";
 
 export function capacityBlocks(result: CapacityResult): Block[] {
-  const { verdict, summary, target, findings, durationMs, notes } = result;
+  const { summary, target, durationMs, notes } = result;
   const { steps, users } = result.capacity;
   const isByUsers = users !== undefined;
   const { held, broken } = answerOf(steps, result.complete);
@@ -21,14 +24,26 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     { label: `p50${at}`, text: formatMaybeMs(held?.run.latencyMs?.p50) },
     { label: `p99${at}`, text: formatMaybeMs(held?.run.latencyMs?.p99) },
   ];
+  const [first, ...others] = broken?.broke ?? [];
+  const why =
+    broken && first
+      ? ` At ${describeLevel(broken)}: ${explain(first, { ...broken.run, findings: [...result.findings, ...broken.run.findings] })}`
+      : "";
+  // The headline tells what broke first, which leaves this finding whatever else did.
+  const findings = result.findings.map((one) =>
+    one.id === "capacity"
+      ? { ...one, summary: [summary, ...others.map((more) => reasonOf(more))].join(" ") }
+      : one,
+  );
   return [
-    {
-      kind: "verdict",
-      verdict,
-      headline: summary,
-      details: [target.address, describeTarget(target), search],
-    },
-    { kind: "findings", findings: beyond(summary, findings) },
+    ...opening(
+      { ...result, findings },
+      {
+        answer: summary + why,
+        details: [target.address, describeTarget(target), search],
+        passedWhere: at.trim(),
+      },
+    ),
     { kind: "tiles", tiles },
     {
       kind: "charts",
@@ -40,7 +55,7 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     {
       kind: "table",
       header: [
-        isByUsers ? "Users" : "Flows offered",
+        isByUsers ? "Users" : "Offered",
         "for",
         "calls done",
         "calls failed",
@@ -56,7 +71,7 @@ export function capacityBlocks(result: CapacityResult): Block[] {
           formatRate(calls.perSecond),
           formatCount(calls.failed),
           ...[latencyMs?.p50, latencyMs?.p99].map(formatMaybeMs),
-          step.held ? "held" : `${step.stoppedEarly ? "stopped" : "broke"}: ${step.broke[0]?.id}`,
+          outcomeOf(step),
         ];
       }),
       marks: steps.map((step) => ({ tone: step.held ? "good" : "bad" })),
@@ -68,6 +83,14 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     ),
     { kind: "notes", notes },
   ];
+}
+
+function outcomeOf({ broke: [first] }: CapacityStep): string {
+  if (first === undefined) return "held";
+  if (first.id === "generator") return "we fell behind";
+  return first.id === QUEUE
+    ? "the queue grew"
+    : nameOfTrouble(first).replace(/^[\w-]+$/, "failed $&");
 }
 
 function levelCharts(steps: CapacityStep[], { label, noun }: Scale): Chart[] {

@@ -1,21 +1,34 @@
 import { isLevel, isWorse, pairingOf } from "../compare/differences.ts";
-import { FIGURES, figureName, formatRatio, sideName, typical } from "../compare/figures.ts";
+import {
+  FIGURES,
+  figureName,
+  formatRatio,
+  sideLabel,
+  sideName,
+  typical,
+} from "../compare/figures.ts";
 import { range } from "../core/numbers.ts";
+import { shorten } from "../core/text.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import type { CallFigure } from "../metrics/snapshot.ts";
+import type { RunResult } from "../result/schema.ts";
 import {
   COMPARED,
   type Compared,
   type CompareResult,
   type Difference,
 } from "../result/study-schemas.ts";
-import { type Block, beyond, type Mark, type Table } from "./blocks.ts";
+import type { Block, Mark, Table } from "./blocks.ts";
 import type { Chart } from "./chart.ts";
+import { opening } from "./opening.ts";
+import { durationsOf, percentileChart } from "./percentile-charts.ts";
 import { describeTarget, describeWork, failureList, formatMaybeMs } from "./run-blocks.ts";
-import { durationsOf, percentileChart } from "./run-charts.ts";
+
+/** Two fit a legend. */
+const MAX_TRAIT_LENGTH = 28;
 
 export function compareBlocks(result: CompareResult): Block[] {
-  const { verdict, summary, sides, checks, rounds, notes } = result;
+  const { summary, sides, rounds, notes } = result;
   const live = sides.find((_, side) => rounds[side]?.length);
   const { durationMs, count = 0 } = live?.plan.load ?? {};
   const length = durationMs ? formatMs(durationMs) : counted(count, "flow");
@@ -25,21 +38,18 @@ export function compareBlocks(result: CompareResult): Block[] {
     ),
     ...(live ? [`${counted(roundCount(result), "round")} of ${length}`, describeWork(live)] : []),
   ];
-  // What merely passed on a side would bury the differences, unless the user asked for checks.
-  const checked = checks.flatMap((check, side) =>
-    (check?.findings ?? []).map(({ id }) => `${sideName(side)}: ${id}`),
-  );
-  const findings = result.findings.filter(
-    ({ id, status, evidence }) => status !== "pass" || "side" in evidence || checked.includes(id),
-  );
+  const titles = sideTitles(sides);
   const curves = (title: string, figure: CallFigure) =>
     percentileChart(
       title,
-      sides.map((run, side) => [sideName(side), durationsOf(run, figure)]),
+      sides.map((run, side) => [titles[side] ?? "", durationsOf(run, figure)]),
     );
   return [
-    { kind: "verdict", verdict, headline: summary, details },
-    { kind: "findings", findings: beyond(summary, findings) },
+    ...opening(result, {
+      answer: summary,
+      details,
+      runOf: ({ id }) => sides.find((_, side) => id.startsWith(`${sideName(side)}: `)),
+    }),
     ...sides.slice(1).map((_, index) => differenceTable(result, index + 1)),
     { kind: "notes", notes: legend(result) },
     {
@@ -47,23 +57,40 @@ export function compareBlocks(result: CompareResult): Block[] {
       charts: [
         curves("Latency by percentile", "latencyMs"),
         curves("First event by percentile", "firstEventMs"),
-        ...roundCharts(result),
+        ...roundCharts(result, titles),
       ],
     },
     {
       kind: "table",
       header: ["All calls", "calls", "failed", "p50", "p99", "p99.9", "max"],
       rows: sides.map(({ calls, latencyMs: ms }, side) => [
-        sideName(side),
+        titles[side] ?? "",
         ...[calls.total, calls.failed].map(formatCount),
         ...[ms?.p50, ms?.p99, ms?.p999, ms?.max].map(formatMaybeMs),
       ]),
     },
     ...sides.map(({ failures, calls }, side) =>
-      failureList(`Failures of ${sideName(side)}`, failures, calls.total),
+      failureList(`Failures of ${titles[side]}`, failures, calls.total),
     ),
     { kind: "notes", notes },
   ];
+}
+
+/** Each side's letter, with the shortest thing that tells all the sides apart. */
+function sideTitles(sides: RunResult[]): string[] {
+  const urls = sides.map(({ target: { address } }) => URL.parse(address));
+  const traits = [
+    sides.map(({ target }) => target.server),
+    urls.map((url) => url?.host),
+    urls.map((url) => url?.pathname),
+    sides.map(({ target }) => target.address),
+    sides.map(({ startedAt }) => startedAt.slice(0, 16).replace("T", " ")),
+  ].find((all) => all.every(Boolean) && new Set(all).size === sides.length);
+  return sides.map((_, side) => {
+    const label = sideLabel(sides, side);
+    const trait = label === sideName(side) && traits?.[side];
+    return trait ? `${label} (${shorten(trait, MAX_TRAIT_LENGTH)})` : label;
+  });
 }
 
 const roundCount = ({ rounds }: CompareResult): number =>
@@ -126,14 +153,14 @@ function legend({ differences }: CompareResult): string[] {
   return meanings.length > 0 ? [meanings.join(" ")] : [];
 }
 
-function roundCharts(result: CompareResult): Chart[] {
+function roundCharts(result: CompareResult, titles: string[]): Chart[] {
   const places = range(roundCount(result));
   const chart = (title: string, unit: string, metric: Compared): Chart => ({
     title,
     unit,
     x: { label: "round", values: places, names: places.map((place) => `${place + 1}`) },
     series: result.rounds.map((samples, side) => ({
-      label: sideName(side),
+      label: titles[side] ?? "",
       values: places.map((place) => samples[place]?.figures[metric] ?? null),
     })),
   });

@@ -1,8 +1,8 @@
 import type { Finding } from "../core/finding.ts";
 import { formatMs } from "../core/units.ts";
 import type { Arrivals } from "../result/schema.ts";
-import { arrivalsOf, type Block, type Mark, partsOfFix, type Table } from "./blocks.ts";
-import type { Chart } from "./chart.ts";
+import { arrivalsOf, type Block, type Mark, partsOfFix, passesLine, type Table } from "./blocks.ts";
+import { chartsHtml, timelineHtml } from "./html-charts.ts";
 import { type Content, html } from "./markup.ts";
 
 export function blockHtml(block: Block): Content {
@@ -15,12 +15,19 @@ ${block.details.map((detail) => html`<p>${detail}</p>`)}</header>`;
       return (
         block.findings.length > 0 && html`<ul class="findings">${block.findings.map(finding)}</ul>`
       );
+    case "passes":
+      return (
+        block.findings.length > 0 &&
+        html`<details class="passes"><summary class="pass"><span class="badge">${block.findings.length} passed</span> <span>${passesLine(block)}</span></summary><ul class="findings">${block.findings.map(finding)}</ul></details>`
+      );
     case "tiles":
       return html`<dl class="tiles">${block.tiles.map(
         ({ label, text }) => html`<div><dt>${label}</dt><dd>${text}</dd></div>`,
       )}</dl>`;
     case "charts":
-      return html`<section class="charts">${block.charts.filter(hasValues).map(chart)}</section>`;
+      return chartsHtml(block.charts);
+    case "timeline":
+      return timelineHtml(block);
     case "table":
       return block.rows.length > 0 && table(block);
     case "list": {
@@ -34,11 +41,15 @@ ${block.details.map((detail) => html`<p>${detail}</p>`)}</header>`;
     case "notes":
       return block.notes.map((note) => html`<p class="note">${prose(note)}</p>`);
     case "command":
-      return html`<section><h2>${block.title}</h2><pre>${words(block.command)}</pre></section>`;
+      return html`<section><h2>${block.title}</h2>${copyable(words(block.command))}</section>`;
+    case "tally":
     case "bars":
       return false;
   }
 }
+
+const copyable = (code: Content): Content =>
+  html`<div class="code"><button data-action="copy">Copy</button><pre>${code}</pre></div>`;
 
 /** Keeps a line from breaking at the hyphens of a flag. */
 const words = (command: string): Content =>
@@ -50,7 +61,7 @@ const prose = (text: string): Content =>
 function finding(one: Finding): Content {
   const advice = partsOfFix(one).map(({ text, code }) => [
     html`<p>${prose(text)}</p>`,
-    code !== undefined && html`<pre>${code.map((line) => html`${line}\n`)}</pre>`,
+    code !== undefined && copyable(code.map((line) => html`${line}\n`)),
   ]);
   return html`<li class="${one.status}"><span class="badge">${one.status}</span>
 <div><b>${one.id}</b> ${one.summary}${timelines(arrivalsOf(one))}${
@@ -84,14 +95,6 @@ ${dots.map(
   const legend = "A bar marks the headers, a dot one event, and a number several at once.";
   return rows.length > 0 && html`<div class="arrivals">${rows}<small>${legend}</small></div>`;
 }
-
-const hasValues = ({ series }: Chart): boolean =>
-  series.some(({ values }) => values.some((value) => value !== null));
-
-const chart = (data: Chart): Content =>
-  html`<figure data-chart="${JSON.stringify(data)}"><figcaption>${data.title} <small>${data.unit}${
-    data.isLog === true && ", log scale"
-  }</small></figcaption><noscript>The chart needs JavaScript.</noscript></figure>`;
 
 function table({ header, rows, marks = [] }: Table): Content {
   const hasIntervals = marks.some(({ interval }) => interval);

@@ -1,10 +1,17 @@
 import type { Finding } from "../core/finding.ts";
 import { printable } from "../core/text.ts";
 import type { Result } from "../result/result.ts";
-import { type Block, partsOfFix } from "./blocks.ts";
+import { type Block, partsOfFix, passesLine } from "./blocks.ts";
 import { blocksOf, bylineOf } from "./result-blocks.ts";
 
-const ICONS = { pass: "✅", warn: "⚠️", fail: "❌", "not-tested": "❔", inconclusive: "❔" };
+const ICONS = {
+  pass: "✅",
+  warn: "⚠️",
+  fail: "❌",
+  "not-tested": "❔",
+  inconclusive: "❔",
+  running: "⏳",
+};
 
 export function renderMarkdown(result: Result): string {
   const paragraphs = [...blocksOf(result).flatMap(paragraphsOf), `_${text(bylineOf(result))}_`];
@@ -20,6 +27,8 @@ function paragraphsOf(block: Block): string[] {
       ];
     case "findings":
       return [block.findings.map(findingItem).join("\n")];
+    case "passes":
+      return block.findings.length === 0 ? [] : [`- ${ICONS.pass} pass ${text(passesLine(block))}`];
     case "table": {
       const row = (cells: string[]) => `| ${cells.join(" | ")} |`;
       const [header = "", ...rows] = [block.header, ...block.rows].map((one) => row(one.map(text)));
@@ -37,8 +46,10 @@ function paragraphsOf(block: Block): string[] {
       return block.notes.map((note) => `> ${text(note)}`);
     case "command":
       return [`${text(block.title)}:`, fenced([block.command]).join("\n")];
+    case "tally":
     case "tiles":
     case "charts":
+    case "timeline":
     case "bars":
       return [];
   }
@@ -49,7 +60,10 @@ function findingItem(finding: Finding): string {
   const advice = partsOfFix(finding)
     .flatMap((part) => [[text(part.text)], ...(part.code ? [fenced(part.code)] : [])])
     .flatMap((lines) => ["", ...lines.map((line) => `  ${line}`)]);
-  return [`- ${ICONS[status]} ${status} **${text(id)}**: ${text(summary)}`, ...advice].join("\n");
+  return [
+    `- ${ICONS[status]} ${status} **${text(id)}**${summary && `: ${text(summary)}`}`,
+    ...advice,
+  ].join("\n");
 }
 
 function fenced(lines: string[]): string[] {

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { estimateTokens } from "../clients/limits.ts";
 import { shorten } from "../core/text.ts";
 import {
@@ -13,39 +14,39 @@ import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import { TRANSPORTS } from "../transport/all.ts";
 import type { Block, Table } from "./blocks.ts";
-import { durationsOf, onOneAxis, percentilesOf, timeCharts } from "./run-charts.ts";
-import { soakCharts } from "./soak-charts.ts";
+import { opening } from "./opening.ts";
+import { durationsOf, percentilesOf } from "./percentile-charts.ts";
+import { timeline } from "./time-charts.ts";
 
 /** What fits a screen. */
 const MAX_BARS = 10;
 const MAX_NAMED_STEPS = 4;
+const MAX_SIZES = 8;
 const MAX_OUTAGES = 20;
 
-export function runBlocks(result: RunResult): Block[] {
-  const { verdict, calls, durationMs, target, findings, notes } = result;
-  const headline = [
+export const describeOutcome = ({ calls, durationMs }: RunResult): string =>
+  [
     `${counted(calls.total, "call")} in ${formatMs(durationMs)}`,
     ...(calls.failed === 0
       ? [formatRate(calls.perSecond), "none failed"]
       : [`${formatRate(calls.perSecond)} succeeded`, `${formatCount(calls.failed)} failed`]),
     ...(calls.cancelled > 0 ? [`${formatCount(calls.cancelled)} more cancelled`] : []),
   ].join(", ");
+
+export function runBlocks(result: RunResult): Block[] {
+  const { calls, target, notes } = result;
   return [
-    {
-      kind: "verdict",
-      verdict,
-      headline,
+    ...opening(result, {
+      facts: describeOutcome(result),
       details: [target.address, describeTarget(target), describeWork(result)],
-    },
-    { kind: "findings", findings },
+      runOf: () => result,
+    }),
     tiles(result),
-    {
-      kind: "charts",
-      charts: [...onOneAxis([...timeCharts(result), ...soakCharts(result)]), percentilesOf(result)],
-    },
+    timeline(result),
+    { kind: "charts", charts: [percentilesOf(result)] },
     figureTable(result),
     callTable("Step", result.steps.length > 1 ? result.steps : []),
-    callTable("Flow", result.flows),
+    callTable("Flow", flowsOfTheirOwn(result)),
     callTable("Instance", result.instances),
     clientTable(result),
     sizeTable(result),
@@ -131,11 +132,17 @@ function figureTable(result: RunResult): Table {
     "event gap": result.eventGapMs,
     handshake: result.handshakeMs,
   };
+  const rows = Object.entries(figures).flatMap(([name, one]) =>
+    one ? [[name, ...[one.p50, one.p90, one.p95, one.p99, one.p999, one.max].map(formatMs)]] : [],
+  );
   return {
     kind: "table",
     header: ["", "p50", "p90", "p95", "p99", "p99.9", "max"],
-    rows: Object.entries(figures).flatMap(([name, one]) =>
-      one ? [[name, ...[one.p50, one.p90, one.p95, one.p99, one.p999, one.max].map(formatMs)]] : [],
+    // A plain JSON reply is its own first event, and often comes with its headers.
+    rows: rows.map((row, at) =>
+      row.slice(1).join() === rows[at - 1]?.slice(1).join()
+        ? row.map((cell, column) => [cell, "as above"][column] ?? "")
+        : row,
     ),
   };
 }
@@ -143,14 +150,37 @@ function figureTable(result: RunResult): Table {
 export const formatMaybeMs = (ms: number | undefined): string =>
   ms === undefined ? "-" : formatMs(ms);
 
+const savedFlow = z.object({ name: z.string(), steps: z.array(z.looseObject({})) });
+
+/** A flow of one call has the figures of its step, unless another flow shares that. */
+function flowsOfTheirOwn({ flows, steps, plan }: RunResult): RunResult["flows"] {
+  const oneCall = plan.flows.flatMap((saved) => {
+    const flow = savedFlow.safeParse(saved).data;
+    const [call, ...more] =
+      flow?.steps.filter((step) => "params" in step || "parallel" in step) ?? [];
+    return more.length === 0
+      ? { flow: flow?.name, step: steps.find(({ name }) => name === call?.name) }
+      : [];
+  });
+  return flows.filter(({ name, calls }) =>
+    oneCall.every(({ flow, step }) => flow !== name || step?.calls.total !== calls.total),
+  );
+}
+
+/** One that never answered is the slowest of all. */
+const slowness = ({ latencyMs, calls }: RunResult["flows"][number]): number =>
+  latencyMs?.p99 ?? (calls.total > 0 ? Number.MAX_VALUE : 0);
+
 const callTable = (title: string, steps: RunResult["flows"]): Table => ({
   kind: "table",
   header: [title, title === "Flow" ? "flows" : "calls", "failed", "p50", "p99", "max"],
-  rows: steps.map(({ name, calls, latencyMs }) => [
-    name,
-    ...[calls.total, calls.failed].map(formatCount),
-    ...[latencyMs?.p50, latencyMs?.p99, latencyMs?.max].map(formatMaybeMs),
-  ]),
+  rows: steps
+    .toSorted((a, b) => slowness(b) - slowness(a))
+    .map(({ name, calls, latencyMs }) => [
+      name,
+      ...[calls.total, calls.failed].map(formatCount),
+      ...[latencyMs?.p50, latencyMs?.p99, latencyMs?.max].map(formatMaybeMs),
+    ]),
 });
 
 const clientTable = ({ byClient = [] }: RunResult): Table => ({
@@ -173,9 +203,11 @@ function sizeTable({ steps, target: { toolList } }: RunResult): Table {
     kind: "table",
     header: ["Result size", "p50", "p99", "max", "max tokens (estimate)"],
     rows: [
-      ...steps.flatMap(({ name, resultBytes: one }) =>
-        one ? [row(name, [one.p50, one.p99, one.max])] : [],
-      ),
+      ...steps
+        .flatMap(({ name, resultBytes }) => (resultBytes ? { name, ...resultBytes } : []))
+        .sort((a, b) => b.max - a.max)
+        .slice(0, MAX_SIZES)
+        .map(({ name, p50, p99, max }) => row(name, [p50, p99, max])),
       ...(toolList
         ? [row(`list of ${counted(toolList.tools, "tool")}`, Array(3).fill(toolList.bytes))]
         : []),

@@ -1,15 +1,17 @@
 import type { styleText } from "node:util";
-import type { Finding } from "../core/finding.ts";
+import type { Finding, FixPart } from "../core/finding.ts";
 import { range } from "../core/numbers.ts";
 import { printable, shorten } from "../core/text.ts";
 import { formatMs } from "../core/units.ts";
 import type { Arrivals } from "../result/schema.ts";
-import { arrivalsOf, type Block, partsOfFix, type Table } from "./blocks.ts";
+import { arrivalsOf, type Block, partsOfFix, passesLine, type Table } from "./blocks.ts";
 
 /** What every terminal and CI log shows without folding. */
 const WIDTH = 80;
-/** A longer summary scrolls its verdict away, and so ends with it too. */
+/** A longer summary scrolls its verdict away, and so ends with a tally. */
 const SCREEN_LINES = 30;
+/** A line to copy that is longer than this is set apart, or it would bury the words around it. */
+const LONG_LINE = 2 * WIDTH;
 const BAR_WIDTH = 40;
 const STATUS_WIDTH = "not-tested ".length;
 
@@ -25,32 +27,63 @@ const COLOURS = {
   fail: "red",
   "not-tested": "yellow",
   inconclusive: "yellow",
+  running: "cyan",
 } as const;
 
-export function renderTerminal(blocks: Block[], paint: Paint = (_style, text) => text): string {
-  const paragraphs = blocks.map((block) => lines(block, paint)).filter(({ length }) => length > 0);
-  const verdict = blocks.find((block) => block.kind === "verdict");
-  if (verdict && paragraphs.flat().length + paragraphs.length > SCREEN_LINES)
-    paragraphs.push(lines({ ...verdict, details: [] }, paint));
-  return `${paragraphs.map((one) => one.join("\n")).join("\n\n")}\n`.replace(CI_COMMAND, "$& ");
+const isLong = ({ code = [] }: FixPart): boolean => code.some(({ length }) => length > LONG_LINE);
+
+/** The long commands of a report's findings, as lines of a shell script. */
+export const longCommands = (blocks: Block[]): string[] =>
+  blocks
+    .flatMap((block) => (block.kind === "findings" ? block.findings : []))
+    .flatMap((finding) => {
+      const code = partsOfFix(finding)
+        .filter(isLong)
+        .flatMap(({ code = [] }) => code);
+      return code.length > 0 ? [`# ${finding.id}`, ...code].map(printable) : [];
+    });
+
+/** Long commands come after all else, unless `commandsFile` holds them. */
+export function renderTerminal(
+  blocks: Block[],
+  paint: Paint = (_style, text) => text,
+  commandsFile?: string,
+): string {
+  const place = commandsFile === undefined ? "at the end" : `in ${commandsFile}`;
+  const paragraphs: string[][] = [];
+  for (const block of blocks) {
+    const own = lines(block, paint, place);
+    const isScrolled =
+      paragraphs.flatMap((one) => (one[0] ? [...one, ""] : [])).length > SCREEN_LINES;
+    if (block.kind === "passes") paragraphs.at(-1)?.push(...own);
+    else if (block.kind !== "tally") paragraphs.push(own);
+    else paragraphs.push(commandsFile ? [] : longCommands(blocks), isScrolled ? own : []);
+  }
+  const texts = paragraphs.filter(({ length }) => length > 0).map((one) => one.join("\n"));
+  return `${texts.join("\n\n")}\n`.replace(CI_COMMAND, "$& ");
 }
 
-function lines(block: Block, paint: Paint): string[] {
+function verdictLines(verdict: keyof typeof COLOURS, text: string, paint: Paint): string[] {
+  const word = verdict.toUpperCase();
+  return labelled(paint(["bold", COLOURS[verdict]], word), word.length, word.length + 2, text);
+}
+
+const statusLines = (status: Finding["status"], text: string, paint: Paint): string[] =>
+  labelled(paint(COLOURS[status], status), status.length, STATUS_WIDTH, text);
+
+function lines(block: Block, paint: Paint, commandsPlace: string): string[] {
   switch (block.kind) {
-    case "verdict": {
-      const word = block.verdict.toUpperCase();
+    case "verdict":
       return [
-        ...labelled(
-          paint(["bold", COLOURS[block.verdict]], word),
-          word.length,
-          word.length + 2,
-          block.headline,
-        ),
+        ...verdictLines(block.verdict, block.headline, paint),
         ...block.details.flatMap((detail) => wrap(detail, 2)).map((line) => paint("dim", line)),
       ];
-    }
+    case "tally":
+      return verdictLines(block.verdict, block.text, paint);
     case "findings":
-      return block.findings.flatMap((finding) => findingLines(finding, paint));
+      return block.findings.flatMap((finding) => findingLines(finding, paint, commandsPlace));
+    case "passes":
+      return block.findings.length === 0 ? [] : statusLines("pass", passesLine(block), paint);
     case "table":
       return block.rows.length === 0 ? [] : tableLines(block, paint);
     case "bars": {
@@ -72,6 +105,7 @@ function lines(block: Block, paint: Paint): string[] {
       return block.notes.flatMap((note) => wrap(note, 0));
     case "tiles":
     case "charts":
+    case "timeline":
     case "command":
       return [];
   }
@@ -80,15 +114,20 @@ function lines(block: Block, paint: Paint): string[] {
 const titled = (title: string, rows: string[], paint: Paint): string[] =>
   rows.length === 0 ? [] : [paint("bold", title), ...rows];
 
-function findingLines(finding: Finding, paint: Paint): string[] {
+function findingLines(finding: Finding, paint: Paint, commandsPlace: string): string[] {
   const { id, status, summary } = finding;
   // Code is for copying, so it is never wrapped.
-  const fixLines = partsOfFix(finding).flatMap(({ text, code = [] }) => [
-    ...wrap(text, STATUS_WIDTH).map((line) => paint("dim", line)),
-    ...code.map((line) => " ".repeat(STATUS_WIDTH + 2) + printable(line)),
-  ]);
+  const fixLines = partsOfFix(finding).flatMap((part) => {
+    const { text, code = [] } = isLong(part)
+      ? { text: `${part.text} the commands are ${commandsPlace}` }
+      : part;
+    return [
+      ...wrap(text, STATUS_WIDTH),
+      ...code.map((line) => " ".repeat(STATUS_WIDTH + 2) + printable(line)),
+    ];
+  });
   return [
-    ...labelled(paint(COLOURS[status], status), status.length, STATUS_WIDTH, `${id}: ${summary}`),
+    ...statusLines(status, summary ? `${id}: ${summary}` : id, paint),
     ...arrivalLines(arrivalsOf(finding)),
     ...fixLines,
   ];
@@ -132,7 +171,7 @@ function tableLines({ header, rows }: Table, paint: Paint): string[] {
       shorten(name, room).padEnd(room),
       ...figures.map((cell, at) => cell.padStart(widths[at] ?? 0)),
     ].join("  ");
-    return index === 0 ? paint("bold", line) : line;
+    return index === 0 ? paint("bold", line) : line.trimEnd();
   });
 }
 

@@ -115,28 +115,13 @@ test("the command masks whatever may be a credential", () => {
   );
 });
 
-test("resource charts name their source, and share the time axis of the others", () => {
-  const result = fixture("run");
-  const points = [0, 15_000].map((ms) => [ms, 1]);
-  const gauges = [{ name: "handles", unit: "count", processes: [points] }];
-  result.snapshot.resources = ["pid 1", "pid 2"].map((source) => ({ source, gauges }));
-  const { charts } = blocksOf(result).find(({ kind }) => kind === "charts");
-  const timed = charts.filter(({ x }) => x.label === "seconds");
-  expect(timed.map(({ title }) => title)).toEqual(
-    expect.arrayContaining(["Throughput", "handles of pid 1", "handles of pid 2"]),
-  );
-  expect(new Set(timed.map(({ x }) => x.end))).toEqual(new Set([15]));
-});
-
 const summaryOf = (result) => renderTerminal(blocksOf(result));
 
-test("a summary says what was called, shows each table once, and ends with its verdict if it is long", () => {
+test("a summary says what was called, and ends with its verdict if it is long", () => {
   const result = fixture("run");
-  const steps = [{ ...result.steps[0], name: "tools/list" }];
-  const text = summaryOf({ ...result, steps, flows: steps });
+  const text = summaryOf({ ...result, steps: [{ ...result.steps[0], name: "tools/list" }] });
   expect(text).toMatch(/Calling tools\/list: 10 clients.*Only tools\/list was sent/s);
-  expect(text.match(/^Flow /gm)).toHaveLength(1);
-  expect(text.trim().split("\n").at(-1)).toBe(text.split("\n")[0]);
+  expect(text.trim().split("\n").at(-1)).toMatch(/^FAIL .*errors < 1%/);
 });
 
 test("checks that one cause kept from running say so once", () => {

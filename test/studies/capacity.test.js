@@ -17,7 +17,9 @@ waiting("four workers of 40 ms hold 100 a second, to within 10%, on two threads"
     confirmed: true,
   });
   expect(Math.abs(result.capacity.perSecond - 100)).toBeLessThanOrEqual(10);
-  expect(findingOf(result, "capacity").summary).toMatch(/broke first, at 1\d\d\/s: (queue|p99)/);
+  expect(findingOf(result, "capacity").summary).toMatch(
+    /broke first, at 1\d\d\/s: (The queue|Missed p99)/,
+  );
 });
 
 waiting(

@@ -1,107 +1,66 @@
-// Runs in the report, after uPlot: draws each figure from the chart that it carries.
+// The script of a report: it draws the charts, and answers buttons and keys.
+import { drawAll, drawn, fitAll } from "./charts.js";
+import { move, onClock } from "./clock.js";
 
-/** @typedef {import("../chart.ts").Chart} Chart */
+/** How long a button says what it did. */
+const SAID_MS = 2000;
 
-const HEIGHT = 200;
-const FEW_POINTS = 21;
-// Mid tones, which read on light, dark and paper alike, so a change of theme needs no new drawing.
-const PALETTE = [
-  "#3b82f6",
-  "#e8830c",
-  "#a36ae8",
-  "#14a5a0",
-  "#db5aa0",
-  "#8a9a1b",
-  "#a97455",
-  "#7d8797",
-];
-const TONES = { good: "#22a05a", bad: "#e5484d" };
-const AXIS = {
-  stroke: "#7d8797",
-  font: "12px system-ui, sans-serif",
-  grid: { stroke: "#7d879730", width: 1 },
-  ticks: { show: false },
-};
+/** @type {Record<string, string>} */
+const KEYS = { "+": "in", "=": "in", "-": "out", 0: "reset", Escape: "reset" };
+/** @type {Record<string, number>} */
+const ARROWS = { ArrowLeft: -1, ArrowRight: 1 };
 
-const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
-/** @param {number | null} value */
-const shown = (value) => (value === null ? "" : digits.format(value));
-
-/** A value with no neighbour has no line to show it. @param {(number | null)[]} values */
-const hasLonePoints = (values) =>
-  values.length < FEW_POINTS ||
-  values.some((value, at) => value !== null && (values[at - 1] ?? values[at + 1] ?? null) === null);
-
-/** On a log scale: 1, 2, 5, 10 and so on. @type {uPlot.Axis.Filter} */
-const roundTicks = (_plot, ticks) =>
-  ticks.map((tick) => (/^[125]/.test(tick.toExponential(0)) ? tick : null));
-
-/** @param {Chart["series"][number]} series @param {number} place @returns {uPlot.Series} */
-function seriesOptions({ label, values, colour, style = "line" }, place) {
-  const stroke = typeof colour === "string" ? TONES[colour] : PALETTE[colour ?? place];
-  /** @type {Record<string, uPlot.Series>} */
-  const styles = {
-    // The first line is the wider, so that it shows beneath one that matches it.
-    line: {
-      width: place === 0 ? 3 : 1.5,
-      points: { size: 7 - 2 * Math.min(1, place), fill: stroke, show: hasLonePoints(values) },
-    },
-    dashed: { width: 1, dash: [4, 4], points: { show: values.length === 1 } },
-    points: { paths: () => null, points: { show: true, size: 10, fill: stroke } },
-    bars: {
-      width: 0,
-      fill: stroke,
-      paths: uPlot.paths.bars?.({ size: [0.7, 24] }),
-      points: { show: false },
-    },
-  };
-  return { label, stroke, value: (_plot, value) => shown(value), ...styles[style] };
+/** Puts the cursor on a chart's next value in view, and at the same instant on its clock's other charts. @param {uPlot} plot @param {number} by */
+function stepCursor(plot, by) {
+  const { min = 0, max = 0 } = plot.scales.x;
+  const values = [...plot.data[0]].filter((value) => value >= min && value <= max);
+  const place = values.indexOf(plot.data[0][plot.cursor.idx ?? -1]);
+  const value = place < 0 ? values.at(by > 0 ? 0 : -1) : values[place + by];
+  if (value === undefined) return;
+  for (const one of onClock.has(plot) ? onClock : [plot])
+    one.setCursor({ left: one.valToPos(value, "x"), top: 0 });
 }
 
-/** @param {HTMLElement} figure */
-function draw(figure) {
-  /** @type {Chart} */
-  const { x, series, isLog } = JSON.parse(figure.dataset.chart ?? "");
-  /** @param {number | null} value */
-  const nameOf = (value) =>
-    x.names ? (x.names[x.values.indexOf(value ?? -1)] ?? "") : shown(value);
-  const lastX = x.end ?? x.values.at(-1) ?? 0;
-  const plot = new uPlot(
-    {
-      width: figure.clientWidth,
-      height: HEIGHT,
-      padding: [10, 24, 0, 0],
-      cursor: { y: false, drag: { x: false } },
-      scales: {
-        x: { time: false, range: [0, x.names ? lastX : lastX * 1.03] },
-        y: isLog ? { distr: 3 } : { range: (_plot, _least, most) => [0, most * 1.1 || 1] },
-      },
-      axes: [
-        {
-          ...AXIS,
-          size: 28,
-          values: (_plot, ticks) => ticks.map(nameOf),
-          ...(x.names && { incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500], space: 40 }),
-        },
-        {
-          ...AXIS,
-          ...(isLog && { filter: roundTicks, grid: { ...AXIS.grid, filter: roundTicks } }),
-          size: 52,
-          values: (_plot, ticks) => ticks.map(shown),
-        },
-      ],
-      series: [
-        { label: x.label, value: (_plot, value) => nameOf(value) },
-        ...series.map(seriesOptions),
-      ],
-    },
-    [x.values, ...series.map(({ values }) => values)],
-    figure,
-  );
-  const fit = () => plot.setSize({ width: figure.clientWidth, height: HEIGHT });
-  addEventListener("resize", fit);
-  // Paper has its own width, and changing to it fires no resize.
-  matchMedia("print").addEventListener("change", () => plot.batch(fit));
+/** @param {HTMLElement} button */
+async function copy(button) {
+  const code = /** @type {HTMLElement} */ (button.nextElementSibling);
+  try {
+    await navigator.clipboard.writeText(code.textContent?.trimEnd() ?? "");
+    button.textContent = "Copied";
+  } catch {
+    // A page that came over plain HTTP from another machine has no clipboard.
+    getSelection()?.selectAllChildren(code);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => Object.assign(button, { textContent: "Copy" }), SAID_MS);
 }
 
-for (const figure of document.querySelectorAll("figure")) draw(figure);
+addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLElement && target.dataset.action)) return;
+  if (target.dataset.action === "copy") void copy(target);
+  else move(target.dataset.action);
+});
+
+addEventListener("dblclick", ({ target }) => {
+  if (target instanceof Element && target.closest(".timeline .u-over")) move("reset");
+});
+
+addEventListener("keydown", (event) => {
+  const { target, key, shiftKey } = event;
+  if (!(target instanceof HTMLElement) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const figure = target.closest("figure");
+  const plot = figure && drawn.get(figure)?.plot;
+  const control = shiftKey && key in ARROWS ? (ARROWS[key] < 0 ? "earlier" : "later") : KEYS[key];
+  if (target.role === "switch" && (key === "Enter" || key === " ")) target.click();
+  else if (control && target.closest(".timeline"))
+    move(control, control === "in" ? plot?.data[0][plot.cursor.idx ?? -1] : undefined);
+  else if (plot && key in ARROWS) stepCursor(plot, ARROWS[key]);
+  else return;
+  event.preventDefault();
+});
+
+addEventListener("toggle", drawAll, { capture: true });
+addEventListener("resize", fitAll);
+// Paper has its own width, and changing to it fires no resize.
+matchMedia("print").addEventListener("change", fitAll);
+drawAll();

@@ -1,6 +1,7 @@
 import type { Finding } from "../../core/finding.ts";
 import { formatBytes, formatCount, formatMs } from "../../core/units.ts";
 import type { Point, Resource, Unit } from "../../metrics/series.ts";
+import { gaugeTitle } from "../gauge-titles.ts";
 import { PROCESS_COUNT } from "../sources/readings.ts";
 import { duringLoad, unreadStretch } from "./coverage.ts";
 import { GROWTH_KINDS, type Growth, growthOf } from "./growth.ts";
@@ -102,7 +103,7 @@ function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
     ...{ detectablePerHour, afterCoolDown },
   };
   const shown = ([atMs, value]: Point) => `${format(value)} at ${formatMs(atMs)}`;
-  const went = `${name} of ${source} went from ${shown(from)} to ${shown(to)}`;
+  const went = `${gaugeTitle(name)} of ${source} went from ${shown(from)} to ${shown(to)}`;
   const finding = (status: Finding["status"], rest: string, fix?: string): Finding => ({
     ...{ id, status, summary: went + rest, evidence, ...(fix && { fix }) },
   });
