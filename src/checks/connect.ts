@@ -1,4 +1,5 @@
 import { delimiter } from "node:path";
+import type { Failure } from "../core/failure.ts";
 import { adviceFor } from "../mcp/advice.ts";
 import { HEADER_MISMATCH, isModern } from "../mcp/protocol.ts";
 import { challengeIn, diagnose, PASS_HEADERS } from "./advice/diagnosis.ts";
@@ -37,7 +38,7 @@ export const check: Check = async (context) => {
         `The server asks for credentials, and none were given.${challengeIn(context, failure)}`,
         adviceFor(failure, target),
       );
-    return diagnose(context, first, failure);
+    return (await needsOurShell(context, failure)) ?? diagnose(context, first, failure);
   }
   // A redirect that clients do not follow is for `interop` to report.
   const isLeft =
@@ -117,5 +118,24 @@ async function plainPath(
       { fault: "path" },
       fix,
     )
+  );
+}
+
+/** A server from a client's config gets only what that client passes on, which may be why it failed. */
+async function needsOurShell(
+  context: CheckContext,
+  failure: Failure,
+): Promise<Judgement | undefined> {
+  const { target } = context.harness.plan;
+  if (target.kind !== "stdio" || !target.withheld?.length) return undefined;
+  const given = Object.entries(target.env ?? {}).filter(([, value]) => value !== undefined);
+  const { detector } = await context.probe({
+    target: { ...target, env: Object.fromEntries(given) },
+  });
+  if ((await detector.detect()).failure !== undefined) return undefined;
+  return fail(
+    `The server starts only with a variable from your shell, which its client would not pass on: ${context.describe(failure)}.`,
+    { fault: "environment" },
+    "Set it under `env` in the server's entry. `mcp-soak check --only interop -- COMMAND` finds its name.",
   );
 }

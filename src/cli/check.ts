@@ -64,7 +64,7 @@ export function addCheck(
       const { isFileName, planFrom } = await import("./plan.ts");
       // A scenario lends its target, with the flags that override it, and nothing else.
       const scenario =
-        url !== undefined && isFileName(url)
+        (url !== undefined && isFileName(url)) || flags.server !== undefined
           ? await planFrom(url, stdioCommand, { ...flags, tool: undefined, args: undefined })
           : undefined;
       const plan = toCheckPlan(options, flagAt, scenario?.target);

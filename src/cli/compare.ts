@@ -47,9 +47,11 @@ export function addCompare(
   );
   withMeanings(withOutputFlags(withTargetFlags(withLoadFlags(command))), {
     "--duration": "the length of one side's turn (default: 10s)",
+    "--server": "the entry of a client's config; repeat it to compare entries of one file",
     "--protocol": "the MCP revision; repeat it to compare revisions on one target",
   });
-  command.options.find(({ long }) => long === "--protocol")?.argParser(repeated);
+  for (const flag of ["--protocol", "--server"])
+    command.options.find(({ long }) => long === flag)?.argParser(repeated);
   command.action(async (targets: string[], flags: Flags) => {
     const options = {
       ...(given(flags, ["rounds", "maxRegression"]) as Record<string, string>),
@@ -83,23 +85,39 @@ function checkFrom(flags: Flags): Flags | undefined {
 async function sidesFrom(targets: string[], stdioCommand: string[] | undefined, flags: Flags) {
   const { planFrom } = await import("./plan.ts");
   const { isSavedResult, readRun } = await import("../result/reading.ts");
-  const places = stdioCommand ? [...targets, undefined] : targets;
+  const places = await withServers(stdioCommand ? [...targets, undefined] : targets, flags);
   const protocols = (flags.protocol ?? [undefined]) as (string | undefined)[];
   if (protocols.length > 1 && places.length > 1)
     throw new StartError("Give --protocol several times with one target, or once with several.");
 
   const sides: (Plan | RunResult)[] = [];
   let workload = flags;
-  for (const target of places) {
+  for (const { target, server } of places) {
     if (target !== undefined && (await isSavedResult(target))) sides.push(await readRun(target));
     else {
       const command = target === undefined ? stdioCommand : undefined;
       for (const protocol of protocols)
-        sides.push(await planFrom(target, command, { ...workload, protocol }));
+        sides.push(await planFrom(target, command, { ...workload, protocol, server }));
       // Later sides give only a target for each client, and may lack the steps that flags name.
       const clients = String((sides.at(-1) as Plan).load.clients);
       workload = { ...flags, clients, tool: undefined, args: undefined, assert: undefined };
     }
   }
   return sides;
+}
+
+/** Each name applies to every config among the targets, or one to each where they are as many. */
+async function withServers(targets: (string | undefined)[], flags: Flags) {
+  const { isClientConfig, SERVER_NEEDS_CONFIG } = await import("./plan.ts");
+  const names = (flags.server ?? []) as string[];
+  const areConfigs = await Promise.all(
+    targets.map((one) => names.length > 0 && isClientConfig(one)),
+  );
+  const configs = areConfigs.filter(Boolean).length;
+  if (names.length > 0 && configs === 0) throw new StartError(SERVER_NEEDS_CONFIG);
+  const left = [...names];
+  return targets.flatMap((target, at) => {
+    const own = !areConfigs[at] ? [undefined] : configs === names.length ? [left.shift()] : names;
+    return own.map((server) => ({ target, server }));
+  });
 }

@@ -18,9 +18,15 @@ export function withMeanings(command: Command, meanings: Record<string, string |
   return command;
 }
 
+export const SERVER_FLAG = [
+  "--server <name>",
+  "which one, where the target is a client's config file, such as .mcp.json",
+] as const;
+
 export const withTargetFlags = (command: Command): Command =>
   command
     .optionsGroup("Reaching the target:")
+    .option(...SERVER_FLAG)
     .option("-H, --header <line>", 'send "Name: value" with every request; repeatable', repeated)
     .option(
       "--token-command <command>",

@@ -16,8 +16,8 @@ export function addInit(
 ): void {
   const command = withExample(program.command("init"), "mcp-soak init https://mcp.example.com/mcp")
     .description("list what a server offers, and write a starting scenario")
-    .usage("[options] <url | -- command args...>")
-    .argument("[url]", "the server's MCP endpoint")
+    .usage("[options] <url | config | -- command args...>")
+    .argument("[url]", "the server's MCP endpoint, or a client's config file")
     .option("-o, --output <file>", "the scenario to write; never one that exists", "mcp-soak.yaml");
   withMeanings(withTargetFlags(command), {
     "--url": null,
@@ -31,9 +31,11 @@ export function addInit(
       throw new StartError(`${file} already exists. Name another file with -o.`);
     if (!/\.ya?ml$/i.test(file))
       throw new StartError("-o: the scenario is YAML, so end its name in .yaml");
-    const { isFileName, planFrom } = await import("./plan.ts");
-    if (url !== undefined && isFileName(url))
-      throw new StartError("init takes a URL or a command, not a scenario file.");
+    const { isClientConfig, isFileName, planFrom } = await import("./plan.ts");
+    if (url !== undefined && isFileName(url) && !flags.server && !(await isClientConfig(url)))
+      throw new StartError(
+        "init takes a URL, a command or a client's config, not a scenario file.",
+      );
     const { initPlan } = await import("../commands/init.ts");
     const { server, offered, scenario, variables } = await initPlan(
       await planFrom(url, stdioCommand, flags),

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { printable } from "../core/text.ts";
 import { interruption } from "./exit.ts";
-import { type Flags, withExample, withMeanings, withTargetFlags } from "./flags.ts";
+import { type Flags, SERVER_FLAG, withExample, withMeanings, withTargetFlags } from "./flags.ts";
 import { flagAt } from "./from-flags.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -61,6 +61,7 @@ export function addLogin(program: Command, terminal: Terminal): void {
     .description("forget a server's login")
     .usage("<url>")
     .argument("[url]", "the server's URL, or a scenario file with its target")
+    .option(...SERVER_FLAG)
     .action(async (url: string, flags: Flags) => {
       const { planFrom } = await import("./plan.ts");
       const { target } = await planFrom(url, undefined, flags);

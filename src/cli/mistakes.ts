@@ -56,7 +56,7 @@ export function refuseOAuthWithoutScenario({ name, options, operands }: Invocati
 }
 
 /** These say what is tested, so the last must not quietly win. */
-const SUBJECT_FLAG = /^--((\w+-)?(tool|args)|url|baseline)$/;
+const SUBJECT_FLAG = /^--((\w+-)?(tool|args)|url|server|baseline)$/;
 
 /** Commander keeps only the last value of a flag that is not repeatable. */
 export function watchRepeats(command: Command, terminal: Terminal): void {
@@ -88,7 +88,7 @@ export function refuseNoTarget(
 
 /** A server's script or command line, in the place of a URL or a scenario file. */
 export const looksLikeProgram = (target: string): boolean =>
-  !/:\/\/|\.(ya?ml|json)$/i.test(target) && /\S\s+\S|^[^:]+\.([cm]?[jt]s|py)$/.test(target);
+  !/:\/\/|\.(ya?ml|jsonc?|toml)$/i.test(target) && /\S\s+\S|^[^:]+\.([cm]?[jt]s|py)$/.test(target);
 
 export function refuseProgram(target: string): void {
   if (looksLikeProgram(target))

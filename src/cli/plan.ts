@@ -1,20 +1,23 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
+import { StartError } from "../core/start-error.ts";
 import { parseThreshold } from "../metrics/threshold.ts";
+import type { ConfiguredServer } from "../scenario/client-config/entry.ts";
 import { literally } from "../scenario/placeholders.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Locate } from "../scenario/problems.ts";
 import { toPlan } from "../scenario/scenario.ts";
+import type { ScenarioFile } from "../scenario/scenario-file.ts";
 import type { Flags } from "./flags.ts";
 import { flagAt, scenarioFrom } from "./from-flags.ts";
 import { looksLikeProgram } from "./mistakes.ts";
 
 export const isFileName = (target: string): boolean =>
   !/^\w+:\/\//.test(target) &&
-  (/\.(ya?ml|json)$/i.test(target) || (existsSync(target) && !looksLikeProgram(target)));
+  (/\.(ya?ml|jsonc?|toml)$/i.test(target) || (existsSync(target) && !looksLikeProgram(target)));
 
-/** The plan for a command line's TARGET and flags. Flags override a scenario file. */
+/** The plan for a command line's TARGET and flags. Flags override a scenario or a client's config. */
 export async function planFrom(
   target: string | undefined,
   command: string[] | undefined,
@@ -29,10 +32,10 @@ export async function planFrom(
     target: literally(typed.target),
     watch: literally(typed.watch),
   };
+  if (file === undefined && flags.server !== undefined) throw new StartError(SERVER_NEEDS_CONFIG);
   if (file === undefined) return toPlan(given, flagAt, ".", isSoak);
 
-  const { readScenarioFile } = await import("../scenario/scenario-file.ts");
-  const { scenario, locate, folder } = readScenarioFile(file);
+  const { scenario, locate, folder, extras } = await readTargetFile(file, flags, given);
   const merged = override(scenario, given);
   const fromFile = listOf(merged.assert).length - listOf(given.assert).length;
   const locateEither: Locate = (path) => {
@@ -48,7 +51,33 @@ export async function planFrom(
     const isFlag = path.length >= depth && valueAt(given, path.slice(0, depth)) !== undefined;
     return isFlag ? flagAt(path) : locate(path);
   };
-  return toPlan(merged, locateEither, folder, isSoak);
+  const plan = toPlan(merged, locateEither, folder, isSoak);
+  return extras ? { ...plan, target: { ...plan.target, ...extras } } : plan;
+}
+
+export const SERVER_NEEDS_CONFIG =
+  "--server names an entry in a client's config file, as in: .mcp.json --server docs";
+
+export async function isClientConfig(target: string | undefined): Promise<boolean> {
+  if (target === undefined || !isFileName(target)) return false;
+  const { readClientConfig } = await import("../scenario/client-config/config-file.ts");
+  return (await readClientConfig(target)) !== undefined;
+}
+
+async function readTargetFile(
+  file: string,
+  flags: Flags,
+  given: JsonObject,
+): Promise<ScenarioFile & Partial<ConfiguredServer>> {
+  const name = flags.server as string | undefined;
+  const { readClientConfig } = await import("../scenario/client-config/config-file.ts");
+  const config = await readClientConfig(file, name !== undefined);
+  if (config === undefined)
+    return (await import("../scenario/scenario-file.ts")).readScenarioFile(file);
+  const { configuredServer } = await import("../scenario/client-config/entry.ts");
+  const { headers, auth } = mapOf(given.target);
+  const replaced = [...Object.keys(mapOf(headers)), ...(auth ? ["authorization"] : [])];
+  return configuredServer(config, name, replaced);
 }
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
@@ -82,7 +111,7 @@ function override(scenario: JsonObject, given: JsonObject): JsonObject {
 
 function overrideTarget(inFile: unknown, given: JsonObject): JsonObject {
   const base = typeof inFile === "string" ? { url: inFile } : mapOf(inFile);
-  if ("command" in given) return { env: base.env, ...given };
+  if ("command" in given) return { env: base.env, cwd: base.cwd, ...given };
   const headers = mapOf(given.headers);
   const kept = Object.entries(mapOf(base.headers)).filter(
     ([name]) => !(name.toLowerCase() in headers),
@@ -93,7 +122,7 @@ function overrideTarget(inFile: unknown, given: JsonObject): JsonObject {
   );
   return {
     ...base,
-    ...("url" in given && { command: undefined, env: undefined }),
+    ...("url" in given && { command: undefined, env: undefined, cwd: undefined }),
     ...("authorization" in headers && { auth: undefined }),
     ...given,
     ...(isObject(given.auth) &&

@@ -12,6 +12,7 @@ import { formatMs } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
 import { unlessAborted, within } from "../core/waiting.ts";
 import { serverName } from "../mcp/handshake.ts";
+import type { Target } from "../mcp/target.ts";
 import { addressOf } from "../result/masking.ts";
 import { type CheckResult, SCHEMA_VERSION } from "../result/schema.ts";
 import { type Controls, guarded } from "./progress.ts";
@@ -37,7 +38,10 @@ export async function checkPlan(
   given: CheckPlan,
   { signal, onProgress }: Controls,
 ): Promise<CheckResult> {
-  const plan = { ...given, target: await savedLogins(onProgress).forTarget(given.target) };
+  const plan = {
+    ...given,
+    target: asItsClientStartsIt(await savedLogins(onProgress).forTarget(given.target)),
+  };
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
   const address = addressOf(plan.target);
@@ -84,4 +88,10 @@ export async function checkPlan(
     },
     holdMs: plan.holdMs,
   };
+}
+
+function asItsClientStartsIt(target: Target): Target {
+  if (target.kind !== "stdio" || target.withheld === undefined) return target;
+  const without = Object.fromEntries(target.withheld.map((name) => [name, undefined]));
+  return { ...target, env: { ...without, ...target.env } };
 }

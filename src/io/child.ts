@@ -14,8 +14,8 @@ export class Child {
   readonly process: ChildProcess;
   readonly #ended: Promise<true>;
 
-  constructor([file = "", ...args]: readonly string[], env?: NodeJS.ProcessEnv) {
-    this.process = spawn(file, args, { detached: HAS_GROUPS, windowsHide: true, env });
+  constructor([file = "", ...args]: readonly string[], env?: NodeJS.ProcessEnv, cwd?: string) {
+    this.process = spawn(file, args, { detached: HAS_GROUPS, windowsHide: true, env, cwd });
     // A write to a process that has gone is reported by its exit.
     this.process.stdin?.on("error", () => {});
     const { pid } = this.process;

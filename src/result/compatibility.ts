@@ -7,6 +7,7 @@ import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import { amount, count } from "../core/saved.ts";
 import { counted, formatCount } from "../core/units.ts";
+import { Histogram } from "../metrics/histogram.ts";
 import type { Measured } from "../metrics/observation.ts";
 import { countCalls, countFailures, type Snapshot } from "../metrics/snapshot.ts";
 import type { Load } from "../scenario/plan.ts";
@@ -68,9 +69,10 @@ export function clientLimits({ snapshot, calls }: Measured, load: Load): Finding
   const sure = reasons.filter((one) => one.count > 0);
   const named = (some: typeof reasons) => [...new Set(some.map(({ client }) => client))];
   const doubtful = named(reasons).filter((client) => !named(sure).includes(client));
-  const givenUp = sum(
-    [calls.failures.timeout, calls.failures["too-large"]].map((one) => one?.count ?? 0),
-  );
+  // A result that a played client cut was read whole.
+  const unread =
+    calls.ok + (calls.failures["too-large"]?.count ?? 0) - Histogram.of(calls.sizes ?? null).count;
+  const givenUp = (calls.failures.timeout?.count ?? 0) + unread;
 
   const clientsBySentence = new Map<string, string[]>();
   for (const reason of sure.toSorted((a, b) => b.count - a.count)) {
@@ -115,5 +117,7 @@ function sentenceStart(reason: Reason, { steps, handshakes }: Snapshot): string 
     ? `${counted(countCalls(step), "call")} to ${step.name}`
     : counted(handshakes.ok + countFailures(handshakes.failures), "handshake");
   const fate = kindOf(reason.limit) === "size" ? "been cut" : "failed";
-  return `${formatCount(reason.count)} of ${all} ${describeOverrun(reason)} and would have ${fate} in`;
+  const more =
+    reason.excused > 0 ? ` (not counting ${formatCount(reason.excused)} that we delayed)` : "";
+  return `${formatCount(reason.count)} of ${all} ${describeOverrun(reason)}${more} and would have ${fate} in`;
 }

@@ -30,7 +30,12 @@ export function addressOf(target: Target): string {
 
 function maskTarget(target: Target): SavedPlan["target"] {
   // A saved target is written as a scenario's is, with no tag.
-  const unsaved = { kind: undefined, filledIn: undefined, perClient: undefined };
+  const unsaved = {
+    kind: undefined,
+    filledIn: undefined,
+    perClient: undefined,
+    withheld: undefined,
+  };
   const mask = (text: string) =>
     text.includes("-----BEGIN") ? MASK : withoutInserted(text, target);
   if (target.kind === "stdio")
@@ -39,6 +44,7 @@ function maskTarget(target: Target): SavedPlan["target"] {
       ...unsaved,
       command: maskCommand(target.command).map(mask),
       env: maskValues(target.env),
+      cwd: target.cwd && mask(target.cwd),
     };
   if (target.kind === "module")
     return {

@@ -104,6 +104,10 @@ function contentOf(file: string, convert: () => unknown): JsonObject {
     ]);
   if ("schemaVersion" in content)
     throw refuse([`${file} is a saved result, not a scenario. \`mcp-soak report\` shows it.`]);
+  if (!("target" in content) && ["mcpServers", "servers"].some((key) => key in content))
+    throw refuse([
+      `${file} is a client's config, not a scenario. \`mcp-soak init ${file}\` writes one from it.`,
+    ]);
   return content;
 }
 

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { isIP } from "node:net";
 import { z } from "zod";
 import { HEADER_NAME } from "../http/headers.ts";
@@ -118,10 +118,13 @@ const auth = parsed(
   },
 );
 
+const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+
 const fields = keys({
   url: httpUrl.optional().describe("The server's MCP endpoint"),
   command: command.optional().describe("A stdio server and its arguments"),
   env: textsByName.optional().describe("More variables for the command"),
+  cwd: z.string().refine(isFolder, "is not a folder").optional().describe("Where the command runs"),
   module: z.string().optional().describe("A transport of your own"),
   options: jsonObject.optional().describe("For that module"),
   protocol: oneOf(PROTOCOL_VERSIONS).optional().describe("Detected unless given"),
@@ -156,10 +159,10 @@ function only(target: Target, kind: string, others: object): Target | Mistake {
 
 export const targetSchema = parsed(
   fields,
-  ({ command, env, module, options, protocol, ...http }): Target | Mistake => {
+  ({ command, env, cwd, module, options, protocol, ...http }): Target | Mistake => {
     if (command !== undefined)
       return only(
-        { kind: "stdio", command, env, protocol },
+        { kind: "stdio", command, env, ...(cwd && { cwd }), protocol },
         "a command is spoken to over stdio, so it",
         {
           ...http,
@@ -171,7 +174,7 @@ export const targetSchema = parsed(
       return only(
         { kind: "module", module, options: options ?? {}, protocol },
         "a module gets its settings as options, so it",
-        { ...http, env },
+        { ...http, env, cwd },
       );
     const {
       url,
@@ -212,7 +215,7 @@ export const targetSchema = parsed(
         ...credentials,
       },
       "a URL",
-      { env, options },
+      { env, cwd, options },
     );
   },
 );

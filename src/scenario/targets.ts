@@ -102,6 +102,7 @@ function fromUrl(
 
 const withFiles = (target: unknown, folder: string): unknown =>
   mapStrings(target, (text, path) => {
+    if (dotted(path) === "cwd") return resolve(folder, text);
     if (!namesFile(text, path)) return text;
     return path[0] === "module" ? resolve(folder, text) : beside(folder, text);
   });

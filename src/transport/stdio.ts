@@ -16,8 +16,11 @@ const TRAILING_MS = 1000;
 export interface StdioTarget {
   kind: "stdio";
   command: string[];
-  /** Added to our own environment. */
-  env?: Record<string, string> | undefined;
+  /** Added to our own environment. A variable that is undefined is taken out of it. */
+  env?: Record<string, string | undefined> | undefined;
+  cwd?: string | undefined;
+  /** Our variables that the client from whose config it comes would not pass on. */
+  withheld?: string[] | undefined;
 }
 
 /** One server process, spoken to in lines of JSON. */
@@ -76,7 +79,8 @@ export class Stdio implements Transport {
 
   #spawn(): Promise<Child> {
     return new Promise((resolve, reject) => {
-      const child = new Child(this.#target.command, { ...process.env, ...this.#target.env });
+      const { command, env, cwd } = this.#target;
+      const child = new Child(command, { ...process.env, ...env }, cwd);
       this.#child = child;
       child.process.once("spawn", () => resolve(child)).once("error", reject);
     });

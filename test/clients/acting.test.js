@@ -47,6 +47,7 @@ waiting("a result that the played client would cut is a failure", async () => {
   const { target } = await startSdk("v1 sessions");
   const result = await run({ target, flows, load: { count: 2, clients: 1, as: "claude-code" } });
   expect(failureCounts(result)).toEqual({ "too-large": 2 });
+  expect(findingOf(result, "client-limits").summary).not.toMatch(/We gave up/);
   expect(result.resultBytes.max).toBeGreaterThan(120_000);
 });
 

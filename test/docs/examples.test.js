@@ -93,7 +93,8 @@ async function runCommand(typed) {
     const flags = typed.filter((word) => word.startsWith("-"));
     return expect(flags.filter((flag) => !HELP[name].includes(`${flag} `))).toEqual([]);
   }
-  const isMeasured = !["init", "k8s", "logout"].includes(name) && !typed.includes("--dry-run");
+  const isMeasured =
+    !["init", "k8s", "logout", "clients"].includes(name) && !typed.includes("--dry-run");
   const file = `result-${count++}.json`;
   const [, ...words] = briefly(typed).map((word) => (word === "-" ? "before.json" : word));
   if (name === "init" && !words.includes("-o")) words.unshift("-o", `${file}.yaml`);

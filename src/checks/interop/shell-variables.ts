@@ -1,17 +1,9 @@
+import { isPassedOnBySdks } from "../../clients/environment.ts";
 import type { CheckContext } from "../harness/context.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import type { Breakage } from "./breakage.ts";
 import { type Errand, visit } from "./visit.ts";
 
-/** All that the official clients pass on to a server that they start. */
-const INHERITED = new Set(
-  process.platform === "win32"
-    ? [
-        ...["APPDATA", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PROCESSOR_ARCHITECTURE"],
-        ...["SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE", "PROGRAMFILES"],
-      ]
-    : ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"],
-);
 /** Finding each takes half a dozen starts of the server. */
 const MAX_NAMED = 3;
 
@@ -23,7 +15,7 @@ export async function neededVariables(
 ): Promise<Breakage | undefined> {
   const { target } = context.harness.plan;
   if (target.kind !== "stdio") return undefined;
-  const others = Object.keys(process.env).filter((name) => !INHERITED.has(name.toUpperCase()));
+  const others = Object.keys(process.env).filter((name) => !isPassedOnBySdks(name));
   const stopWith = async (kept: string[]) => {
     // A variable that is undefined is not passed on.
     const dropped = others.filter((name) => !kept.includes(name)).map((name) => [name, undefined]);
@@ -53,6 +45,6 @@ export async function neededVariables(
     fault: "environment",
     clients: ["typescript-sdk", "python-sdk"],
     words: `The server needs ${what} from your shell, which clients do not pass on. Without it ${bare.step} fails (${context.describe(bare.failure)}).`,
-    fix: "Set it under `env` in each client's configuration. To check the server as it then runs, set it under `target.env` in a scenario, and check that file.",
+    fix: "Set it under `env` in each client's configuration. To check the server as it then runs, check that configuration, or a scenario with it under `target.env`.",
   };
 }

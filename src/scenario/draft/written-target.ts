@@ -3,6 +3,7 @@ import { resolve as absolute } from "node:path";
 import type { JsonObject } from "../../core/json.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import type { Target } from "../../mcp/target.ts";
+import { isWorthHiding } from "../../secrets/secrets.ts";
 import { holdsCredential } from "../../secrets/settings.ts";
 import { maskUrl } from "../../secrets/urls.ts";
 import { literally, mapStrings } from "../placeholders.ts";
@@ -27,7 +28,9 @@ function settingsOf(target: Target, variable: Variable): JsonObject {
   if (target.kind === "http") return httpSettings(target, variable);
   if (target.kind === "module")
     return { module: target.module, options: asVariables(target.options, variable) };
-  return { command: commandOf(target.command, variable), env: asVariables(target.env, variable) };
+  const { command, env, cwd } = target;
+  const words = commandOf(command, variable, (word) => wasFilledIn(word, target));
+  return { command: words, env: asVariables(env, variable), cwd: literally(cwd) };
 }
 
 const asVariables = (map: object | undefined, variable: Variable): unknown =>
@@ -35,18 +38,22 @@ const asVariables = (map: object | undefined, variable: Variable): unknown =>
     ? mapStrings(map, (_, path) => variable(nameAt(path)))
     : undefined;
 
-const commandOf = (words: string[], variable: Variable) =>
+const wasFilledIn = (text: string, { filledIn = [] }: Target): boolean =>
+  filledIn.some(([name, value]) => isWorthHiding(name, value) && text.includes(value));
+
+const commandOf = (words: string[], variable: Variable, isSecret = (_word: string) => false) =>
   words.map((word, at) => {
     const before = words[at - 1] ?? "";
     const [, flag = "", value = word] = /^(--?[\w-]+=)(.*)/s.exec(word) ?? [];
-    if (at === 0 || existsSync(value) || !holdsCredential(word, ["command", at], before))
-      return literally(word);
+    const isSafe = !isSecret(value) && !holdsCredential(word, ["command", at], before);
+    if (at === 0 || existsSync(value) || isSafe) return literally(word);
     return flag + variable(flag || (/^--[a-z-]+$/.test(before) ? before : `argument_${at}`));
   });
 
 function httpSettings(target: HttpTarget & Target, variable: Variable): JsonObject {
   const { transport, http2, instanceHeader, resolve, proxy, auth } = target;
-  const address = (url: string, name: string) => (maskUrl(url) === url ? url : variable(name));
+  const address = (url: string, name: string) =>
+    maskUrl(url) === url && !wasFilledIn(new URL(url).pathname, target) ? url : variable(name);
   const pem = (name: "cacert" | "cert" | "key") =>
     target[name]?.includes("-----BEGIN") ? variable(name) : target[name] && absolute(target[name]);
   return {
