@@ -18,7 +18,7 @@ export interface Search {
   /** Thresholds on throughput, which only the answer has to meet. */
   floors: Threshold[];
   /** `stuck` means that the target did not recover from a step. */
-  ending: "finished" | "interrupted" | "stuck";
+  ending: "finished" | "interrupted" | "stuck" | "running";
   startedAt: string;
   durationMs: number;
 }
@@ -48,6 +48,7 @@ export function capacityResult({ by, steps, floors, ending, ...head }: Search): 
         `That is unsure: ${formatMs(heldMs)} does not outlast a rate limiter's minute.`;
 
   const [found, answer] = ((): [Finding["status"], string] => {
+    if (ending === "running") return ["not-tested", `${level} has held.`];
     if (!complete) return ["not-tested", `The search did not finish; ${level} had held.`];
     if (limitedBy === "generator")
       return held

@@ -1,6 +1,6 @@
 import { formatMs } from "../core/units.ts";
 import { eitherSignal, pause } from "../core/waiting.ts";
-import { type MeasureOptions, measure } from "../load/measure.ts";
+import { type MeasureOptions, measure, resultOf } from "../load/measure.ts";
 import type { Survey } from "../load/survey.ts";
 import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
 import { nameOfTrouble } from "../result/reasons.ts";
@@ -26,11 +26,14 @@ interface Surroundings {
   survey: Survey;
   signal: AbortSignal | undefined;
   tell(kind: "working" | "done", text: string): void;
+  ownThread?: boolean;
 }
 
 /** Takes the steps of a search, each as long as it needs to be. */
 export class Searcher {
   readonly steps: CapacityStep[] = [];
+  /** The latest step, as it stands. */
+  peek: (() => Promise<{ title: string; run: RunResult } | undefined>) | undefined;
   readonly #trials: JudgedTrial[] = [];
   readonly #plan: Plan;
   readonly #scale: Scale;
@@ -130,21 +133,29 @@ export class Searcher {
     const { warmupMs, durationMs } = length;
     const lasting = isSustained ? ` for ${formatMs(warmupMs + durationMs)}` : "";
     const isOneCall = this.#plan.flows.flatMap(callsOf).length === 1;
-    this.#around.tell("working", `Offering ${scale.format(level, isOneCall)}${lasting}`);
+    const title = `Offering ${scale.format(level, isOneCall)}${lasting}`;
+    const { tell, survey, ownThread } = this.#around;
+    tell("working", title);
     const stop = new AbortController();
     const thresholds = parseThresholds(this.#plan.thresholds);
     const watchesQueue = this.#isOpenLoop && this.#healthy !== undefined;
     const watch = watchForPlainMiss(thresholds, durationMs, watchesQueue);
-    const run = await this.#measure(
-      { ...scale.loadAt(level), ...length },
-      {
-        signal: eitherSignal(stop.signal, this.#around.signal),
-        onTick(...tick) {
-          const missed = tick[0] < durationMs && !isMetered ? watch(...tick) : undefined;
-          if (missed !== undefined) stop.abort(missed);
-        },
+    const load = { ...scale.loadAt(level), ...length };
+    const plan = { ...this.#plan, load: { ...this.#plan.load, ...load } };
+    const run = await this.#measure(load, {
+      ownThread,
+      onStart: (peek) => {
+        this.peek = async () => {
+          const snapshot = await peek();
+          return snapshot && { title, run: resultOf(snapshot, plan, survey) };
+        };
       },
-    );
+      signal: eitherSignal(stop.signal, this.#around.signal),
+      onTick(...tick) {
+        const missed = tick[0] < durationMs && !isMetered ? watch(...tick) : undefined;
+        if (missed !== undefined) stop.abort(missed);
+      },
+    });
     return judgeStep({ ...scale.saved(level, run), isSustained }, run, stop.signal.reason);
   }
 

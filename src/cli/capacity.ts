@@ -4,6 +4,7 @@ import { StartError } from "../core/start-error.ts";
 import {
   type Flags,
   withExample,
+  withLiveFlag,
   withLoadFlags,
   withMeanings,
   withOutputFlags,
@@ -41,7 +42,7 @@ export function addCapacity(
     `  --tool search --args '{"q":"x"}' \\`,
     '  --assert "p99 < 500ms" --max-rate 2000 -o capacity.html',
   );
-  withMeanings(withOutputFlags(withTargetFlags(withLoadFlags(command))), MEANINGS);
+  withMeanings(withLiveFlag(withOutputFlags(withTargetFlags(withLoadFlags(command)))), MEANINGS);
   command.action(async (target: string | undefined, flags: Flags) => {
     const { planFrom } = await import("./plan.ts");
     const { by, maxRate, maxUsers } = flags as CapacityOptions;

@@ -108,3 +108,13 @@ export const withOutputFlags = (command: Command): Command =>
       "write it as .json, .html, .md, .xml, .csv or .hlog; repeatable",
       repeated,
     );
+
+export const withLiveFlag = (command: Command): Command =>
+  command.option(
+    "--live [[host:]port]",
+    "serve the report while it runs, on loopback unless a host is given",
+  );
+
+/** A bare `--live` takes any free port, and leaves the target that follows it alone. */
+export const withLivePort = (word: string, at: number, words: string[]): string =>
+  word === "--live" && !/^([^/]*:)?\d+$/.test(words[at + 1] ?? "") ? "--live=0" : word;

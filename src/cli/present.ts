@@ -1,7 +1,8 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Controls } from "../commands/progress.ts";
+import type { Controls, Watched } from "../commands/progress.ts";
+import type { Look } from "../live/view.ts";
 import { renderJson } from "../report/formats.ts";
 import { openOutput } from "../report/output-file.ts";
 import { blocksOf } from "../report/result-blocks.ts";
@@ -18,7 +19,7 @@ import type { Terminal } from "./terminal.ts";
 export async function present(
   terminal: Terminal,
   flags: Flags,
-  job: (controls: Controls, save: (partial: Result) => Promise<void>) => Promise<Result>,
+  job: (controls: Controls & Watched, save: (partial: Result) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
   const files = (flags.output ?? []) as string[];
   const outputs = await Promise.all(
@@ -49,9 +50,20 @@ export async function present(
     wasSaved = failure === undefined;
   };
 
-  const result = withCommand(
-    await job({ signal, onProgress: progress.show }, onCheckpoint).finally(() => progress.clear()),
-  );
+  const live =
+    flags.live === undefined ? undefined : new (await import("../live/server.ts")).LiveServer();
+  if (live) terminal.tell(`Live report: ${await live.open(String(flags.live))}`);
+  const watched = live && { onLook: (look: Look) => Object.assign(live, { look }) };
+  let result: Result | undefined;
+  try {
+    result = withCommand(
+      await job({ signal, onProgress: progress.show, ...watched }, onCheckpoint),
+    );
+  } finally {
+    progress.clear();
+    // The result is saved whatever becomes of the page.
+    await live?.close(result).catch(() => {});
+  }
   terminal.exitCode = signal.aborted && !result.complete ? EXIT.interrupted : EXIT[result.verdict];
   const failures = await save(result);
   const wasPrinted = await terminal.print(

@@ -1,4 +1,4 @@
-import { capacityResult } from "../capacity/result.ts";
+import { capacityResult, type Search } from "../capacity/result.ts";
 import { SCALES, type ScaleName } from "../capacity/scale.ts";
 import { Searcher } from "../capacity/searcher.ts";
 import { StartError } from "../core/start-error.ts";
@@ -12,7 +12,7 @@ import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { keys, number, oneOf, wholeNumber } from "../scenario/values.ts";
 import { planOf } from "./plan.ts";
-import { type Controls, guarded } from "./progress.ts";
+import { type Controls, guarded, type Watched } from "./progress.ts";
 import { savedLogins } from "./saved-logins.ts";
 import { requireWhole } from "./shards.ts";
 
@@ -49,7 +49,7 @@ export async function capacity(scenario: Scenario | string, options: CapacityOpt
 /** `planFor` gives the plan as it was written, or with another number of clients. */
 export async function capacityPlan(
   planFor: (clients?: number) => Plan | Promise<Plan>,
-  { signal, onProgress, ...options }: CapacityOptions,
+  { signal, onProgress, onLook, ...options }: CapacityOptions & Watched,
   locate: Locate = dotted,
 ): Promise<CapacityResult> {
   const { by, maxRate, maxUsers } = check(optionsSchema, options, locate);
@@ -70,11 +70,20 @@ export async function capacityPlan(
   const usedForMs = LONG_SEARCH_STEPS * (plan.load.durationMs ?? 0);
   const found = await survey(plan, { signal, usedForMs });
   const tell = (kind: "working" | "done", text: string) => onProgress?.({ kind, text });
-  const searcher = new Searcher(plan, SCALES[by], floors, { survey: found, signal, tell });
-  const ending = await searcher.search(most);
-  const durationMs = Math.round(performance.now() - startMs);
-  const { steps } = searcher;
-  return capacityResult({ target: found.info, by, steps, floors, ending, startedAt, durationMs });
+  const ownThread = onLook !== undefined;
+  const searcher = new Searcher(plan, SCALES[by], floors, {
+    survey: found,
+    signal,
+    tell,
+    ownThread,
+  });
+  const resultIf = (ending: Search["ending"]) => {
+    const durationMs = Math.round(performance.now() - startMs);
+    const { steps } = searcher;
+    return capacityResult({ target: found.info, by, steps, floors, ending, startedAt, durationMs });
+  };
+  onLook?.(async () => ({ step: await searcher.peek?.(), result: resultIf("running") }));
+  return resultIf(await searcher.search(most));
 }
 
 /** Refuses now what this machine would refuse in mid-search. */

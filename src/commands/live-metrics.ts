@@ -1,7 +1,7 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
 import { type Metric, prometheusContentType, Registry } from "prom-client";
 import { StartError } from "../core/start-error.ts";
+import { listen, parseListenAddress } from "../io/listen.ts";
 import { Histogram } from "../metrics/histogram.ts";
 import type { CallFigure, Snapshot } from "../metrics/snapshot.ts";
 
@@ -11,8 +11,7 @@ const BUCKETS_MS = [
 ];
 /** However often it is scraped, the load is interrupted no more often than this. */
 const FRESH_MS = 1000;
-/** Scrapers take their descriptors from the load's, so they get few and cannot sit on them. */
-const MAX_CONNECTIONS = 16;
+/** A scraper cannot sit on one of the load's descriptors. */
 const REQUEST_MS = 5000;
 const SILENCE_MS = 10_000;
 
@@ -103,8 +102,7 @@ export async function serveLiveMetrics(
   address: string | number,
   peek: () => Promise<Snapshot | undefined>,
 ): Promise<() => void> {
-  const [, host = "127.0.0.1", port] = /^(?:\[?(.+?)\]?:)?(\d+)$/.exec(String(address)) ?? [];
-  if (!(Number(port) > 0 && Number(port) < 65536))
+  if (parseListenAddress(String(address))?.port === 0)
     throw new StartError(`--prometheus: "${address}" must be a port, or HOST:PORT.`);
   let latest: { atMs: number; page: Promise<string> } | undefined;
   const options = { requestTimeout: REQUEST_MS, connectionsCheckingInterval: FRESH_MS };
@@ -116,12 +114,7 @@ export async function serveLiveMetrics(
       () => response.writeHead(500).end(),
     );
   }).setTimeout(SILENCE_MS);
-  server.maxConnections = MAX_CONNECTIONS;
-  await once(server.listen(Number(port), host), "listening").catch(({ message }: Error) => {
-    throw new StartError(`--prometheus: ${message}`);
-  });
-  // A connection that cannot be accepted is no reason to end the run.
-  server.on("error", () => {});
+  await listen(server, "--prometheus", address);
   return () => server.close().closeAllConnections();
 }
 

@@ -1,5 +1,6 @@
 import type { Finding } from "../core/finding.ts";
 import { eitherSignal } from "../core/waiting.ts";
+import type { Look } from "../live/view.ts";
 import { summariseSketch } from "../metrics/sketch.ts";
 import { TICK_MS, type Window } from "../metrics/timeline.ts";
 import type { TargetInfo } from "../result/schema.ts";
@@ -45,6 +46,11 @@ export interface Controls {
   /** Ends the job early. Once load has begun, the result so far is still returned. */
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+/** For a live page. The load then gets a thread of its own, so that making the page delays no call. */
+export interface Watched {
+  onLook?: ((look: Look) => void) | undefined;
 }
 
 /** Runs a job so that an error from the caller's `onProgress`, which timers call, ends it and is thrown here. */

@@ -14,7 +14,7 @@ import { withSoakFindings } from "../soak/findings.ts";
 import type { Source } from "../soak/sources/readings.ts";
 import { ResourceWatch } from "../soak/sources/resource-watch.ts";
 import { planOf } from "./plan.ts";
-import { type Controls, guarded, tickReporter } from "./progress.ts";
+import { type Controls, guarded, tickReporter, type Watched } from "./progress.ts";
 import { savedLogins } from "./saved-logins.ts";
 import { openTrace } from "./trace-file.ts";
 
@@ -55,7 +55,11 @@ export interface Rig {
   sources: Source[];
 }
 
-export async function runPlan(given: Plan, controls: RunControls, rig?: Rig): Promise<RunResult> {
+export async function runPlan(
+  given: Plan,
+  controls: RunControls & Watched,
+  rig?: Rig,
+): Promise<RunResult> {
   const plan = await savedLogins(controls.onProgress).forPlan(given);
   inFlightLimit(plan);
   const live: { peek?: Peek } = {};
@@ -79,7 +83,7 @@ export async function runPlan(given: Plan, controls: RunControls, rig?: Rig): Pr
 
 async function follow(
   plan: Plan,
-  { signal, onProgress, onCheckpoint }: RunControls,
+  { signal, onProgress, onCheckpoint, onLook }: RunControls & Watched,
   trace: Trace | undefined,
   live: { peek?: Peek },
   rig: Rig | undefined,
@@ -97,12 +101,16 @@ async function follow(
 
   const soakResult = (snapshot: Snapshot) =>
     withSoakFindings(resultOf({ ...snapshot, resources: resources?.snapshot() }, plan, found));
+  const soFar = async () => {
+    const snapshot = await live.peek?.();
+    return snapshot && { result: soakResult({ ...snapshot, complete: false }) };
+  };
+  onLook?.(soFar);
   const over = new AbortController();
   const keepCheckpoints = async () => {
     while (await pause(CHECKPOINT_MS, over.signal)) {
-      const snapshot = await live.peek?.();
-      if (snapshot && !over.signal.aborted)
-        await onCheckpoint?.(soakResult({ ...snapshot, complete: false }));
+      const { result } = (await soFar()) ?? {};
+      if (result && !over.signal.aborted) await onCheckpoint?.(result);
     }
   };
   const checkpoints = watch && onCheckpoint && keepCheckpoints().catch(() => {});
@@ -112,7 +120,7 @@ async function follow(
       survey: found,
       signal,
       // Writing a soak's checkpoints must delay no call.
-      ownThread: watch && !rig,
+      ownThread: (watch && !rig) || onLook !== undefined,
       trace,
       whenToStart: () => (load.startAt === undefined ? 0 : Date.parse(load.startAt) - Date.now()),
       onStart(peek) {

@@ -3,6 +3,7 @@ import { Deadlines } from "../core/deadlines.ts";
 import { pause, unlessAborted, within } from "../core/waiting.ts";
 import { Meter } from "../io/meter.ts";
 import type { Trace } from "../mcp/trace.ts";
+import type { Piece } from "../metrics/pieces.ts";
 import { Recorder } from "../metrics/recorder.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import { allowedErrorShare, parseThresholds } from "../metrics/threshold.ts";
@@ -29,8 +30,8 @@ export interface EngineOptions {
   trace?: Trace | undefined;
   /** Asked once the clients are open: in how many milliseconds the load is to begin. */
   whenToStart?: (() => number | Promise<number>) | undefined;
-  /** The load begins. `peek` gives what has been measured so far. */
-  onStart?(peek: () => Snapshot): void;
+  /** The load begins. `peek` gives what has been measured so far, with all of `pieces` unless it is given others. */
+  onStart?(peek: (pieces?: Piece[]) => Snapshot, pieces: () => Iterable<Piece>): void;
   onTick?(startMs: number, window: Window, inFlight: number): void;
   /** The last call is over, and the clients are about to leave. */
   onEnd?(): void;
@@ -78,9 +79,10 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     const startedAt = new Date(Date.now() + startMs - performance.now()).toISOString();
     recorder.begin(startMs, startMs + (load.durationMs ?? Infinity));
     let loadEndMs = Infinity;
-    const snapshot = (complete: boolean): Snapshot => ({
+    const offeredMs = () => (isClosedLoop ? undefined : loadEndMs - startMs);
+    const snapshot = (complete: boolean, pieces?: Piece[]): Snapshot => ({
       ...recorder.generator.snapshot(flows.peakInFlight),
-      ...recorder.snapshot(performance.now(), isClosedLoop ? undefined : loadEndMs - startMs),
+      ...recorder.snapshot(performance.now(), offeredMs(), pieces),
       fillingMs: Math.max(0, fillingMs(plan) - load.warmupMs),
       ...{ startedAt, complete, unfinished: flows.inFlight, traffic: meter.read() },
       clients: pool.slots.length * survey.servers.length,
@@ -89,7 +91,10 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
         : undefined,
     });
     trace?.restart();
-    options.onStart?.(() => snapshot(false));
+    options.onStart?.(
+      (pieces) => snapshot(false, pieces),
+      () => recorder.pieces(performance.now(), offeredMs()),
+    );
 
     const released = new Promise<void>((onDone) => {
       const driven: Driven = {

@@ -1,6 +1,7 @@
 import type { Token } from "../auth/tokens.ts";
 import type { HttpTarget } from "../http/target.ts";
 import type { Target } from "../mcp/target.ts";
+import type { Piece } from "../metrics/pieces.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import type { Window } from "../metrics/timeline.ts";
 import type { Plan } from "../scenario/plan.ts";
@@ -25,6 +26,8 @@ export type FromWorker =
   | { kind: "tick"; startMs: number; window: Window; inFlight: number }
   | { kind: "trace"; line: string }
   | { kind: "borrow"; loan: number; target: HttpTarget & Target; stale: string }
+  | { kind: "piece"; piece: Piece }
+  /** It lacks the pieces that went before it. */
   | { kind: "peeked"; snapshot: Snapshot | undefined }
   | { kind: "done"; snapshot: Snapshot }
   | { kind: "refused"; message: string };

@@ -1,5 +1,6 @@
 import { Worker } from "node:worker_threads";
 import { lendToken } from "../auth/token-sources.ts";
+import { joinPieces, type Piece } from "../metrics/pieces.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
 import type { Window } from "../metrics/timeline.ts";
 import type { FromWorker, ToWorker, WorkerJob } from "./messages.ts";
@@ -25,6 +26,7 @@ export class Thread {
   readonly over: Promise<unknown>;
   readonly #worker: Worker;
   readonly #listener: ThreadListener;
+  readonly #pieces: Piece[] = [];
   readonly #peeks: (() => void)[] = [];
 
   constructor(job: WorkerJob, listener: ThreadListener) {
@@ -55,7 +57,7 @@ export class Thread {
   /** Brings `snapshot` up to date. */
   async peek(): Promise<void> {
     if (this.phase === "over") return;
-    this.post({ kind: "peek" });
+    if (this.#peeks.length === 0) this.post({ kind: "peek" });
     await new Promise<void>((resolve) => this.#peeks.push(resolve));
   }
 
@@ -79,9 +81,14 @@ export class Thread {
           (error: Error) => this.post({ kind: "token", loan: message.loan, error: error.message }),
         );
         break;
+      case "piece":
+        this.#pieces.push(message.piece);
+        break;
       case "peeked":
-        this.snapshot = message.snapshot ?? this.snapshot;
-        this.#peeks.shift()?.();
+        // The run may have ended between two pieces.
+        if (message.snapshot && this.phase !== "over")
+          this.snapshot = { ...message.snapshot, ...joinPieces(this.#pieces.splice(0)) };
+        for (const answer of this.#peeks.splice(0)) answer();
         break;
       case "done":
         this.snapshot = message.snapshot;

@@ -3,8 +3,8 @@ import { parentPort, workerData } from "node:worker_threads";
 import { borrowTokens } from "../auth/token-sources.ts";
 import type { Token } from "../auth/tokens.ts";
 import { StartError } from "../core/start-error.ts";
+import { pause } from "../core/waiting.ts";
 import { Trace } from "../mcp/trace.ts";
-import type { Snapshot } from "../metrics/snapshot.ts";
 import { engine } from "./engine.ts";
 import { type FromWorker, sharedNowMs, type ToWorker, type WorkerJob } from "./messages.ts";
 
@@ -14,12 +14,12 @@ const stop = new AbortController();
 const loans = new Map<number, { resolve(token: Token): void; reject(error: Error): void }>();
 let lastLoan = 0;
 let start: (waitMs: number) => void = () => {};
-let peek: (() => Snapshot) | undefined;
+let peek = async () => post({ kind: "peeked", snapshot: undefined });
 
 parentPort?.on("message", (message: ToWorker) => {
   if (message.kind === "start") start(message.atMs - sharedNowMs());
   else if (message.kind === "stop") stop.abort();
-  else if (message.kind === "peek") post({ kind: "peeked", snapshot: peek?.() });
+  else if (message.kind === "peek") void peek();
   else {
     const loan = loans.get(message.loan);
     loans.delete(message.loan);
@@ -46,8 +46,14 @@ try {
         start = resolve;
         post({ kind: "ready" });
       }),
-    onStart(snapshotNow) {
-      peek = snapshotNow;
+    onStart(snapshotWith, pieces) {
+      peek = async () => {
+        for (const piece of pieces()) {
+          post({ kind: "piece", piece });
+          await pause(1);
+        }
+        post({ kind: "peeked", snapshot: snapshotWith([]) });
+      };
     },
     onTick: (startMs, window, inFlight) => post({ kind: "tick", startMs, window, inFlight }),
     onEnd: () => post({ kind: "ended" }),

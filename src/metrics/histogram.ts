@@ -1,3 +1,4 @@
+import { isMainThread } from "node:worker_threads";
 import hdr from "hdr-histogram-js";
 import { z } from "zod";
 import { amount, count } from "../core/saved.ts";
@@ -118,7 +119,8 @@ export class Histogram {
     if (this.count === 0) return null;
     const { minMs, maxMs, sumMs } = this;
     const encoded = { minMs, maxMs, sumMs, hdrUs: hdr.encodeIntoCompressedBase64(this.#counts) };
-    buckets.set(encoded, bucketsOf(this.#counts));
+    // What a worker encodes is read on another thread, and calls would wait for this in vain.
+    if (isMainThread) buckets.set(encoded, bucketsOf(this.#counts));
     return encoded;
   }
 

@@ -7,10 +7,12 @@ import { Availability, type ClientRecord, type Ticket } from "./availability.ts"
 import { GeneratorRecorder } from "./generator-recorder.ts";
 import { Histogram } from "./histogram.ts";
 import { OverrunRecorder, type StepLimits } from "./overruns.ts";
+import { joinPieces, type Piece } from "./pieces.ts";
 import { type Failures, MAX_EXAMPLES, type Snapshot } from "./snapshot.ts";
 import { type Blame, Interval, StepRecorder, type Timed, tally } from "./step-recorder.ts";
 import { StreamRecorder } from "./streams.ts";
 import { type TickListener, TickRecorder } from "./tick-recorder.ts";
+import { WINDOWS } from "./timeline.ts";
 
 /** Beyond this many, backends are kept as one, so that a header with a new value each time does no harm. */
 const MAX_INSTANCES = 64;
@@ -176,20 +178,15 @@ export class Recorder {
    * What has been measured up to `nowMs`. Recording can go on afterwards. In an open loop,
    * `offeredMs` is how long calls fell due for.
    */
-  snapshot(nowMs: number, offeredMs?: number) {
+  snapshot(
+    nowMs: number,
+    offeredMs?: number,
+    pieces: Iterable<Piece> = this.pieces(nowMs, offeredMs),
+  ) {
     const durationMs = this.interval.overlapMs(-Infinity, nowMs);
-    const offeredShare = offeredMs === undefined ? undefined : Math.min(1, offeredMs / durationMs);
-    const of = (figures: StepRecorder) => figures.snapshot(offeredShare);
-    const withoutCohorts = (figures: StepRecorder) => ({ ...of(figures), cohorts: undefined });
     return {
       durationMs,
-      steps: [...this.#steps.values()].map(of),
-      flows: this.#flows.map(withoutCohorts),
-      instances: [...this.#instances.values()].map((one) => ({
-        ...withoutCohorts(one),
-        answered: structuredClone(this.#answered.get(one)),
-      })),
-      byClient: this.#played.size > 0 ? [...this.#played.values()].map(withoutCohorts) : undefined,
+      ...joinPieces(pieces),
       overruns: this.#overruns.snapshot(),
       handshakes: {
         ok: this.#handshakes.ok.count,
@@ -199,9 +196,24 @@ export class Recorder {
         ownDelays: this.#handshakes.own.encode(),
       },
       ...this.availability.snapshot(durationMs),
-      timeline: structuredClone(this.#tick.timeline),
+      timeline: WINDOWS.copy(this.#tick.timeline),
       notices: structuredClone(this.#notices),
     } satisfies Partial<Snapshot>;
+  }
+
+  /** Each is taken only when it is asked for. */
+  *pieces(nowMs: number, offeredMs?: number): Generator<Piece> {
+    const durationMs = this.interval.overlapMs(-Infinity, nowMs);
+    const offeredShare = offeredMs === undefined ? undefined : Math.min(1, offeredMs / durationMs);
+    const of = (figures: StepRecorder) => figures.snapshot(offeredShare);
+    const withoutCohorts = (figures: StepRecorder) => ({ ...of(figures), cohorts: undefined });
+    for (const one of this.#steps.values()) yield { steps: [of(one)] };
+    for (const one of this.#flows) yield { flows: [withoutCohorts(one)] };
+    for (const one of this.#played.values()) yield { byClient: [withoutCohorts(one)] };
+    for (const one of this.#instances.values()) {
+      const answered = structuredClone(this.#answered.get(one));
+      yield { instances: [{ ...withoutCohorts(one), answered }] };
+    }
   }
 
   #startBy(nowMs: number): boolean {

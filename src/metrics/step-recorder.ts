@@ -157,7 +157,7 @@ export class StepRecorder {
       ownDelays: this.#ownDelays?.encode() ?? null,
       sizes: this.#sizes?.encode(),
       held: this.#held?.encode(),
-      cohorts: structuredClone(this.#cohorts),
+      cohorts: COHORTS.copy(this.#cohorts),
     };
   }
 

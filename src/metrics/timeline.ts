@@ -66,6 +66,11 @@ export class Timelines<W> {
     return all;
   }
 
+  /** Several times quicker than `structuredClone`. */
+  copy({ widthMs, windows }: Timeline<W>): Timeline<W> {
+    return { widthMs, windows: windows.map((window) => this.join([window])) };
+  }
+
   /** Each part comes with how much later than the first it began, which counts to the nearest window. */
   merge(parts: [Timeline<W>, offsetMs: number][]): Timeline<W> {
     const { leastWidthMs } = this.#kind;

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import type { Result } from "../result/result.ts";
+import type { Block } from "./blocks.ts";
 import { blockHtml } from "./html-blocks.ts";
 import { html, Markup } from "./markup.ts";
 import { blocksOf, bylineOf, subjectOf } from "./result-blocks.ts";
@@ -26,14 +27,14 @@ export interface View {
 }
 
 /** Each block keeps its place even while it is empty, so that a live page changes only where it must. */
+export const mainOf = (byline: string, blocks: Block[]): string =>
+  html`<main><p class="byline">${byline}</p>${blocks.map((block) => html`<div>${blockHtml(block)}</div>`)}</main>`
+    .source;
+
 export function viewOf(result: Result, blocks = blocksOf(result)): View {
   const verdict = blocks.find((block) => block.kind === "verdict")?.verdict ?? result.verdict;
-  return {
-    title: `${verdict.toUpperCase()}: ${subjectOf(result)}`,
-    main: html`<main><p class="byline">${bylineOf(result)}</p>${blocks.map(
-      (block) => html`<div>${blockHtml(block)}</div>`,
-    )}</main>`.source,
-  };
+  const title = `${verdict.toUpperCase()}: ${subjectOf(result)}`;
+  return { title, main: mainOf(bylineOf(result), blocks) };
 }
 
 export const renderHtml = (result: Result): Promise<string> => pageOf(viewOf(result));

@@ -48,7 +48,7 @@ export function opening(result: Result, own: Opening): Block[] {
   const reason =
     lead && !isAnswered
       ? explain(lead, own.runOf?.(lead))
-      : !complete && !answer && `The ${kind} was stopped before its end.`;
+      : verdict !== "pass" && !complete && !answer && `The ${kind} was stopped before its end.`;
   // A run can pass its thresholds while one step holds up the others.
   const aside = verdict === "pass" && kind === "run" ? causeIn(result, CAUSES.slowness) : undefined;
   const said = reason || answer ? [reason, answer] : [aside ? `${facts}.` : facts, aside];

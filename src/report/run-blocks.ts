@@ -24,13 +24,14 @@ const MAX_NAMED_STEPS = 4;
 const MAX_SIZES = 8;
 const MAX_OUTAGES = 20;
 
-export const describeOutcome = ({ calls, durationMs }: RunResult): string =>
+const describeOutcome = ({ calls, durationMs, latencyMs }: RunResult): string =>
   [
     `${counted(calls.total, "call")} in ${formatMs(durationMs)}`,
     ...(calls.failed === 0
       ? [formatRate(calls.perSecond), "none failed"]
       : [`${formatRate(calls.perSecond)} succeeded`, `${formatCount(calls.failed)} failed`]),
     ...(calls.cancelled > 0 ? [`${formatCount(calls.cancelled)} more cancelled`] : []),
+    ...(latencyMs ? [`p99 ${formatMs(latencyMs.p99)}`] : []),
   ].join(", ");
 
 export function runBlocks(result: RunResult): Block[] {

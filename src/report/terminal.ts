@@ -63,6 +63,17 @@ export function renderTerminal(
   return `${texts.join("\n\n")}\n`.replace(CI_COMMAND, "$& ");
 }
 
+/** Only the headline, and the first thing to do about it. */
+export function renderBrief(blocks: Block[], paint: Paint): string {
+  const brief = blocks.flatMap((block): Block[] => {
+    if (block.kind === "verdict") return [{ ...block, details: [] }];
+    const [lead] = block.kind === "findings" ? block.findings : [];
+    const [fix] = lead?.status === "fail" ? partsOfFix(lead) : [];
+    return fix ? [{ kind: "notes", notes: [`Fix: ${fix.text}`] }] : [];
+  });
+  return renderTerminal(brief, paint).replaceAll("\n\n", "\n");
+}
+
 function verdictLines(verdict: keyof typeof COLOURS, text: string, paint: Paint): string[] {
   const word = verdict.toUpperCase();
   return labelled(paint(["bold", COLOURS[verdict]], word), word.length, word.length + 2, text);

@@ -27,7 +27,14 @@ export function timeline(run: RunResult, title = "Over time"): Block {
   return { kind: "timeline", title, clock, charts, steps: stepCharts(run) };
 }
 
-function momentsOf({ outages, findings, snapshot, durationMs, complete }: RunResult): Moment[] {
+function momentsOf({
+  outages,
+  findings,
+  snapshot,
+  durationMs,
+  complete,
+  plan,
+}: RunResult): Moment[] {
   const read = (snapshot.resources ?? []).flatMap(({ restartsMs = [] }) => restartsMs);
   // A reading comes up to a few seconds late, so the clients' own evidence is preferred.
   const met = findings.flatMap(({ id, evidence: { atMs } }) =>
@@ -41,7 +48,9 @@ function momentsOf({ outages, findings, snapshot, durationMs, complete }: RunRes
       }),
     ),
     ...(met.length >= read.length ? met : read).map((atMs): Moment => ({ kind: "restart", atMs })),
-    ...(complete ? [{ kind: "end of load", atMs: durationMs } as const] : []),
+    ...(complete || durationMs === plan.load.durationMs
+      ? [{ kind: "end of load", atMs: durationMs } as const]
+      : []),
   ];
 }
 

@@ -14,7 +14,7 @@ export interface Invocation {
 }
 
 /** Where the result goes is no part of the measurement. */
-const OUTPUT_FLAGS = ["--json", "--output", "--trace"];
+const OUTPUT_FLAGS = ["--json", "--output", "--live", "--trace"];
 
 /** A line for a POSIX shell that repeats a job, with `***` in place of each secret. */
 export function commandLine(invocation: Invocation, seed: number | undefined): string {

@@ -41,9 +41,12 @@ waiting(
   async () => {
     const env = { TMPDIR: scratch()() };
     const { code, stdout } = await execute([process.execPath, LAUNCHER, "demo"], { env });
-    expect(stdout.match(/(?<=^fail +)[\w-]+/gm)).toEqual(["buffering", "idle-stream", "instances"]);
-    expect(stdout).toMatch(/A: .*Streamable HTTP.*B: .*legacy SSE.*95% interval/s);
-    expect(readFileSync(/^Report: (.+)$/m.exec(stdout)[1], "utf8")).toContain("data-chart");
+    expect(stdout.match(/(?<=^FAIL +)[\w-]+/gm)).toEqual(["buffering", "idle-stream", "instances"]);
+    expect(stdout.match(/^Fix: /gm)).toHaveLength(3);
+    expect(stdout.split("\n").length).toBeLessThan(55);
+    const reports = stdout.match(/(?<=^Report: ).+/gm).map((file) => readFileSync(file, "utf8"));
+    expect(reports).toHaveLength(5);
+    expect(reports[4]).toMatch(/A: .*Streamable HTTP.*B: .*legacy SSE.*95% interval.*data-chart/s);
     expect(code).toBe(0);
   },
 );

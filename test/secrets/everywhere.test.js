@@ -138,21 +138,23 @@ for (const [name, argsFor] of Object.entries(COMMANDS)) {
   });
 }
 
-waiting("nor do a soak's checkpoints and live metrics", async () => {
-  const [host, port] = [await startTelltale(), await freePort()];
+waiting("nor do a soak's checkpoints, live metrics and live page", async () => {
+  const [host, port, pagePort] = [await startTelltale(), await freePort(), await freePort()];
   const outputs = await inFolder(host, async (file) => {
     const soaking = cli(
       ...inScratch(file, [
         ...["soak", ...SAVE, ...flags(host), ...LOAD, "-R", "5", "--prometheus", `${port}`],
         ...["--server-metrics", url(login(host, "metrics").slice(7), "metrics")],
-        ...["--server-metrics-header", `X-Key: ${secret("scraper")}`],
+        ...["--server-metrics-header", `X-Key: ${secret("scraper")}`, "--live", `${pagePort}`],
       ]),
     );
     await expect.poll(() => existsSync(file("out.json")), { timeout: 40_000 }).toBe(true);
     const checkpoint = readFileSync(file("out.json"), "utf8");
     const live = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    const page = await (await fetch(`http://127.0.0.1:${pagePort}/`)).text();
+    expect(page).toContain(PROOF);
     soaking.child.kill("SIGINT");
-    return { checkpoint, live, ...streamsOf(await soaking) };
+    return { checkpoint, live, page, ...streamsOf(await soaking) };
   });
   expectNoLeak(outputs);
   expect([outputs.checkpoint.includes(PROOF), outputs.live.includes("work")]).toEqual([true, true]);
