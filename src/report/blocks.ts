@@ -49,5 +49,15 @@ const partsOfText = (fix = ""): FixPart[] =>
     return code.length > 0 ? { text, code } : { text };
   });
 
-export const passesLine = ({ findings, where }: Block & { kind: "passes" }): string =>
-  `${where && `${where}: `}${findings.map(({ id }) => id).join(", ")}`;
+/** A threshold that many steps met is named once. */
+export function passesLine({ findings, where }: Block & { kind: "passes" }): string {
+  const idsByRule = new Map<string, string[]>();
+  for (const { id } of findings) {
+    const rule = id.replace(/\{step:.*\}/, "{step}");
+    idsByRule.set(rule, [...(idsByRule.get(rule) ?? []), id]);
+  }
+  const names = [...idsByRule].map(([rule, ids]) =>
+    ids.length > 1 ? `${rule.replace("{step}", "")} in ${ids.length} steps` : ids[0],
+  );
+  return `${where && `${where}: `}${names.join(", ")}`;
+}

@@ -34,11 +34,13 @@ test.each([
 });
 
 test("every format opens with the reason, says it once, and has the passes last on one line", () => {
-  const passes = ["a", "b"].map((id) => finding("pass", id, "All is well."));
+  const passes = ["a", "max{step:x} < 1s", "max{step:y} < 1s"].map((id) =>
+    finding("pass", id, "All is well."),
+  );
   const result = withFindings("run", "fail", ...passes, BLOCKER, SLOW, LEAK);
   const text = summaryOf(result);
   expect(text).toMatch(
-    /^FAIL memory-growth: The heap doubled\. .* fail memory-growth: That is 1 MB a call\. fail p99 < 200ms: .* warn interference: .* pass a, b /,
+    /^FAIL memory-growth: The heap doubled\. .* fail memory-growth: That is 1 MB a call\. fail p99 < 200ms: .* warn interference: .* pass a, max < 1s in 2 steps /,
   );
   const markdown = renderMarkdown(result);
   expect(markdown).toMatch(/^## ❌ FAIL: memory-growth: The heap doubled\.\n/);
