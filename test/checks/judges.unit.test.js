@@ -338,6 +338,8 @@ test.for([
   ["one long wait in a longer call", 30_000, { waitsMs: [5, 2000, 7] }, "fail"],
   ["a path too slow for so short a call", 2000, { usualMs: 400, waitsMs: [1400] }, "not-tested"],
   ["a wait during our own stall", 2000, { waitsMs: [], spoiltMs: 1900 }, "not-tested"],
+  ["a wait that our own stall covers only in part", 2000, { waitsMs: [1400], spoiltMs: 400 }, "fail"],
+  ["a wait that is long only with our own stalls", 2000, { waitsMs: [700], spoiltMs: 700 }, "not-tested"],
 ])("another client's pings beside a slow call: %s", ([, callMs, seen, status]) => {
   const bystanders = [{ isCaller: false, request: "ping", usualMs: 5, spoiltMs: 0, ...seen }];
   expect(judgeBystanders({ callMs, bystanders }, "work")?.status).toBe(status);

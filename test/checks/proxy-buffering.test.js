@@ -16,7 +16,8 @@ for (const [style, product, name, lines, usually, settings = {}] of inStyles(BUF
       expectFinding(first.status === "warn" ? await through(config) : first, "pass");
     };
     if (verdict === "streams") return expectStreaming(lines);
-    const found = await through(lines);
+    const first = await through(lines);
+    const found = first.fix?.startsWith("Check again") ? await through(lines) : first;
     if (verdict === "delayed") expectFinding(found, "pass|warn");
     else expectFinding(found, "fail", { cause: verdict });
     if (found.status === "pass") return;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Failure } from "../../core/failure.ts";
 import { StallWatch } from "../../core/stall-watch.ts";
 import { until } from "../../core/waiting.ts";
@@ -78,6 +79,8 @@ export class Harness {
   #idRanges = 0;
 
   constructor(plan: CheckPlan) {
+    // Every probe listens for the end.
+    setMaxListeners(0, this.#ended.signal);
     this.plan = plan;
     this.secrets = secretsOf(plan.target, plan.direct);
     holdArgumentSecrets(plan.tools, this.secrets);
@@ -95,6 +98,11 @@ export class Harness {
   /** Whether this process stood still since then, for long enough to bunch events or to hide that they were. */
   stalledSince(sinceMs: number): boolean {
     return this.#lastStallMs > sinceMs || this.#stalls.ongoingMs(performance.now()) > STALL_MS;
+  }
+
+  /** For how long this process stood still since then, in stalls of any length. */
+  stalledMsSince(sinceMs: number): number {
+    return this.#stalls.stalledMs(sinceMs, performance.now());
   }
 
   /** A client would wait for the rest of such an event until its timeout, and so would every check. */

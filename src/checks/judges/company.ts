@@ -18,8 +18,9 @@ export interface Bystander {
   isCaller: boolean;
   request: "ping" | "call";
   usualMs: number;
+  /** Without the time for which this process stood still, which says nothing either way. */
   waitsMs: number[];
-  /** The total of the long waits that were left out, as this process stood still during them. */
+  /** What that took from the long waits. */
   spoiltMs: number;
   failure?: Failure | undefined;
 }
@@ -97,6 +98,12 @@ function wasBlocked(bystander: Bystander, callMs: number): boolean {
   return sum(delaysMs) > BLOCKED_SHARE * callMs || delaysMs.some((ms) => ms > LONG_DELAY_MS);
 }
 
+/** The waits as they were if all of our own stalls hid the longest. */
+function withSpoilt({ waitsMs, spoiltMs }: Bystander): number[] {
+  const [longestMs = 0, ...others] = waitsMs.toSorted((a, b) => b - a);
+  return [longestMs + spoiltMs, ...others];
+}
+
 const STALLS: FailureKind[] = ["timeout"];
 
 /** What a slow call does to the quick requests beside it. Pings tell a frozen process from a queue of calls. */
@@ -154,7 +161,7 @@ export function judgeBystanders(
       `A ${formatMs(callMs)} call is too quick to show whether it holds up others.`,
       "Name a tool that takes a few seconds with --slow-tool.",
     );
-  return pings.some(({ spoiltMs }) => spoiltMs > BLOCKED_SHARE * callMs)
+  return bystanders.some((one) => wasBlocked({ ...one, waitsMs: withSpoilt(one) }, callMs))
     ? notTested(
         "This machine was too busy to time the requests beside the slow call.",
         "Check again from a machine that has less to do.",

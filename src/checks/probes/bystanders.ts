@@ -55,10 +55,9 @@ export async function watchSlowCall(
       waitingSince.set(bystander, performance.now());
       const call = await send();
       waitingSince.delete(bystander);
-      // A wait through a stall of our own says nothing either way.
-      const isSpoilt = isDelay(bystander, tookMs(call)) && harness.stalledSince(call.releasedMs);
-      if (isSpoilt) bystander.spoiltMs += tookMs(call);
-      else bystander.waitsMs.push(tookMs(call));
+      const ownMs = harness.stalledMsSince(call.releasedMs);
+      bystander.waitsMs.push(Math.max(0, tookMs(call) - ownMs));
+      if (isDelay(bystander, tookMs(call))) bystander.spoiltMs += ownMs;
       if (!isServed(bystander, call)) bystander.failure ??= call.failure;
     }
   });
