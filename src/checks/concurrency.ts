@@ -13,10 +13,10 @@ import {
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { type Crowd, judgeBurst, judgeCrowd } from "./judges/company.ts";
+import { type Coexistence, judgeBurst, judgeCoexistence } from "./judges/company.ts";
 import { testSlowTool } from "./probes/blocking.ts";
 import { callAtOnce } from "./probes/burst.ts";
-import { gather } from "./probes/crowd.ts";
+import { gather } from "./probes/coexistence.ts";
 import { ifRepeated } from "./probes/repeated.ts";
 import { callTool } from "./probes/tool-call.ts";
 
@@ -67,20 +67,20 @@ function allClear(clients: number, callMs: number | undefined): Judgement {
 }
 
 /** A cap this high may be meant. */
-function judgeMany({ describe }: CheckContext, crowd: Crowd): Judgement | undefined {
-  const judged = judgeCrowd(crowd, true, describe);
+function judgeMany({ describe }: CheckContext, crowd: Coexistence): Judgement | undefined {
+  const judged = judgeCoexistence(crowd, true, describe);
   return judged && crowd.fault !== "crowded-out" ? { ...judged, status: "warn" } : judged;
 }
 
 async function gatherFew(context: CheckContext) {
   const { isHttp, variants, describe } = context;
-  const crowds = new Map<ProtocolVariant, Crowd>();
+  const crowds = new Map<ProtocolVariant, Coexistence>();
   const faults = await Promise.all(
     (isHttp ? variants : variants.slice(0, 1)).map((variant) =>
       ifRepeated(async () => {
         const crowd = await gather(context, variant, FEW_CLIENTS[isHttp ? "http" : "stdio"]);
         crowds.set(variant, crowd);
-        return judgeCrowd(crowd, isHttp, describe);
+        return judgeCoexistence(crowd, isHttp, describe);
       }),
     ),
   );

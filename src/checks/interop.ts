@@ -16,7 +16,7 @@ import { investigate } from "./harness/obstacles.ts";
 import { MessageInspector } from "./interop/inspector.ts";
 import { culpritOf, leftTo, unlessFoundBy } from "./interop/overlaps.ts";
 import { outputSchemasOf, toolListBreakages } from "./interop/tool-list.ts";
-import { retried, type Trial, tryClients } from "./interop/trial.ts";
+import { type ClientsTried, retried, tryClients } from "./interop/try-clients.ts";
 import { HANDSHAKE } from "./interop/visit.ts";
 
 /** While other checks run, a step that takes longer is left until they are over. */
@@ -79,7 +79,7 @@ export const check = async (context: CheckContext): Promise<Conclusion> => {
   };
 };
 
-function passed({ tools }: CheckContext, messages: number, { habits }: Trial): Judgement {
+function passed({ tools }: CheckContext, messages: number, { habits }: ClientsTried): Judgement {
   const fit = `${counted(messages, "message")} fit the official schemas`;
   const taken = `${counted(habits, "habit")} of other clients were accepted`;
   const uncalled = Object.keys(tools).length > 0 ? "" : "; no tool was called";
@@ -89,7 +89,7 @@ function passed({ tools }: CheckContext, messages: number, { habits }: Trial): J
 /** Even our own client could not finish, and no other check has said why. */
 async function stopped(
   context: CheckContext,
-  stop: NonNullable<Trial["stop"]>,
+  stop: NonNullable<ClientsTried["stop"]>,
   fix: Fix,
 ): Promise<Judgement> {
   const { step, failure, isOurs } = stop;

@@ -15,9 +15,9 @@ const TOO_DEEP: Failure = {
   reason: "a message nests deeper than 10,000 levels",
 };
 
-/** The most heap that V8 takes for a container, a key and an element, measured on Node 20 and 26. */
+/** The heap that V8 takes for each, at most, on Node 20 and 26. Keys that are numbers can take 1.7 times this. */
 const HEAP_BYTES = { container: 80, key: 80, element: 16 };
-/** Half of the heap. The rest is for the text itself, and for all else that a run keeps. */
+/** Half of the heap. The rest is for the text itself, an estimate that falls short, and all else that a run keeps. */
 export const MESSAGE_HEAP_BYTES = getHeapStatistics().heap_size_limit / 2;
 
 export const TOO_HEAVY: Failure = {

@@ -6,7 +6,7 @@ import { fail, type Judgement, notTested, warn, wasTurnedAway } from "../harness
 type Describe = (failure: Failure) => string;
 
 /** Clients that are connected at once and do nothing. */
-export type Crowd = { clients: number; streams: number; hasStreams: boolean } & (
+export type Coexistence = { clients: number; streams: number; hasStreams: boolean } & (
   | { fault?: undefined; failure?: undefined }
   /** A newcomer is `refused`, or the first client is `displaced` for good, or `crowded-out` until the others leave. */
   | { fault: "refused" | "displaced" | "crowded-out"; failure: Failure }
@@ -48,8 +48,8 @@ const SHARE_NOTHING =
 const FREE_THE_SLOTS =
   "Each open stream takes one of the requests, workers or connections that are allowed at once. Raise that limit, or answer GET with 405 if the server has nothing to send unasked.";
 
-export function judgeCrowd(
-  crowd: Crowd,
+export function judgeCoexistence(
+  crowd: Coexistence,
   isHttp: boolean,
   describe: Describe,
 ): Judgement | undefined {

@@ -15,7 +15,7 @@ import { type Errand, type Stop, visit } from "./visit.ts";
 const RETRIES = 2;
 
 /** What came of visiting one variant, first as ourselves and then as other clients. */
-export interface Trial {
+export interface ClientsTried {
   breakages: Breakage[];
   /** How many habits of other clients were tried. */
   habits: number;
@@ -28,7 +28,7 @@ export async function tryClients(
   context: CheckContext,
   variant: ProtocolVariant,
   limitMs: number,
-): Promise<Trial> {
+): Promise<ClientsTried> {
   const { harness, tools } = context;
   const breakages: Breakage[] = [];
   const quick = [tools.echo, tools.quick].filter((use) => use !== undefined);
@@ -74,8 +74,8 @@ export async function tryClients(
 export async function retried(
   context: CheckContext,
   variant: ProtocolVariant,
-  first: Trial,
-): Promise<Trial> {
+  first: ClientsTried,
+): Promise<ClientsTried> {
   let trial = first;
   for (let tries = 0; trial.stop && tries < RETRIES; tries++) {
     const { step, isOurs } = trial.stop;

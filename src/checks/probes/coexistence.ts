@@ -7,7 +7,7 @@ import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import type { Probe } from "../harness/harness.ts";
 import { wasTurnedAway } from "../harness/judgement.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
-import type { Crowd } from "../judges/company.ts";
+import type { Coexistence } from "../judges/company.ts";
 import { LONGEST_MS } from "./listener.ts";
 import { failureToPing } from "./serving.ts";
 
@@ -33,7 +33,7 @@ export async function gather(
   context: CheckContext,
   variant: ProtocolVariant,
   size: number,
-): Promise<Crowd> {
+): Promise<Coexistence> {
   const { harness } = context;
   const clients: ProbeClient[] = [];
   let refusal: Failure | undefined;
