@@ -62,9 +62,10 @@ export function addCheck(
         ...given(parsed, JSON_KEYS),
       };
       const { isFileName, planFrom } = await import("./plan.ts");
-      // A scenario lends its target, with the flags that override it, and nothing else.
+      // A scenario lends its target, with the flags that override it, and nothing else. So do placeholders.
+      const hasPlaceholders = String(flags.header).includes("${");
       const scenario =
-        (url !== undefined && isFileName(url)) || flags.server !== undefined
+        hasPlaceholders || (url !== undefined && isFileName(url)) || flags.server !== undefined
           ? await planFrom(url, stdioCommand, { ...flags, tool: undefined, args: undefined })
           : undefined;
       const plan = toCheckPlan(options, flagAt, scenario?.target);

@@ -27,7 +27,11 @@ export const withTargetFlags = (command: Command): Command =>
   command
     .optionsGroup("Reaching the target:")
     .option(...SERVER_FLAG)
-    .option("-H, --header <line>", 'send "Name: value" with every request; repeatable', repeated)
+    .option(
+      "-H, --header <line>",
+      'send "Name: value", which may hold ${uuid}; repeatable',
+      repeated,
+    )
     .option(
       "--token-command <command>",
       "a shell command that prints a bearer token; run again before it expires",
@@ -62,6 +66,7 @@ export const withLoadFlags = (command: Command): Command =>
     .option("--tool <name>", "the tool to call (default: only tools/list is sent)")
     .option("--args <json>", `its arguments, such as '{"q":"x"}'`)
     .option("--no-progress", "send no progress token")
+    .option("--traceparent [share]", "start a W3C trace on each call, or on a share such as 5%")
     .optionsGroup("How much:")
     .option("-c, --clients <n>", "independent clients, each with its own session (default: 10)")
     .option(

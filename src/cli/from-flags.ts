@@ -85,6 +85,7 @@ const LOAD_KEYS = [
   "timeout",
   "maxMessage",
   "progress",
+  "traceparent",
   "as",
   "sessionFlows",
   "abandon",

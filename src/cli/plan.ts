@@ -4,9 +4,9 @@ import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { StartError } from "../core/start-error.ts";
 import { parseThreshold } from "../metrics/threshold.ts";
 import type { ConfiguredServer } from "../scenario/client-config/entry.ts";
-import { literally } from "../scenario/placeholders.ts";
+import { asksForValues, literally, mapStrings } from "../scenario/placeholders.ts";
 import type { Plan } from "../scenario/plan.ts";
-import type { Locate } from "../scenario/problems.ts";
+import type { Locate, Path } from "../scenario/problems.ts";
 import { toPlan } from "../scenario/scenario.ts";
 import type { ScenarioFile } from "../scenario/scenario-file.ts";
 import type { Flags } from "./flags.ts";
@@ -26,10 +26,12 @@ export async function planFrom(
 ): Promise<Plan> {
   const file = target !== undefined && isFileName(target) ? target : undefined;
   const typed = scenarioFrom(file === undefined ? target : undefined, command, flags);
-  // Only --args is a template: a shell has already had its turn at the rest.
+  // Only --args and some headers are templates: a shell has already had its turn at the rest.
+  const keptOrLiteral = (text: string, [key]: Path) =>
+    key === "headers" && asksForValues(text) ? text : literally(text);
   const given: JsonObject = {
     ...typed,
-    target: literally(typed.target),
+    target: mapStrings(typed.target, keptOrLiteral),
     watch: literally(typed.watch),
   };
   if (file === undefined && flags.server !== undefined) throw new StartError(SERVER_NEEDS_CONFIG);

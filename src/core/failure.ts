@@ -32,7 +32,7 @@ export interface Failure {
   /** The `WWW-Authenticate` header. */
   challenge?: string | undefined;
   /** The id under which the server or a proxy logged the request. */
-  traceId?: string | undefined;
+  requestId?: string | undefined;
 }
 
 const OWN_LIMITS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL", "EAGAIN"]);

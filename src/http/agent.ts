@@ -21,7 +21,16 @@ export class HttpAgent implements Sender {
     this.pool.keepsIdle = !route.freshConnections;
   }
 
-  send(request: HttpRequest, handler: HttpHandler): Exchange {
+  /** With new values for the user's headers that hold placeholders. `send` does it for a caller that has not. */
+  filled(request: HttpRequest): HttpRequest {
+    const { freshHeaders } = this.route;
+    if (freshHeaders === undefined || request.isFilled) return request;
+    const byName = new Map(pairs([...freshHeaders(), ...(request.callHeaders ?? [])]));
+    return { ...request, callHeaders: [...byName].flat(), isFilled: true };
+  }
+
+  send(given: HttpRequest, handler: HttpHandler): Exchange {
+    const request = this.filled(given);
     const { tap } = this.route;
     if (tap === undefined) return this.pool.send(request, handler);
     const recording = new Recording(request, handler);

@@ -7,6 +7,8 @@ export interface HttpRequest {
   headers: readonly string[];
   /** Those that change on every call, in the same form. Each replaces any other of its name. */
   callHeaders?: readonly string[] | undefined;
+  /** The user's fresh headers are among them already. */
+  isFilled?: boolean;
   body?: string | undefined;
   /** Takes a connection of its own, which leaves the warm ones to calls. */
   longLived?: boolean;

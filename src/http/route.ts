@@ -8,6 +8,7 @@ import type { Secrets } from "../secrets/secrets.ts";
 import { basicCredentials } from "../secrets/urls.ts";
 import { secureContextFor } from "./certificates.ts";
 import { Cookies } from "./cookies.ts";
+import { freshHeadersOf } from "./fresh-headers.ts";
 import type { Recording } from "./recording.ts";
 import type { HttpTarget } from "./target.ts";
 
@@ -19,6 +20,8 @@ export interface RouteOptions {
   tap?: ((recording: Recording) => void) | undefined;
   /** Each request gets a connection of its own. */
   freshConnections?: boolean | undefined;
+  /** Counts requests for `${counter}` in a header, where several routes must not repeat each other. */
+  nextNumber?: (() => number) | undefined;
 }
 
 /** Gives each request its `Authorization` header, and hears when the server turns one down. */
@@ -45,6 +48,7 @@ export interface Route extends RouteOptions {
   pathPrefix: string;
   /** Sent with every request, in place of any header of the same name. */
   headers: Map<string, string>;
+  freshHeaders: (() => string[]) | undefined;
   secureContext: SecureContext | undefined;
   /** For TLS and proxy tunnels. It takes 70 ms to load, which any other target is spared. */
   undici: typeof import("undici") | undefined;
@@ -72,6 +76,9 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
   if (credentials !== undefined) headers.set("authorization", `Basic ${credentials}`);
   for (const [name, value] of Object.entries(target.headers))
     headers.set(name.toLowerCase(), value);
+  const freshHeaders = freshHeadersOf(target, options.nextNumber);
+  for (const { name, sample } of target.freshHeaders ?? [])
+    if (target.headers[name] === sample) headers.delete(name.toLowerCase());
 
   const jars = target.cookies ? await import("tough-cookie") : undefined;
   const usesTls = isSecure || proxy?.protocol === "https:";
@@ -82,6 +89,7 @@ export async function createRoute(target: HttpTarget, options: RouteOptions): Pr
     proxy,
     pathPrefix: forwardsByUrl ? url.origin : "",
     headers,
+    freshHeaders,
     secureContext: usesTls ? await secureContextFor(target) : undefined,
     undici: isSecure || proxy ? await import("undici") : undefined,
     mergedHeaders: new WeakMap(),

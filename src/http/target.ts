@@ -27,11 +27,20 @@ export interface Login {
 /** A way to get tokens. A fixed one is just a header. */
 export type Auth = { kind: "command"; command: string[] } | OAuth | Login;
 
+export interface FreshHeader {
+  name: string;
+  sample: string;
+  /** Text, and the generators between it. */
+  pieces: (string | { name: string; args: string[] })[];
+}
+
 /** How to reach an HTTP target. Plain data. */
 export interface HttpTarget {
   kind: "http";
   url: string;
   headers: Record<string, string>;
+  /** Those of them that have a new value in each request. `headers` holds a sample. */
+  freshHeaders?: FreshHeader[] | undefined;
   cookies: boolean;
   insecure: boolean;
   /** Over TLS by ALPN, and in cleartext by prior knowledge. */

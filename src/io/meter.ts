@@ -2,6 +2,9 @@ import type { Socket } from "node:net";
 
 /** Counts connections and their bytes. It reads the sockets' own counters, so a call pays nothing. */
 export class Meter {
+  /** The long-lived event streams that the server has begun, and that are not over. */
+  openStreams = 0;
+  abandonedSessions = 0;
   readonly #open = new Set<{ input: Socket; output: Socket }>();
   readonly #past = { bytesSent: 0, bytesReceived: 0 };
   #peakConnections = 0;

@@ -117,10 +117,10 @@ export class ClientPool {
     });
   }
 
-  #newClient({ number, record, played }: ClientSlot, targetIndex: number): LoadClient {
+  #newClient({ number, record, past, played }: ClientSlot, targetIndex: number): LoadClient {
     const [endpoint, protocol] = this.#endpointFor(targetIndex, number);
     const observer: ClientObserver = {
-      onHandshake: (...handshake) => this.#recorder.handshakeEnded(...handshake, record),
+      onHandshake: (...handshake) => this.#recorder.handshakeEnded(...handshake, record, past),
       onSessionLost: (atMs) => this.#recorder.availability.sessionLost(record, atMs),
     };
     const client = played

@@ -2,6 +2,7 @@ import type { Profile } from "../clients/profile.ts";
 import type { Client } from "../mcp/client.ts";
 import type { ClientRecord } from "../metrics/availability.ts";
 import type { StepRecorder } from "../metrics/step-recorder.ts";
+import { Past } from "../metrics/trait-recorder.ts";
 import type { NamedClient } from "./named-client.ts";
 
 export type LoadClient = Client | NamedClient;
@@ -27,6 +28,7 @@ export interface SlotPolicy {
 export class ClientSlot {
   readonly number: number;
   readonly record: ClientRecord;
+  readonly past: Past;
   /** The one that made its latest call. */
   client: LoadClient | undefined;
   /** The named client that it plays, and that client's figures. */
@@ -37,6 +39,7 @@ export class ClientSlot {
   constructor(number: number, record: ClientRecord, policy: SlotPolicy) {
     this.record = record;
     this.number = number;
+    this.past = new Past(number);
     this.#policy = policy;
   }
 

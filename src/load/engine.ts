@@ -16,6 +16,7 @@ import type { Driven } from "./driver.ts";
 import { Flows } from "./flows.ts";
 import { openLoop } from "./open-loop.ts";
 import { Pings } from "./pings.ts";
+import { numbering, requestIds } from "./request-ids.ts";
 import { RunningFlow } from "./running-flow.ts";
 import { type Part, shareOf } from "./schedule.ts";
 import { Script } from "./script.ts";
@@ -51,6 +52,7 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
     sizesByWindow: thresholds.some(
       ({ metric, scope }) => metric.kind === "size" && scope?.kind === "window",
     ),
+    meter,
     onStart: () => meter.restart(),
     onTick: (startMs, window) => options.onTick?.(startMs, window, flows.inFlight),
   });
@@ -70,9 +72,10 @@ export async function engine(plan: Plan, part: Part, options: EngineOptions): Pr
   try {
     const { timeoutMs, maxMessageBytes, newConnections: freshConnections } = load;
     const shared = { timeoutMs, maxMessageBytes, freshConnections, secrets, trace, meter, answers };
+    const numbers = { idFor: requestIds(part), nextNumber: numbering(part) };
     await unlessAborted(
       signal,
-      pool.open({ ...shared, notify: recorder.notify, deadlines: new Deadlines() }),
+      pool.open({ ...shared, ...numbers, notify: recorder.notify, deadlines: new Deadlines() }),
     );
     const beginMs = await waitForStart(options);
     const startMs = beginMs + load.warmupMs;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Failure } from "../core/failure.ts";
-import { type JsonObject, nestsDeeperThan } from "../core/json.ts";
+import { asText, type JsonObject, nestsDeeperThan } from "../core/json.ts";
 import type { Tool } from "../mcp/lists.ts";
 import { describeBreach, schemaChecker } from "../mcp/schema.ts";
-import { asText, namedIn } from "../scenario/placeholders.ts";
+import { namedIn } from "../scenario/placeholders.ts";
 import { type CallStep, callsOf, type Expectations, type Step } from "../scenario/plan.ts";
 import { pathOf, resultAt } from "../scenario/result-path.ts";
 import type { Scope, Templates } from "../scenario/templates.ts";

@@ -9,9 +9,12 @@ import type { StepLimits } from "../metrics/overruns.ts";
 import type { Release } from "../metrics/recorder.ts";
 import type { Service } from "../metrics/service.ts";
 import type { Blame, StepRecorder, Timed } from "../metrics/step-recorder.ts";
+import type { Past } from "../metrics/trait-recorder.ts";
+import type { Outcomes } from "../metrics/traits.ts";
 import type { Scope } from "../scenario/templates.ts";
 import type { ClientSlot, LoadClient } from "./client-slot.ts";
 import type { Flows } from "./flows.ts";
+import { newTraceparent, traced } from "./request-ids.ts";
 import type { ReadyCall } from "./script.ts";
 
 const OVER_LIMIT: Failure = {
@@ -41,6 +44,14 @@ export class FlowCall implements CallListener, Release {
   readonly played: StepRecorder | undefined;
   readonly limits: StepLimits;
   readonly dueMs: number;
+  readonly past: Past;
+  readonly outcomes: Outcomes;
+  readonly drawn: readonly string[];
+  arguments: JsonObject | undefined;
+  traceparent: string | undefined;
+  quietMs = 0;
+  sinceCancellation = 0;
+  sinceRenewal = 0;
   textChars = 0;
   ordinal = 0;
   backlogMs = 0;
@@ -60,6 +71,9 @@ export class FlowCall implements CallListener, Release {
     this.played = flow.slot.played?.figures;
     this.limits = ready.limits;
     this.dueMs = dueMs;
+    this.past = flow.slot.past;
+    this.outcomes = flow.flows.stepOutcomes[ready.index] as Outcomes;
+    this.drawn = ready.drawn;
     this.#page = page;
     this.#trail = trail ?? (ready.step.paged ? new PageTrail(ready.step.method) : undefined);
   }
@@ -76,8 +90,10 @@ export class FlowCall implements CallListener, Release {
     slot.client = client;
     // Unique in the run, and never 0, which some servers take for no token. Pages go one at a time.
     const ordinal = flowNumber >= 0 ? 2 * flowNumber : -2 * flowNumber - 1;
+    if (this.drawn.length > 0) this.arguments = request.spec.params?.arguments as JsonObject;
+    if (this.#ready.isTraced?.(flowNumber)) this.traceparent = newTraceparent();
     const call = client.call(
-      request,
+      this.traceparent === undefined ? request : traced(request, this.traceparent),
       1 + ordinal * flows.script.calls.length + this.#ready.index,
       this,
       this.#flow,

@@ -1,6 +1,7 @@
 import type { Recorder } from "../metrics/recorder.ts";
 import type { Service } from "../metrics/service.ts";
 import type { StepRecorder } from "../metrics/step-recorder.ts";
+import type { Outcomes } from "../metrics/traits.ts";
 import type { Script } from "./script.ts";
 
 /** The flows under way in one part of a run, and what they share. */
@@ -10,6 +11,7 @@ export class Flows {
   /** By `ReadyCall.index`, and by flow. A lone call is its own flow, so it is not recorded twice. */
   readonly stepRecorders: StepRecorder[];
   readonly stepServices: Service[];
+  readonly stepOutcomes: Outcomes[];
   readonly flowRecorders: StepRecorder[];
   readonly maxInFlight: number;
   /** A closed loop starts a flow once its new session is open, as its user would. */
@@ -27,6 +29,7 @@ export class Flows {
     this.awaitsSession = awaitsSession;
     this.stepRecorders = script.calls.map(({ step }) => recorder.step(step.name));
     this.stepServices = script.calls.map(({ step }) => recorder.availability.step(step.name));
+    this.stepOutcomes = script.calls.map(({ step }) => recorder.traits.step(step.name));
     const isOneCall = script.calls.length === 1 && !script.calls[0]?.step.paged;
     this.flowRecorders = isOneCall ? [] : script.flows.map(({ name }) => recorder.flow(name));
   }

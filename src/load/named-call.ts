@@ -30,6 +30,7 @@ export class NamedCall extends Call {
     this.releaseCarrier(false);
     this.owner?.forget(this);
     Object.assign(this, { failure: undefined, owner: undefined, headersMs: undefined });
+    Object.assign(this, { httpRequest: undefined, responseHeaders: undefined });
     onRefused();
   }
 

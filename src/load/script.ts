@@ -1,6 +1,6 @@
 import { profilesWith } from "../clients/known.ts";
 import { CallLimits } from "../clients/limits.ts";
-import type { JsonObject } from "../core/json.ts";
+import { asText, isObject, type JsonObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import type { Tool } from "../mcp/lists.ts";
 import type { Protocol } from "../mcp/protocol.ts";
@@ -18,6 +18,7 @@ import {
 } from "../scenario/plan.ts";
 import { SchemaPlace } from "../scenario/schema-place.ts";
 import { type Scope, Templates } from "../scenario/templates.ts";
+import { mayNameCredential } from "../secrets/credentials.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { traitsOf } from "../transport/all.ts";
 import { type Review, reviewFor } from "./expectations.ts";
@@ -36,6 +37,9 @@ export interface ReadyCall {
   request(scope: Scope): Request;
   review: Review | undefined;
   limits: StepLimits;
+  /** The arguments that are drawn at random. */
+  drawn: string[];
+  isTraced: ((flowNumber: number) => boolean) | undefined;
   /** When to cancel it, in the flows where it is to be cancelled. */
   cancelAfterMs: ((flowNumber: number) => number | undefined) | undefined;
 }
@@ -51,6 +55,19 @@ export interface ReadyFlow {
   targetIndex: number;
   steps: ReadyStep[];
 }
+
+/** Each costs every call a little. */
+const MAX_DRAWN = 3;
+
+/** Those from a data file or a capture are left out, as their values may be secret. */
+const drawnIn = (args: unknown): string[] =>
+  Object.entries(isObject(args) ? args : {})
+    .filter(
+      ([name, value]) =>
+        /^\$\{\s*(random|choice)\b[^{]*$/.test(asText(value)) && !mayNameCredential(name),
+    )
+    .map(([name]) => name)
+    .slice(0, MAX_DRAWN);
 
 /** A plan's flows, compiled: given a flow's number, it says what that flow sends. */
 export class Script {
@@ -105,7 +122,7 @@ export class Script {
   }
 
   #compileCall(step: CallStep, later: Step[], { protocol, tools }: Server): ReadyCall {
-    const { progress, cancel } = this.#plan.load;
+    const { progress, cancel, traceShare } = this.#plan.load;
     const { method } = step;
     const tool =
       method === "tools/call" ? tools.find(({ name }) => name === step.params.name) : undefined;
@@ -136,6 +153,8 @@ export class Script {
         step.name,
         profiles.map((profile) => new CallLimits(profile, isHttp, tool)),
       ),
+      drawn: drawnIn(step.params.arguments),
+      isTraced: traceShare ? (flowNumber) => dice(flowNumber, 2) < traceShare : undefined,
       cancelAfterMs:
         cancel &&
         ((flowNumber) =>

@@ -2,12 +2,17 @@ import type { Expiring } from "../core/deadlines.ts";
 import type { Failure } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
 import { formatMs } from "../core/units.ts";
+import type { HttpRequest, ResponseHeaders } from "../http/handler.ts";
+import { pairs } from "../http/headers.ts";
+import { requestIdIn } from "../transport/failures.ts";
 import type { Carrier, Outgoing } from "../transport/transport.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Request } from "./request.ts";
 import { Transcript } from "./trace.ts";
 
 export interface CallListener {
+  /** The W3C trace that the call starts, which its request holds already. */
+  readonly traceparent?: string | undefined;
   /** A message for this call, progress or a response. `call.lastEventMs` is still the one before. */
   onEvent?(call: Call, message: JsonObject, atMs: number): void;
   /** May overrule the outcome, as an expectation does. */
@@ -45,6 +50,9 @@ export class Call implements Outgoing, Expiring {
   /** Progress and responses so far. */
   events = 0;
   instance: string | undefined;
+  httpRequest: HttpRequest | undefined;
+  responseHeaders: ResponseHeaders | undefined;
+  receivedBytes = 0;
 
   /** Its request is with a session, and no response has come. The server may still be at work on it. */
   isUnanswered = false;
@@ -77,6 +85,24 @@ export class Call implements Outgoing, Expiring {
 
   get routingHeaders(): readonly string[] | undefined {
     return this.request?.routingHeaders;
+  }
+
+  get traceparent(): string | undefined {
+    return this.#listener.traceparent;
+  }
+
+  get traceId(): string | undefined {
+    return this.traceparent?.split("-")[1];
+  }
+
+  get isOnHttp(): boolean {
+    return this.#endpoint.target.kind === "http";
+  }
+
+  /** The server's or, where it gives none, the one that we made up for this request. */
+  get requestId(): string | undefined {
+    const ours = new Map(pairs(this.httpRequest?.callHeaders ?? []));
+    return requestIdIn(this.responseHeaders) ?? requestIdIn(ours);
   }
 
   get log(): Outgoing["log"] {

@@ -38,6 +38,8 @@ export interface EndpointOptions extends Limits, RouteOptions {
   answers?: Answers | undefined;
   /** Where each session starts to count its requests, if not at 0. */
   firstId?: number | undefined;
+  /** The id of a session's nth request, if not that number. */
+  idFor?: ((nth: number) => number) | undefined;
   /** To share one timer with other endpoints that have the same timeout. */
   deadlines?: Deadlines;
   /** Ends the wait for a first token. */

@@ -72,7 +72,8 @@ export class Session implements Inbox, CallOwner {
     }
     call.owner = this;
     call.request = request;
-    call.id = this.#nextId++;
+    const nth = this.#nextId++;
+    call.id = this.endpoint.idFor?.(nth) ?? nth;
     call.isUnanswered = true;
     call.body = request.body(call.id, call.progressToken);
     this.#pending.add(call);
@@ -156,6 +157,8 @@ export class Session implements Inbox, CallOwner {
   /** Cancellations are delivered first. With `politely`, the server is told of the end. */
   async close(politely: boolean): Promise<void> {
     if (this.#notes.count > 0) await this.#notes.flush();
+    const { meter } = this.endpoint;
+    if (meter && !politely && this.hasServed && !isModern(this.protocol)) meter.abandonedSessions++;
     this.#onLost = undefined;
     this.lose(CLOSED, performance.now());
     await this.transport.close(politely);

@@ -54,6 +54,9 @@ function givenSecrets(target: Target): Named[] {
     case "http":
       return [
         ...secretsInHeaders(target.headers),
+        ...(target.freshHeaders ?? []).flatMap(({ name, pieces }) =>
+          pieces.flatMap((piece): Named[] => (typeof piece === "string" ? [[name, piece]] : [])),
+        ),
         ...secretsInUrls(target.url, target.proxy),
         ...authSecrets(target.auth),
       ];

@@ -1,16 +1,14 @@
+import type { NoticeKind } from "../core/notice.ts";
 import { sum } from "../core/numbers.ts";
+import { slowestOf } from "./call-details.ts";
+import { MAX_EXAMPLES, mergeFailures } from "./failures.ts";
 import { type Encoded, Histogram } from "./histogram.ts";
 import { delayed, mergeOutages } from "./outages.ts";
 import { mergeOverruns } from "./overruns.ts";
-import {
-  byFigure,
-  countCalls,
-  MAX_EXAMPLES,
-  type Snapshot,
-  type StepSnapshot,
-} from "./snapshot.ts";
+import { byFigure, countCalls, type Snapshot, type StepSnapshot } from "./snapshot.ts";
 import { mergeStreams } from "./streams.ts";
 import { COHORTS, WINDOWS } from "./timeline.ts";
+import { mergeOutcomes } from "./traits.ts";
 import { joinTallies } from "./window-watch.ts";
 
 /** Threads and shards run together, and the rounds of a comparison in turn. */
@@ -42,9 +40,15 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       ? mergeByName(parts.flatMap((part) => part.byClient ?? []))
       : undefined,
     overruns: mergeOverruns(all((part) => part.overruns)),
+    outcomes: parts.every((part) => part.outcomes)
+      ? mergeOutcomes(
+          parts.map((part, index) => [part.outcomes ?? [], offsetsMs[index] ?? 0]),
+          isTogether,
+        )
+      : undefined,
     handshakes: {
       ok: sum(all((part) => part.handshakes.ok)),
-      failures: mergeTallies(all((part) => part.handshakes.failures)),
+      failures: mergeFailures(all((part) => part.handshakes.failures)),
       durations: mergeEncoded(all((part) => part.handshakes.durations)),
       failedDurations: mergeEncoded(all((part) => part.handshakes.failedDurations)),
       ownDelays: mergeEncoded(all((part) => part.handshakes.ownDelays)),
@@ -73,7 +77,7 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       ? parts.flatMap((part) => part.resources ?? [])
       : undefined,
     timeline: WINDOWS.merge(parts.map((part, index) => [part.timeline, offsetsMs[index] ?? 0])),
-    notices: mergeTallies(all((part) => part.notices)),
+    notices: mergeNotices(all((part) => part.notices)),
     generator: {
       lag: mergeEncoded(all((part) => part.generator.lag)),
       loopDelay: mergeEncoded(all((part) => part.generator.loopDelay)),
@@ -113,11 +117,14 @@ export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot =>
   cancelled: sum(steps.map((step) => step.cancelled)),
   okInside: sum(steps.map((step) => step.okInside)),
   okOnTime: sum(steps.map((step) => step.okOnTime)),
-  failures: mergeTallies(steps.map((step) => step.failures)),
+  failures: mergeFailures(steps.map((step) => step.failures)),
   figures: byFigure((figure) => mergeEncoded(steps.map((step) => step.figures[figure]))),
   failedFigures: byFigure((figure) =>
     mergeEncoded(steps.map((step) => step.failedFigures[figure])),
   ),
+  slowest: steps.some((step) => step.slowest)
+    ? slowestOf(steps.flatMap((step) => step.slowest ?? []))
+    : undefined,
   ownDelays: mergeEncoded(steps.map((step) => step.ownDelays)),
   sizes: mergeEncoded(steps.map((step) => step.sizes ?? null)) ?? undefined,
   held: mergeEncoded(steps.map((step) => step.held ?? null)) ?? undefined,
@@ -141,24 +148,15 @@ const mergeByName = (steps: StepSnapshot[]): StepSnapshot[] =>
     ),
   );
 
-type Tallies<Kind extends string, Example> = {
-  [K in Kind]?: { count: number; excused?: number | undefined; examples: Example[] };
-};
-
-function mergeTallies<Kind extends string, Example>(parts: Tallies<Kind, Example>[]) {
-  const merged: Tallies<Kind, Example> = {};
-  for (const part of parts) {
-    for (const kind of Object.keys(part) as Kind[]) {
-      const both = [merged[kind], part[kind]].filter((tally) => tally !== undefined);
-      const excused = sum(both.map((tally) => tally.excused ?? 0));
-      merged[kind] = {
-        count: sum(both.map((tally) => tally.count)),
-        ...(excused > 0 && { excused }),
-        examples: both.flatMap((tally) => tally.examples).slice(0, MAX_EXAMPLES),
-      };
-    }
-  }
-  return merged;
+function mergeNotices(parts: Snapshot["notices"][]): Snapshot["notices"] {
+  const kinds = new Set(parts.flatMap((part) => Object.keys(part) as NoticeKind[]));
+  return Object.fromEntries(
+    [...kinds].map((kind) => {
+      const all = parts.flatMap((part) => part[kind] ?? []);
+      const examples = all.flatMap((one) => one.examples).slice(0, MAX_EXAMPLES);
+      return [kind, { count: sum(all.map((one) => one.count)), examples }];
+    }),
+  );
 }
 
 function mergeEncoded(parts: Encoded[]): Encoded {

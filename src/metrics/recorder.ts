@@ -4,15 +4,17 @@ import type { Notify } from "../core/notice.ts";
 import { formatMs } from "../core/units.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { Availability, type ClientRecord, type Ticket } from "./availability.ts";
+import { FailureTally, MAX_EXAMPLES } from "./failures.ts";
 import { GeneratorRecorder } from "./generator-recorder.ts";
 import { Histogram } from "./histogram.ts";
 import { OverrunRecorder, type StepLimits } from "./overruns.ts";
 import { joinPieces, type Piece } from "./pieces.ts";
-import { type Failures, MAX_EXAMPLES, type Snapshot } from "./snapshot.ts";
-import { type Blame, Interval, StepRecorder, type Timed, tally } from "./step-recorder.ts";
+import type { Snapshot } from "./snapshot.ts";
+import { type Blame, Interval, StepRecorder, type Timed } from "./step-recorder.ts";
 import { StreamRecorder } from "./streams.ts";
 import { type TickListener, TickRecorder } from "./tick-recorder.ts";
 import { WINDOWS } from "./timeline.ts";
+import { type Circumstances, type Levels, type Past, TraitRecorder } from "./trait-recorder.ts";
 
 /** Beyond this many, backends are kept as one, so that a header with a new value each time does no harm. */
 const MAX_INSTANCES = 64;
@@ -22,7 +24,7 @@ const SUSPENDED_MS = 2000;
 const NOTICES_READ = 10 * MAX_EXAMPLES;
 
 /** What is known of a call from its release. `Recorder.began` fills in the last two. */
-export interface Release extends Ticket {
+export interface Release extends Ticket, Circumstances {
   recorder: StepRecorder;
   /** The figures of the named client that made it. */
   played?: StepRecorder | undefined;
@@ -41,6 +43,8 @@ export interface RecorderOptions {
   /** The clients whose limits handshakes are held against. */
   profiles?: Profile[];
   sizesByWindow?: boolean;
+  /** Knows how many streams are open, and how many sessions were abandoned. */
+  meter?: Levels;
   /** The warm-up is over. */
   onStart?(): void;
   onTick?: TickListener;
@@ -52,6 +56,7 @@ export class Recorder {
   readonly streams = new StreamRecorder();
   readonly availability: Availability;
   readonly generator: GeneratorRecorder;
+  readonly traits: TraitRecorder;
   readonly #secrets: Secrets;
   readonly #options: RecorderOptions;
   readonly #tick: TickRecorder;
@@ -62,7 +67,7 @@ export class Recorder {
   readonly #played = new Map<string, StepRecorder>();
   readonly #overruns: OverrunRecorder;
   readonly #handshakes = { ok: new Histogram(), failed: new Histogram(), own: new Histogram() };
-  readonly #handshakeFailures: Failures = {};
+  readonly #handshakeFailures: FailureTally;
   readonly #notices: Snapshot["notices"] = {};
   #hasStarted = false;
 
@@ -70,10 +75,13 @@ export class Recorder {
   constructor(secrets: Secrets, options: RecorderOptions = {}) {
     this.#secrets = secrets;
     this.#options = options;
+    this.#handshakeFailures = new FailureTally(secrets);
+    this.traits = new TraitRecorder(this.interval, this.streams, options.meter);
     this.availability = new Availability(this.interval, options.allowedErrorShare ?? 0);
     this.#overruns = new OverrunRecorder(options.profiles ?? []);
     this.#tick = new TickRecorder((startMs, window) => {
       this.streams.sample(startMs);
+      for (const step of this.#steps.values()) step.slowest?.describe();
       options.onTick?.(startMs, window);
     }, options.sizesByWindow);
     this.generator = new GeneratorRecorder(this.interval, (nowMs, stallMs) => {
@@ -83,7 +91,8 @@ export class Recorder {
   }
 
   step(name: string): StepRecorder {
-    const step = this.#steps.get(name) ?? this.#newFigures(name);
+    const step =
+      this.#steps.get(name) ?? new StepRecorder(name, this.interval, this.#secrets, true);
     this.#steps.set(name, step);
     return step;
   }
@@ -108,6 +117,7 @@ export class Recorder {
   began(release: Release, nowMs: number): void {
     release.backlogMs = this.generator.backlogMs(release.dueMs, nowMs);
     this.availability.began(release, nowMs);
+    this.traits.began(release, nowMs);
   }
 
   record(release: Release, call: Timed): Blame {
@@ -116,9 +126,11 @@ export class Recorder {
     const { startMs } = this.interval;
     const blame = this.generator.blame(call, release.backlogMs);
     this.availability.ended(release, blame.isExcused ? undefined : call, blame.ownDelayMs);
+    this.traits.ended(release, call, dueMs >= startMs && !blame.isExcused);
     if (endMs < startMs) return blame;
     recorder.record(call, dueMs, blame);
-    if (this.#options.byInstance) this.#recordByInstance(call, dueMs, blame);
+    if (this.#options.byInstance || call.instance !== undefined)
+      this.#recordByInstance(call, dueMs, blame);
     release.played?.record(call, dueMs, blame);
     if (dueMs >= startMs) {
       const { limits, textChars = 0 } = release;
@@ -133,6 +145,7 @@ export class Recorder {
 
   cancelled(release: Release): void {
     this.availability.ended(release);
+    release.past.sinceCancellation = 0;
     if (release.dueMs < this.interval.startMs) return;
     release.recorder.cancelled++;
     if (release.played) release.played.cancelled++;
@@ -144,18 +157,21 @@ export class Recorder {
     endMs: number,
     failure?: Failure,
     client?: ClientRecord,
+    past?: Past,
   ): void {
     const handshake = { releasedMs, endMs, failure };
     const { ownDelayMs, isExcused } = this.generator.blame(handshake);
     this.#handshakes[failure === undefined ? "ok" : "failed"].record(endMs - releasedMs);
     if (ownDelayMs > 0) this.#handshakes.own.record(ownDelayMs);
     this.#overruns.handshake(endMs - releasedMs, ownDelayMs);
-    tally(this.#handshakeFailures, handshake, isExcused, this.#secrets);
+    this.#handshakeFailures.add(handshake, isExcused);
+    this.traits.handshakeEnded(handshake, !isExcused, past);
     if (!isExcused) this.availability.handshakeEnded(client, handshake);
     if (client && failure?.kind === "session-lost") client.sessionsLost++;
   }
 
   readonly notify: Notify = (kind, example) => {
+    if (kind === "token-renewed") this.traits.renewals++;
     const entry = this.#notices[kind] ?? { count: 0, examples: [] };
     this.#notices[kind] = entry;
     if (++entry.count > NOTICES_READ || example === undefined) return;
@@ -188,9 +204,10 @@ export class Recorder {
       durationMs,
       ...joinPieces(pieces),
       overruns: this.#overruns.snapshot(),
+      outcomes: this.traits.snapshot(),
       handshakes: {
         ok: this.#handshakes.ok.count,
-        failures: structuredClone(this.#handshakeFailures),
+        failures: this.#handshakeFailures.snapshot(),
         durations: this.#handshakes.ok.encode(),
         failedDurations: this.#handshakes.failed.encode(),
         ownDelays: this.#handshakes.own.encode(),

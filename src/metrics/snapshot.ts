@@ -1,16 +1,15 @@
 import { z } from "zod";
-import { FAILURE_KINDS } from "../core/failure.ts";
 import { NOTICE_KINDS } from "../core/notice.ts";
 import { amount, count, dateTime, offsetMs, spanMs } from "../core/saved.ts";
+import { slowestSchema } from "./call-details.ts";
+import { countFailures, failuresSchema } from "./failures.ts";
 import { outageSchema } from "./outages.ts";
 import { overrunsSchema } from "./overruns.ts";
 import { encodedSchema } from "./saved-histogram.ts";
 import { resourceSchema } from "./series.ts";
 import { streamsSchema } from "./streams.ts";
 import { cohortsSchema, timelineSchema } from "./timeline.ts";
-
-/** Enough to show whether failures of one kind are alike. */
-export const MAX_EXAMPLES = 3;
+import { outcomesSchema } from "./traits.ts";
 
 export const CALL_FIGURES = [
   "latencyMs",
@@ -23,24 +22,6 @@ export type CallFigure = (typeof CALL_FIGURES)[number];
 
 export const byFigure = <T>(make: (figure: CallFigure) => T): Record<CallFigure, T> =>
   Object.fromEntries(CALL_FIGURES.map((figure) => [figure, make(figure)])) as Record<CallFigure, T>;
-
-const exampleSchema = z.object({
-  at: z.string().describe("When the call ended, in UTC"),
-  message: z.string(),
-  status: z.number().optional(),
-  requestId: z.number().optional().describe("The JSON-RPC id"),
-  traceId: z.string().optional().describe("The response's X-Request-Id, or a header like it"),
-});
-
-export const failuresSchema = z.partialRecord(
-  z.enum(FAILURE_KINDS),
-  z.object({
-    count,
-    excused: count.optional().describe("Those that our own trouble may explain"),
-    examples: z.array(exampleSchema),
-  }),
-);
-export type Failures = z.infer<typeof failuresSchema>;
 
 const ownDelays = encodedSchema
   .describe("For each that our own process may have delayed, the most that it added")
@@ -61,6 +42,7 @@ const stepSchema = z.object({
     .object(byFigure(() => encodedSchema))
     .describe("Calls that `figures` leaves out"),
   ownDelays,
+  slowest: slowestSchema.optional(),
   sizes: encodedSchema.optional().describe("Of results, with a byte in place of a microsecond"),
   held: encodedSchema.optional().describe("How long calls waited before a session took them"),
   cohorts: cohortsSchema.optional().describe("A step's calls by when they were due"),
@@ -110,6 +92,7 @@ export const snapshotSchema = z.object({
     .optional()
     .describe("The same calls by the client that --as played"),
   overruns: overrunsSchema.optional(),
+  outcomes: outcomesSchema.optional().describe("What was known of the calls, by how they ended"),
   handshakes: z.object({
     ok: count,
     failures: failuresSchema,
@@ -148,8 +131,5 @@ export const snapshotSchema = z.object({
 
 /** All that a run, or a part of one, measured. Plain data; every figure is derived from it. */
 export type Snapshot = z.infer<typeof snapshotSchema>;
-
-export const countFailures = (failures: Failures): number =>
-  Object.values(failures).reduce((total, { count }) => total + count, 0);
 
 export const countCalls = ({ ok, failures }: StepSnapshot): number => ok + countFailures(failures);

@@ -1,29 +1,21 @@
-import type { Clocked } from "../clients/limits.ts";
-import type { Failure } from "../core/failure.ts";
 import type { Secrets } from "../secrets/secrets.ts";
+import { type Findable, SlowestCalls } from "./call-details.ts";
+import { FailureTally } from "./failures.ts";
 import { Histogram } from "./histogram.ts";
 import { queueGrowthShare } from "./queue.ts";
 import { toUnits } from "./sizes.ts";
 import { addSample } from "./sketch.ts";
-import {
-  byFigure,
-  type CallFigure,
-  type Failures,
-  MAX_EXAMPLES,
-  type StepSnapshot,
-} from "./snapshot.ts";
+import { byFigure, type CallFigure, type StepSnapshot } from "./snapshot.ts";
 import { COHORTS } from "./timeline.ts";
 
 /** A settled call's instants, on the clock of `performance.now`. */
-export interface Timed extends Clocked {
-  id?: number | undefined;
-  sentMs?: number | undefined;
-  endMs: number;
+export interface Timed extends Findable {
   /** How often it went back to the server with more input. */
   rounds?: number;
-  instance?: string | undefined;
+  body?: string;
+  /** Of its own HTTP response, whole or not. */
+  receivedBytes?: number;
   resultBytes?: number | undefined;
-  failure: Failure | undefined;
 }
 
 /** Small errors must not flatter the size of results, and one that was too large must count. */
@@ -51,33 +43,15 @@ export class Interval {
   }
 }
 
-/** Counts a failure, and keeps it as an example if it is among the first of its kind. */
-export function tally(failures: Failures, call: Timed, isExcused: boolean, secrets: Secrets) {
-  const { failure, id: requestId } = call;
-  if (failure === undefined) return;
-  const entry = failures[failure.kind] ?? { count: 0, examples: [] };
-  failures[failure.kind] = entry;
-  entry.count++;
-  if (isExcused) entry.excused = (entry.excused ?? 0) + 1;
-  if (entry.examples.length >= MAX_EXAMPLES) return;
-  const { status, traceId } = failure;
-  entry.examples.push({
-    at: new Date().toISOString(),
-    message: secrets.describe(failure),
-    ...(status !== undefined && { status }),
-    ...(requestId !== undefined && { requestId }),
-    ...(traceId !== undefined && { traceId: secrets.excerpt(traceId) }),
-  });
-}
-
 /** The figures of one step, flow or backend. */
 export class StepRecorder {
   cancelled = 0;
   readonly figures = byFigure(() => new Histogram());
+  /** Only a step keeps them. */
+  readonly slowest: SlowestCalls | undefined;
   readonly #name: string;
   readonly #interval: Interval;
-  readonly #secrets: Secrets;
-  readonly #failures: Failures = {};
+  readonly #failures: FailureTally;
   readonly #cohorts = COHORTS.create();
   /** How long failed calls took, so that a threshold can hold the slow ones against the target. */
   #failedFigures: Record<CallFigure, Histogram> | undefined;
@@ -89,10 +63,11 @@ export class StepRecorder {
   /** Of each success that outlasted the interval, the share of its time that lay inside. */
   #okInPart = 0;
 
-  constructor(name: string, interval: Interval, secrets: Secrets) {
+  constructor(name: string, interval: Interval, secrets: Secrets, isStep = false) {
     this.#name = name;
     this.#interval = interval;
-    this.#secrets = secrets;
+    this.#failures = new FailureTally(secrets, isStep ? name : undefined);
+    this.slowest = isStep ? new SlowestCalls(name, secrets) : undefined;
   }
 
   /** A warm-up call counts for nothing, except as throughput if it ends inside the interval. */
@@ -114,7 +89,7 @@ export class StepRecorder {
       this.#ok++;
       cohort.ok++;
     } else {
-      tally(this.#failures, call, isExcused, this.#secrets);
+      this.#failures.add(call, isExcused);
       cohort.failed++;
       if (isExcused) cohort.excused++;
       if (failure.kind !== "not-sent") this.#recordFailed(call);
@@ -131,6 +106,7 @@ export class StepRecorder {
     if (failure !== undefined && failure.kind !== "timeout") return;
 
     addSample(cohort.latency, latencyMs);
+    this.slowest?.offer(call, latencyMs, ownDelayMs);
     if (isDelayed) cohort.delayed++;
     if (call.heldMs !== undefined) {
       this.#held ??= new Histogram();
@@ -151,7 +127,8 @@ export class StepRecorder {
       cancelled: this.cancelled,
       okInside: this.#okInside,
       okOnTime: this.#okOnTime(offeredShare),
-      failures: structuredClone(this.#failures),
+      failures: this.#failures.snapshot(),
+      slowest: this.slowest?.describe(),
       figures: byFigure((figure) => this.figures[figure].encode()),
       failedFigures: byFigure((figure) => this.#failedFigures?.[figure].encode() ?? null),
       ownDelays: this.#ownDelays?.encode() ?? null,

@@ -26,6 +26,10 @@ export class StreamRecorder {
   readonly #drops: Drop[] = [];
   readonly #series = new Series();
 
+  get open(): number {
+    return this.#open;
+  }
+
   onOpen(): void {
     this.#peakOpen = Math.max(this.#peakOpen, ++this.#open);
   }

@@ -5,10 +5,11 @@ import { counted, formatCount, formatMs, formatRate } from "../core/units.ts";
 import { nameOfTrouble, reasonOf } from "../result/reasons.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import type { Block } from "./blocks.ts";
+import { failureList } from "./cause-blocks.ts";
 import type { Chart, Series } from "./chart.ts";
 import { explain, opening } from "./opening.ts";
 import { percentilesOf } from "./percentile-charts.ts";
-import { describeCalls, describeTarget, failureList, formatMaybeMs } from "./run-blocks.ts";
+import { describeCalls, describeTarget, formatMaybeMs } from "./run-blocks.ts";
 
 export function capacityBlocks(result: CapacityResult): Block[] {
   const { summary, target, durationMs, notes } = result;

@@ -19,10 +19,11 @@ import {
   type Difference,
 } from "../result/study-schemas.ts";
 import type { Block, Mark, Table } from "./blocks.ts";
+import { failureList } from "./cause-blocks.ts";
 import type { Chart } from "./chart.ts";
 import { opening } from "./opening.ts";
 import { durationsOf, percentileChart } from "./percentile-charts.ts";
-import { describeTarget, describeWork, failureList, formatMaybeMs } from "./run-blocks.ts";
+import { describeTarget, describeWork, formatMaybeMs } from "./run-blocks.ts";
 
 /** Two fit a legend. */
 const MAX_TRAIT_LENGTH = 28;

@@ -9,11 +9,11 @@ import {
   formatRate,
   formatShare,
 } from "../core/units.ts";
-import type { Failures } from "../metrics/snapshot.ts";
 import type { CheckResult, RunResult } from "../result/schema.ts";
 import type { Load } from "../scenario/plan.ts";
 import { TRANSPORTS } from "../transport/all.ts";
 import type { Block, Table } from "./blocks.ts";
+import { failureList, slowestList } from "./cause-blocks.ts";
 import { opening } from "./opening.ts";
 import { durationsOf, percentilesOf } from "./percentile-charts.ts";
 import { timeline } from "./time-charts.ts";
@@ -53,6 +53,7 @@ export function runBlocks(result: RunResult): Block[] {
     sizeTable(result),
     outageTable(result),
     latencyBars(result),
+    slowestList(result),
     failureList("Failures", result.failures, calls.total),
     failureList("Failed handshakes", result.handshakes.failures, result.handshakes.total),
     { kind: "notes", notes: [...caveats(result), ...notes] },
@@ -257,21 +258,4 @@ function latencyBars(result: RunResult): Block {
     return { label: `to ${formatMs(edgeMs)}`, value, text: formatCount(value) };
   });
   return { kind: "bars", title: "Latency", bars };
-}
-
-export function failureList(title: string, failures: Failures, total: number): Block {
-  const items = Object.entries(failures)
-    .sort(([, a], [, b]) => b.count - a.count)
-    .map(([kind, { count, examples }]) => ({
-      label: `${kind}: ${formatCount(count)} (${formatShare(count / total)})`,
-      lines: examples
-        .filter(
-          (one, index) => examples.findIndex(({ message }) => message === one.message) === index,
-        )
-        .map(
-          ({ at, message, traceId }) =>
-            `${at.slice(11, 19)}Z ${message}${traceId ? ` (request ${traceId})` : ""}`,
-        ),
-    }));
-  return { kind: "list", title, items };
 }

@@ -4,9 +4,9 @@ import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs, formatShare } from "../core/units.ts";
 import { LONG_STALL_MS } from "../metrics/availability.ts";
+import { countFailures } from "../metrics/failures.ts";
 import { type Measured, observe, outageWords } from "../metrics/observation.ts";
 import { longestOutage, MAX_OUTAGE_MS, type Outage } from "../metrics/outages.ts";
-import { countFailures } from "../metrics/snapshot.ts";
 import { allowedErrorShare, holds, type Threshold } from "../metrics/threshold.ts";
 import type { Load } from "../scenario/plan.ts";
 

@@ -7,9 +7,10 @@ import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import { amount, count } from "../core/saved.ts";
 import { counted, formatCount } from "../core/units.ts";
+import { countFailures } from "../metrics/failures.ts";
 import { Histogram } from "../metrics/histogram.ts";
 import type { Measured } from "../metrics/observation.ts";
-import { countCalls, countFailures, type Snapshot } from "../metrics/snapshot.ts";
+import { countCalls, type Snapshot } from "../metrics/snapshot.ts";
 import type { Load } from "../scenario/plan.ts";
 
 /** What a reader takes in. `compatibility` has the rest. */

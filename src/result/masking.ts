@@ -59,6 +59,7 @@ function maskTarget(target: Target): SavedPlan["target"] {
     url: addressOf(target),
     proxy: target.proxy && maskUrl(target.proxy),
     headers: maskValues(target.headers),
+    freshHeaders: undefined,
     auth: maskValues(target.auth && { ...target.auth, kind: undefined }),
     cacert: target.cacert && mask(target.cacert),
     cert: target.cert && mask(target.cert),

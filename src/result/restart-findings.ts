@@ -1,3 +1,4 @@
+import type { KnownRestart } from "../causes/failure-pattern.ts";
 import { describeFates, fatesAfter } from "../clients/recovery.ts";
 import type { Finding } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
@@ -18,18 +19,29 @@ const ADVICE = {
 };
 
 /** What users met in each restart. The verdict on it is left to the thresholds, `availability` and `lost-sessions`. */
-export function restartFindings(snapshot: Snapshot): Finding[] {
-  return restartsIn(snapshot).map((restart, index) => {
+export function restartFindings(snapshot: Snapshot, areLossesExplained = false): Finding[] {
+  return restartsIn(snapshot).flatMap((restart, index) => {
     const { atMs, outage, left } = restart;
+    const { callsCut = 0, callsUnreached = 0 } = outage?.breaks ?? {};
+    if (areLossesExplained && left.length + callsCut + callsUnreached === 0) return [];
     const { evidence, ...said } = outage ? harm(outage, atMs) : quietChange(restart, snapshot);
     return {
-      id: `restart-${index + 1}`,
+      id: idAt(index),
       ...said,
       summary: `${heading(restart)} ${said.summary}`,
       evidence: { atMs: Math.round(atMs), instances: left.map(({ name }) => name), ...evidence },
     };
   });
 }
+
+const idAt = (index: number) => `restart-${index + 1}`;
+
+/** Those that did harm, so that the failures in them are not explained a second time. */
+export const knownRestarts = (snapshot: Snapshot): KnownRestart[] =>
+  restartsIn(snapshot).flatMap(({ atMs, outage }, index) => {
+    const cutAtOnce = outage?.breaks?.mostCutAtOnce ?? 0;
+    return outage ? { id: idAt(index), fromMs: atMs, toMs: outage.endMs, cutAtOnce } : [];
+  });
 
 function heading({ atMs, left, outage }: Restart): string {
   const at = formatMs(Math.max(0, atMs));

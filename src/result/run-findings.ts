@@ -1,14 +1,16 @@
+import { failurePatterns, patternFinding } from "../causes/failure-pattern.ts";
 import type { Finding } from "../core/finding.ts";
 import { counted, formatCount } from "../core/units.ts";
+import { countFailures } from "../metrics/failures.ts";
 import { judgeThreshold } from "../metrics/judge-threshold.ts";
 import type { Measured } from "../metrics/observation.ts";
-import { countFailures, type Snapshot } from "../metrics/snapshot.ts";
+import type { Snapshot } from "../metrics/snapshot.ts";
 import { parseThresholds } from "../metrics/threshold.ts";
 import { judgeWindows } from "../metrics/window-watch.ts";
 import { availability, lostSessions } from "./availability.ts";
 import { clientLimits } from "./compatibility.ts";
 import { noticeFindings } from "./notices.ts";
-import { restartFindings } from "./restart-findings.ts";
+import { knownRestarts, restartFindings } from "./restart-findings.ts";
 import type { SavedPlan, TargetInfo } from "./schema.ts";
 
 /** The verdict's grounds: thresholds, availability, our own limits, and warnings. */
@@ -38,10 +40,19 @@ export function runFindings(plan: SavedPlan, overall: Measured, target: TargetIn
       ];
   return [
     ...grounds.flatMap((one) => (one && !snapshot.complete ? unproven(one) : (one ?? []))),
-    ...(shard ? [] : restartFindings(snapshot)),
+    ...(shard ? [] : explanations(snapshot)),
     ...[generator.finding(), failedHandshakes(snapshot)].filter((one) => one !== undefined),
     ...noticeFindings(overall, target),
   ];
+}
+
+/** Sessions that were lost for a reason of their own were lost in no restart. */
+function explanations(snapshot: Snapshot): Finding[] {
+  const patterns = failurePatterns(snapshot, knownRestarts(snapshot));
+  const areLossesExplained = patterns.some(
+    ({ kind, cause }) => kind === "session-lost" && cause !== "moment",
+  );
+  return [patternFinding(patterns) ?? [], restartFindings(snapshot, areLossesExplained)].flat();
 }
 
 export const unproven = (finding: Finding): Finding =>
@@ -60,11 +71,12 @@ const partFinding = ({ index, count }: NonNullable<SavedPlan["load"]["shard"]>):
 function failedHandshakes({ handshakes }: Snapshot): Finding | undefined {
   const failed = countFailures(handshakes.failures);
   if (failed === 0) return undefined;
-  const example = Object.values(handshakes.failures)[0]?.examples[0]?.message;
+  const [commonest] = Object.values(handshakes.failures).sort((a, b) => b.count - a.count);
+  const example = commonest?.examples[0]?.message;
   return {
     id: "handshakes",
     status: "warn",
-    summary: `${formatCount(failed)} of ${counted(failed + handshakes.ok, "handshake")} failed. The first: ${example}`,
+    summary: `${formatCount(failed)} of ${counted(failed + handshakes.ok, "handshake")} failed. Most often: ${example}`,
     evidence: { failed },
   };
 }

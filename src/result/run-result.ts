@@ -3,13 +3,15 @@ import { CallLimits } from "../clients/limits.ts";
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { counted } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
+import { slowestOf } from "../metrics/call-details.ts";
+import { countFailures } from "../metrics/failures.ts";
 import { GeneratorHealth } from "../metrics/generator.ts";
 import { Histogram, roundMs } from "../metrics/histogram.ts";
 import { mergeSteps } from "../metrics/merge.ts";
 import { perSecond } from "../metrics/observation.ts";
 import { summariseSizes } from "../metrics/sizes.ts";
 import { summariseSketch } from "../metrics/sketch.ts";
-import { byFigure, countFailures, type Snapshot, type StepSnapshot } from "../metrics/snapshot.ts";
+import { byFigure, type Snapshot, type StepSnapshot } from "../metrics/snapshot.ts";
 import type { Cohort, Window } from "../metrics/timeline.ts";
 import { compatibilityOf } from "./compatibility.ts";
 import { runFindings } from "./run-findings.ts";
@@ -51,6 +53,12 @@ export function runResult(
     target,
     durationMs: roundMs(snapshot.durationMs),
     ...callFigures(calls, snapshot),
+    slowest:
+      calls.slowest &&
+      slowestOf(
+        snapshot.steps.flatMap((step) => step.slowest ?? []),
+        Infinity,
+      ),
     handshakeMs: Histogram.of(durations).summary(),
     handshakes: { total: ok + failed, ok, failed, failures },
     generator: {
@@ -74,7 +82,12 @@ export function runResult(
     steps: snapshot.steps.map((step) => {
       const { widthMs = 0, windows = [] } = step.cohorts ?? {};
       const coarse = windows.map((cohort, index) => coarseFigures(cohort, index, widthMs));
-      return { name: step.name, ...callFigures(step, snapshot), windows: coarse };
+      return {
+        name: step.name,
+        ...callFigures(step, snapshot),
+        windows: coarse,
+        slowest: step.slowest,
+      };
     }),
     flows: snapshot.flows.map((flow) => ({ name: flow.name, ...callFigures(flow, snapshot) })),
     instances: snapshot.instances.map((one) => ({ name: one.name, ...callFigures(one, snapshot) })),

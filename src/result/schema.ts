@@ -2,15 +2,11 @@ import { z } from "zod";
 import { findingSchema, verdictSchema } from "../core/finding.ts";
 import { sum } from "../core/numbers.ts";
 import { amount, count, dateTime, offsetMs, spanMs } from "../core/saved.ts";
+import { slowestSchema } from "../metrics/call-details.ts";
+import { countFailures, failuresSchema } from "../metrics/failures.ts";
 import { summarySchema } from "../metrics/histogram.ts";
 import { countIn } from "../metrics/saved-histogram.ts";
-import {
-  byFigure,
-  countFailures,
-  failuresSchema,
-  snapshotSchema,
-  trafficSchema,
-} from "../metrics/snapshot.ts";
+import { byFigure, snapshotSchema, trafficSchema } from "../metrics/snapshot.ts";
 import { parseThreshold } from "../metrics/threshold.ts";
 import { loadSchema } from "../scenario/plan.ts";
 import { HTTP_TRANSPORT_NAMES } from "../transport/all.ts";
@@ -115,6 +111,7 @@ const runSchema = z.object({
   ...headSchema.shape,
   target: targetSchema,
   ...callFiguresSchema.shape,
+  slowest: slowestSchema.optional().describe("Those of every step, slowest first"),
   handshakeMs: figure,
   handshakes: z.object({
     total: count,
@@ -147,7 +144,10 @@ const runSchema = z.object({
   ),
   steps: z.array(
     namedFigures
-      .extend({ windows: z.array(coarseWindow).default([]).describe("By when the calls were due") })
+      .extend({
+        windows: z.array(coarseWindow).default([]).describe("By when the calls were due"),
+        slowest: slowestSchema.optional(),
+      })
       .check(addsUp),
   ),
   flows: z.array(namedFigures).describe("Here `calls` counts whole flows"),

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { GENERATORS } from "../core/generators.ts";
 import { isObject } from "../core/json.ts";
 import { formatCount } from "../core/units.ts";
-import { GENERATORS } from "./generators.ts";
 import type { CallStep, Step } from "./plan.ts";
 import { dotted, type Path } from "./problems.ts";
 import { boolean, jsonObject, keys, Mistake, number, oneOf, parsed, span } from "./values.ts";

@@ -111,6 +111,10 @@ const fields = keys({
   streams: wholeNumber(0, MAX_CLIENTS)
     .optional()
     .describe("Quiet clients that only hold their stream open"),
+  traceparent: z
+    .preprocess((given) => (typeof given === "boolean" ? `${100 * Number(given)}%` : given), share)
+    .optional()
+    .describe("The share of calls that start a W3C trace, or true for all"),
   stopEarly: boolean.optional().describe("Ends the run when a window misses a threshold"),
   workers: workers.optional().describe("Threads, or auto"),
   shard: shard.optional().describe("One part of a run on several machines, such as 1/4"),
@@ -119,7 +123,8 @@ const fields = keys({
 });
 
 export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
-  const { duration, abandon, cancel, cancelAfter, warmup, timeout, maxMessage, ...same } = given;
+  const { duration, abandon, cancel, cancelAfter, warmup, timeout, maxMessage, ...rest } = given;
+  const { traceparent, ...same } = rest;
   const { rate, stages, count, arrivals, maxInFlight } = given;
   const isStaged = stages.length > 0;
   const rampsClients = isStaged && rate === undefined;
@@ -158,6 +163,7 @@ export const loadInputSchema = parsed(fields, (given): Load | Mistake => {
     startingClients,
     durationMs,
     abandonShare: abandon,
+    traceShare: traceparent || undefined,
     cancel: cancel ? { share: cancel, afterMs: cancelAfter } : undefined,
     as: given.as?.length ? given.as : undefined,
     streams: given.streams || undefined,

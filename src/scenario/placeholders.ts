@@ -1,13 +1,13 @@
+import { GENERATORS, type Generate } from "../core/generators.ts";
 import { isObject } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { mapNamed } from "../secrets/in-json.ts";
-import { GENERATORS, type Generate } from "./generators.ts";
 import { nameAt, type Path } from "./problems.ts";
 import { Mistake } from "./values.ts";
 
 export type Placeholder =
   | { kind: "env"; name: string }
-  | { kind: "generated"; generate: Generate }
+  | { kind: "generated"; name: string; args: string[]; generate: Generate }
   /** A table and its column, or a captured value and a path into it. */
   | { kind: "named"; name: string; rest: string };
 
@@ -37,12 +37,11 @@ function placeholderOf(inner: string): Placeholder | Mistake {
   const [, called = inner, list] = /^(\w+)\s*\((.*)\)$/s.exec(inner) ?? [];
   const make = GENERATORS.get(called);
   if (make !== undefined) {
-    const generate = make(
-      list?.trim() ? (list.match(ARGUMENT) ?? []).map((one) => one.trim()) : [],
-    );
+    const args = list?.trim() ? (list.match(ARGUMENT) ?? []).map((one) => one.trim()) : [];
+    const generate = make(args);
     return typeof generate === "string"
       ? new Mistake(`\${${inner}} ${generate}`)
-      : { kind: "generated", generate };
+      : { kind: "generated", name: called, args, generate };
   }
   if (list !== undefined)
     return new Mistake(
@@ -83,12 +82,13 @@ export function placeholdersIn(value: unknown): { path: Path; found: Placeholder
   return all;
 }
 
+/** Whether it names a generator or a variable. Any other `${` in a flag may be part of a secret. */
+export const asksForValues = (text: string): boolean =>
+  new RegExp(`\\$\\{\\s*(env\\.|(${[...GENERATORS.keys()].join("|")})\\s*[(}])`).test(text);
+
 /** Makes text stand for itself in a scenario. */
 export const literally = (value: unknown): unknown =>
   mapStrings(value, (text) => text.replaceAll("${", () => "$${"));
-
-export const asText = (value: unknown): string =>
-  typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 
 /** The placeholders that read a data file or a capture. */
 export const namedIn = (value: unknown) =>

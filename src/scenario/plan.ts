@@ -43,6 +43,7 @@ export const loadSchema = z.object({
     .optional()
     .describe("The named clients that the clients take turns to be"),
   profiles: z.array(profileSchema).optional().describe("The scenario's own or adjusted clients"),
+  traceShare: z.number().optional().describe("Of the calls, those that start a trace"),
   stopEarly: z.boolean().optional(),
   workers: z.number().optional(),
   shard: z

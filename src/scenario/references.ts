@@ -1,7 +1,7 @@
+import { GENERATORS } from "../core/generators.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { didYouMean } from "../core/suggest.ts";
 import { namesCredential } from "../secrets/credentials.ts";
-import { GENERATORS } from "./generators.ts";
 import { placeholdersIn, readsIn } from "./placeholders.ts";
 import type { Path, Problems } from "./problems.ts";
 import { Mistake } from "./values.ts";
@@ -52,7 +52,7 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
       else if (place === "setting")
         problems.note(path, "only environment variables can be used here");
       else if (found.kind === "generated") {
-        if (place === "target")
+        if (place === "target" && !(inner.length === 2 && inner[0] === "headers"))
           problems.note(path, "only environment variables and data can be used here");
       } else {
         const use = uses.get(found.name);

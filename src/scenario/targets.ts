@@ -1,15 +1,25 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type JsonObject, valueAt } from "../core/json.ts";
+import { asText, type JsonObject, valueAt } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
+import type { FreshHeader } from "../http/target.ts";
 import type { Target } from "../mcp/target.ts";
 import type { Named } from "../secrets/credentials.ts";
-import { asText, expand, fromEnvironment, mapStrings, namedIn } from "./placeholders.ts";
+import {
+  expand,
+  fromEnvironment,
+  mapStrings,
+  namedIn,
+  type Placeholder,
+  piecesOf,
+  placeholdersIn,
+} from "./placeholders.ts";
 import type { Table } from "./plan.ts";
 import { dotted, type Path, type Problems } from "./problems.ts";
 import { listAt } from "./references.ts";
 import { targetSchema } from "./target-schema.ts";
 import { beside } from "./text-file.ts";
+import { Mistake } from "./values.ts";
 
 interface Context {
   problems: Problems;
@@ -52,15 +62,18 @@ function resolveTarget(
 ): Target | undefined {
   const used = namedIn(given).map(({ name }) => name);
   if (!used.every((name) => Object.hasOwn(tables, name))) return undefined;
+  const countsClients = placeholdersIn(given).some(({ found }) => isClientNumber(found));
   const rows = Math.max(
+    countsClients ? clients : 1,
     base?.perClient?.length ?? 1,
     ...used.map((name) => tables[name]?.lines.length ?? 1),
   );
 
   const variants = range(Math.min(rows, clients)).map((client) => {
     const filledIn: Named[] = [];
-    const filled = expand(given, (placeholder) => {
-      if (placeholder.kind === "generated") return undefined;
+    const fill = (placeholder: Placeholder) => {
+      if (placeholder.kind === "generated")
+        return asText(placeholder.generate({ flowNumber: 0, clientNumber: client }, () => 0));
       const column =
         placeholder.kind === "named"
           ? tables[placeholder.name]?.columns[placeholder.rest]
@@ -68,18 +81,45 @@ function resolveTarget(
       const value = column ? asText(column[client % column.length]) : fromEnvironment(placeholder);
       filledIn.push(["rest" in placeholder ? placeholder.rest : placeholder.name, value ?? ""]);
       return value;
-    });
+    };
+    const filled = expand(given, fill);
     const inherited = base?.perClient?.[client % base.perClient.length] ?? base;
     const target =
       typeof filled === "string"
         ? fromUrl(filled, inherited, path, problems)
         : problems.parse(targetSchema, withFiles(filled, folder), path);
-    return target && { ...target, filledIn: [...(target.filledIn ?? []), ...filledIn] };
+    const freshHeaders = target?.kind === "http" ? freshIn(given, target.headers, fill) : [];
+    return (
+      target && {
+        ...target,
+        ...(freshHeaders.length > 0 && { freshHeaders }),
+        filledIn: [...(target.filledIn ?? []), ...filledIn],
+      }
+    );
   });
   const [first] = variants;
-  return first && used.length + (base?.perClient?.length ?? 0) > 0
+  return first && (countsClients || used.length > 0 || base?.perClient)
     ? { ...first, perClient: variants.filter((one) => one !== undefined) }
     : first;
+}
+
+const isClientNumber = (found: Placeholder | Mistake) => "args" in found && found.name === "client";
+
+/** The headers whose placeholders change from one request to the next. */
+function freshIn(
+  given: unknown,
+  samples: Record<string, string>,
+  fill: (placeholder: Placeholder) => string | undefined,
+): FreshHeader[] {
+  return Object.entries(samples).flatMap(([name, sample]) => {
+    const written = piecesOf(asText(valueAt(given, ["headers", name])).trim());
+    const pieces = (written instanceof Mistake ? [] : written).map((piece) => {
+      if (typeof piece === "string") return piece;
+      const isFresh = piece.kind === "generated" && !isClientNumber(piece);
+      return isFresh ? { name: piece.name, args: piece.args } : (fill(piece) ?? "");
+    });
+    return pieces.every((piece) => typeof piece === "string") ? [] : { name, sample, pieces };
+  });
 }
 
 /** A bare URL keeps the main target's settings, but only on its origin: credentials go nowhere else. */

@@ -1,9 +1,9 @@
-import { type JsonObject, valueAt } from "../core/json.ts";
+import type { Turn } from "../core/generators.ts";
+import { asText, type JsonObject, valueAt } from "../core/json.ts";
 import { randomAt } from "../core/random.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { type CellReader, cellReader, typed } from "./data/cells.ts";
-import type { Turn } from "./generators.ts";
-import { asText, type Placeholder, piecesOf } from "./placeholders.ts";
+import { type Placeholder, piecesOf } from "./placeholders.ts";
 import type { Plan, Table } from "./plan.ts";
 import { pathOf, resultAt } from "./result-path.ts";
 import type { SchemaPlace } from "./schema-place.ts";

@@ -5,7 +5,14 @@ import { challengeOf } from "../http/challenge.ts";
 import type { ResponseHeaders } from "../http/handler.ts";
 import { parseReceived } from "../io/nesting.ts";
 
-const TRACE_HEADERS = ["x-request-id", "x-amzn-requestid", "x-amzn-trace-id", "cf-ray"];
+const REQUEST_ID_HEADERS = [
+  ...["x-request-id", "request-id", "x-correlation-id"],
+  ...["x-amzn-requestid", "x-amzn-trace-id", "cf-ray"],
+];
+
+/** The id under which the server or a proxy logs the request. */
+export const requestIdIn = (headers: Pick<ResponseHeaders, "get"> | undefined) =>
+  REQUEST_ID_HEADERS.map((name) => headers?.get(name)).find(Boolean);
 
 export function rpcFailure({ code, message, data }: JsonObject): Failure {
   const known = typeof code === "number" ? code : undefined;
@@ -43,7 +50,7 @@ export function refusal(
     data: rpc?.data,
     status,
     challenge,
-    traceId: TRACE_HEADERS.map((name) => headers.get(name)).find(Boolean),
+    requestId: requestIdIn(headers),
   } satisfies Failure;
 }
 

@@ -19,8 +19,13 @@ export class Post extends Reply implements Carrier {
     message.carrier = this;
   }
 
-  send(request: HttpRequest, hadSession: boolean): void {
+  send(given: HttpRequest, hadSession: boolean): void {
     if (this.message === undefined) return;
+    const { traceparent } = this.message;
+    const request = this.#source.agent.filled(
+      traceparent === undefined ? given : { ...given, callHeaders: ["traceparent", traceparent] },
+    );
+    this.message.httpRequest ??= request;
     this.message.log?.("request", this.#requestText(request));
     this.request(request, hadSession);
   }
@@ -38,9 +43,16 @@ export class Post extends Reply implements Carrier {
     super.onHeaders(status, headers, atMs);
     if (this.message === undefined) return;
     this.message.headersMs ??= atMs;
+    this.message.responseHeaders ??= headers;
     const { instanceHeader } = this.#source.agent.route.target;
     if (instanceHeader !== undefined) this.message.instance ??= headers.get(instanceHeader);
     this.message.log?.("response", this.#headText(`${status}`, headers.entries()));
+  }
+
+  override onData(chunk: Buffer, atMs: number): void {
+    const { message } = this;
+    if (message !== undefined) message.receivedBytes = (message.receivedBytes ?? 0) + chunk.length;
+    super.onData(chunk, atMs);
   }
 
   protected get expected(): "messages" | "nothing" {

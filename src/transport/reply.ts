@@ -3,6 +3,7 @@ import type { Failure } from "../core/failure.ts";
 import type { HttpAgent } from "../http/agent.ts";
 import type { Exchange, HttpHandler, HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import { ChunkBuffer, textOf } from "../io/chunk-buffer.ts";
+import type { Meter } from "../io/meter.ts";
 import { type EventListener, EventStream } from "./event-stream.ts";
 import { refusal, wordsOf } from "./failures.ts";
 
@@ -30,6 +31,8 @@ export abstract class Reply implements HttpHandler, EventListener {
   readonly #source: ReplySource;
   #exchange: Exchange | undefined;
   #hadSession = false;
+  /** Counts this stream among those that are open, once it has begun. */
+  #meter: Meter | undefined;
   #headers: ResponseHeaders | undefined;
   #mediaType = "";
   #events: EventStream | undefined;
@@ -59,6 +62,8 @@ export abstract class Reply implements HttpHandler, EventListener {
     else this.#exchange?.drain();
     // A copy of the response that came with it is worth a warning.
     this.#events?.close(how === "abort" ? "closed" : "closing");
+    if (this.#meter) this.#meter.openStreams--;
+    this.#meter = undefined;
     this.#exchange = undefined;
     this.#events = undefined;
     this.#body?.clear();
@@ -80,6 +85,8 @@ export abstract class Reply implements HttpHandler, EventListener {
     this.#mediaType = headers.mediaType();
     if (this.#mediaType === "text/event-stream") {
       this.#events = new EventStream(this, this.#source.maxMessageBytes);
+      if (this.expected === "events") this.#meter = this.#source.agent.route.meter;
+      if (this.#meter) this.#meter.openStreams++;
     }
   }
 

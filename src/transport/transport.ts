@@ -1,5 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import type { Notify } from "../core/notice.ts";
+import type { HttpRequest, ResponseHeaders } from "../http/handler.ts";
 import type { Meter } from "../io/meter.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 
@@ -16,6 +17,12 @@ export interface Outgoing {
   lastByteMs: number | undefined;
   /** The backend that answered, where the user has said which header names it. */
   instance: string | undefined;
+  /** The W3C trace that it starts. */
+  readonly traceparent?: string | undefined;
+  /** Set on HTTP, and read only for the few calls that are slow or fail. */
+  httpRequest?: HttpRequest | undefined;
+  responseHeaders?: ResponseHeaders | undefined;
+  receivedBytes?: number;
   /** Set by a transport that holds something for this message. */
   carrier: Carrier | undefined;
   /** Present while a trace is kept. */

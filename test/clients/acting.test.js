@@ -27,7 +27,11 @@ waiting(
     const result = await run({ target, flows, load, assert: Object.keys(statuses) });
     for (const [id, status] of Object.entries(statuses))
       expect([id, findingOf(result, id).status]).toEqual([id, status]);
-    const reply = { result: { content: [{ type: "text", text: "" }] }, jsonrpc: "2.0", id: 1 };
+    const reply = {
+      result: { content: [{ type: "text", text: "" }] },
+      jsonrpc: "2.0",
+      id: 1_000_001,
+    };
     const bytes = JSON.stringify(reply).length + 1000;
     expect(result.steps[0].resultBytes).toMatchObject({
       count: 4,

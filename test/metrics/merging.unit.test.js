@@ -14,10 +14,16 @@ const call = fc
   .map(([releasedMs, ms, kind]) => [releasedMs, releasedMs + ms, kind]);
 const parts = fc.array(fc.array(call, { maxLength: 30 }), { minLength: 3, maxLength: 3 });
 
-/** Without the examples, of which any three will do, and what each part estimates for itself. */
+/** Without the examples, of which any three will do, the wall clock, and what each part estimates for itself. */
 const figuresOf = ({ durationMs, steps, timeline }) =>
   JSON.parse(JSON.stringify({ durationMs, steps, timeline }), (key, value) =>
-    key === "examples" ? value.length : key === "okOnTime" ? undefined : value,
+    key === "examples"
+      ? value.length
+      : key === "okOnTime"
+        ? undefined
+        : key === "slowest"
+          ? value.map(({ latencyMs }) => latencyMs)
+          : value,
   );
 const eventsOf = ({ lockedOutMs, clients }) => ({ lockedOutMs, clients });
 

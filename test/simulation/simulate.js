@@ -41,7 +41,7 @@ export async function simulate(world) {
   // A soak's own defaults are a rate, and clients that come and go.
   Object.assign(plan.load, "rate" in load && { rate: load.rate, sessionFlows: load.sessionFlows });
   const clock = new Clock();
-  const server = new Server(world, clock);
+  const server = new (world.Server ?? Server)(world, clock);
   const [{ random }, jitter] = [Math, new Dice(seed + 3)];
   wire.server = server;
   Math.random = () => jitter.next();

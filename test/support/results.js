@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { sum } from "../../src/core/numbers.ts";
 import { Recorder } from "../../src/metrics/recorder.ts";
 import { snapshotSchema } from "../../src/metrics/snapshot.ts";
+import { Past } from "../../src/metrics/trait-recorder.ts";
 import { runResult } from "../../src/result/run-result.ts";
 import { Secrets } from "../../src/secrets/secrets.ts";
 import { supportFile } from "./context.js";
@@ -18,9 +19,11 @@ export function newRecorder(endMs, { stalls = [], ...options } = {}) {
     sum(stalls.map(([from, to]) => Math.max(0, Math.min(to, toMs) - Math.max(from, fromMs))));
   recorder.begin(0, endMs);
   const client = recorder.availability.newClient();
+  const past = new Past(0);
   const release = (dueMs, releasedMs = dueMs, name = "work") => {
     const step = recorder.availability.step(name);
-    const one = { client, step, recorder: recorder.step(name), dueMs };
+    const traits = { past, outcomes: recorder.traits.step(name), drawn: [] };
+    const one = { client, step, recorder: recorder.step(name), dueMs, ...traits };
     recorder.began(one, releasedMs);
     return one;
   };

@@ -1,5 +1,5 @@
-import { parseJson } from "../core/json.ts";
-import { parseBytes } from "../core/units.ts";
+import { parseJson } from "./json.ts";
+import { parseBytes } from "./units.ts";
 
 /** Which flow a value is for. Nothing else decides it, so any part of a run makes the same values. */
 export interface Turn {
