@@ -5,8 +5,8 @@ import { answerIn } from "./oauth.ts";
 import { safeUrl, textsIn } from "./oauth-discovery.ts";
 import { requestOptions } from "./oauth-http.ts";
 
-/** Best first: a program on a user's machine has no use for a secret. */
-const PROOFS = ["none", "client_secret_basic", "client_secret_post"];
+/** Best first. A secret is of no use on a user's machine, and the Python SDK lists Basic but refuses it. */
+const PROOFS = ["none", "client_secret_post", "client_secret_basic"];
 const GRANTS = ["authorization_code", "refresh_token"];
 
 /** Those of ours that an issuer lists, or all if it has no list. */

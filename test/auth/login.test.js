@@ -1,15 +1,17 @@
 import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, vi } from "vitest";
 import { loginFile } from "../../src/auth/login-folder.ts";
 import { DESKTOP, startProtected } from "../support/authorization.js";
 import { launch } from "../support/chromium.js";
 import { alone, waiting } from "../support/concurrent.js";
-import { freePort, onTestFinished, scratch, serveHttp } from "../support/context.js";
+import { freePort, onTestFinished, scratch, serveHttp, supportFile } from "../support/context.js";
 import { inProcess } from "../support/in-process.js";
 import { installed } from "../support/installed.js";
 import { browse, logIn } from "../support/logging-in.js";
-import { cli, execute, LAUNCHER } from "../support/programs.js";
+import { cli, execute, LAUNCHER, startProgram } from "../support/programs.js";
+import { python } from "../support/python.js";
 
 const start = (options) => startProtected("v2 modern", { lifetimeS: 600, ...options });
 const ONE_CALL = ["--tool", "echo", "-c", "1", "-n", "1"];
@@ -26,7 +28,12 @@ async function loggedIn(options) {
 }
 
 waiting("two commands at once span five token lifetimes, and a third follows", async () => {
-  const { url, issued, refreshTokens, refusals } = await loggedIn({ lifetimeS: 3 });
+  // A slow issuer makes renewals overlap, unless they take turns.
+  const onIssuerRequest = ({ url }) => url === "/token" && sleep(100);
+  const { url, issued, refreshTokens, refusals } = await loggedIn({
+    lifetimeS: 3,
+    onIssuerRequest,
+  });
   const load = ["run", url, "--tool", "echo", "-c", 2, "-R", 2, "-d", "15s", "--json"];
   const runs = await Promise.all([inProcess(...load), cli(...load, "--workers", 2)]);
   for (const { stdout, stderr } of runs) {
@@ -60,7 +67,7 @@ waiting("Ctrl-C during a slow renewal still saves the new refresh token", async 
   const interrupted = cli("run", url, ...ONE_CALL);
   onToken = () => {
     interrupted.child.kill("SIGINT");
-    return new Promise((resolve) => setTimeout(resolve, 3000));
+    return sleep(3000);
   };
   expect((await interrupted).code).toBe(130);
   expect(saved(url).refreshToken).toBe(refreshTokens[1]);
@@ -85,6 +92,15 @@ waiting("login opens a browser on an address of our own, and Chromium logs in", 
   await page.click("text=Allow");
   await page.waitForSelector("text=You are logged in");
   expect(await login).toMatchObject({ code: 0, stdout: expect.stringContaining("Logged in") });
+  expect((await once(url)).code).toBe(0);
+});
+
+waiting("the Python SDK's own authorization server logs in and renews", async (context) => {
+  const port = await freePort();
+  await startProgram([python(context), supportFile("python-login.py"), String(port)], port);
+  const url = `http://127.0.0.1:${port}/mcp`;
+  expect((await logIn(url)).code).toBe(0);
+  expire(url);
   expect((await once(url)).code).toBe(0);
 });
 
