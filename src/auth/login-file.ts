@@ -65,6 +65,14 @@ export async function readLogin(url: string): Promise<SavedLogin | undefined> {
   return data;
 }
 
+export const loginEnded = (why: string) => new Error(`${why}. Run \`mcp-soak login\` again`);
+
+export async function requireLogin(url: string): Promise<SavedLogin> {
+  const login = await readLogin(url);
+  if (login === undefined) throw loginEnded("you have logged out");
+  return login;
+}
+
 /** Only while the login is locked. */
 export async function writeLogin(login: SavedLogin): Promise<void> {
   await makeOwnFolder(loginFolder(login.server));

@@ -9,7 +9,7 @@ import { registerClient } from "./login-client.ts";
 import { LOGIN_VERSION, type SavedLogin, whileLocked, writeLogin } from "./login-file.ts";
 import { loginServer } from "./login-folder.ts";
 import { listenForRedirect, type Redirect } from "./login-redirect.ts";
-import { accessIn } from "./login-tokens.ts";
+import { accessIn } from "./login-refresh.ts";
 import { answerIn, clientProof, refreshTokenIn } from "./oauth.ts";
 import { safeUrl, textsIn } from "./oauth-discovery.ts";
 import { requestOptions } from "./oauth-http.ts";

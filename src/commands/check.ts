@@ -1,3 +1,4 @@
+import { hasLogin } from "../auth/login-folder.ts";
 import { Harness } from "../checks/harness/harness.ts";
 import { findingOf, notTested } from "../checks/harness/judgement.ts";
 import { type CheckOptions, type CheckPlan, toCheckPlan } from "../checks/harness/plan.ts";
@@ -42,6 +43,9 @@ export async function checkPlan(
     ...given,
     target: asItsClientStartsIt(await savedLogins(onProgress).forTarget(given.target)),
   };
+  const { target, direct } = plan;
+  if (direct && target.kind === "http" && target.auth?.kind === "login" && !hasLogin(direct))
+    onProgress?.({ kind: "done", text: "--direct has no login of its own, and gets no token." });
   const startedAt = new Date().toISOString();
   const startMs = performance.now();
   const address = addressOf(plan.target);

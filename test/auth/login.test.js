@@ -1,4 +1,12 @@
-import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, vi } from "vitest";
@@ -46,31 +54,31 @@ waiting("two commands at once span five token lifetimes, and a third follows", a
   expect(issued).toContain(saved(url).accessToken);
 });
 
-waiting("a command that is killed while it holds the lock leaves a login that works", async () => {
-  let onToken;
-  const onIssuerRequest = (request) => request.url === "/token" && onToken?.();
-  const { url, refusals } = await loggedIn({ onIssuerRequest });
-  expire(url);
-  const doomed = cli("run", url, ...ONE_CALL);
-  onToken = () => doomed.child.kill("SIGKILL");
-  await doomed;
-  onToken = undefined;
-  expect(existsSync(`${dirname(loginFile(url))}.lock`)).toBe(true);
-  expect([(await once(url)).code, refusals]).toEqual([0, []]);
-});
+for (const signal of ["SIGKILL", "SIGINT"])
+  waiting(`${signal} while the issuer renews a token neither loses nor reuses one`, async () => {
+    let onToken;
+    const onIssuerRequest = (request) => request.url === "/token" && onToken?.();
+    const { url, refreshTokens, refusals } = await loggedIn({ onIssuerRequest });
+    expire(url);
+    const stopped = execute([process.execPath, LAUNCHER, "run", url], { detached: true });
+    onToken = () => {
+      onToken = undefined;
+      // To its whole group, as a terminal sends it.
+      process.kill(-stopped.child.pid, signal);
+      return sleep(500);
+    };
+    expect((await stopped).code).toBe(signal === "SIGINT" ? 130 : null);
+    expect([(await once(url)).code, refusals]).toEqual([0, []]);
+    expect(refreshTokens).toEqual([expect.any(String), saved(url).refreshToken]);
+  });
 
-waiting("Ctrl-C during a slow renewal still saves the new refresh token", async () => {
-  let onToken;
-  const onIssuerRequest = (request) => request.url === "/token" && onToken?.();
-  const { url, refreshTokens } = await loggedIn({ onIssuerRequest });
+waiting("a lock that a power cut left behind is broken", async () => {
+  const { url } = await loggedIn();
+  const lock = `${dirname(loginFile(url))}.lock`;
+  mkdirSync(lock);
+  utimesSync(lock, 1, 1);
   expire(url);
-  const interrupted = cli("run", url, ...ONE_CALL);
-  onToken = () => {
-    interrupted.child.kill("SIGINT");
-    return sleep(3000);
-  };
-  expect((await interrupted).code).toBe(130);
-  expect(saved(url).refreshToken).toBe(refreshTokens[1]);
+  expect((await once(url)).code).toBe(0);
 });
 
 waiting("login opens a browser on an address of our own, and Chromium logs in", async (context) => {
@@ -120,24 +128,30 @@ waiting("a 401 suggests login, the login is its owner's alone, and logout forget
 waiting("other commands use it, other servers never get it, and no output holds it", async () => {
   let echoes = false;
   const onRequest = ({ headers }, response) =>
-    echoes && headers["mcp-name"] && response.writeHead(500).end(`no: ${headers.authorization}`);
+    headers["content-length"] > 50_000
+      ? response.writeHead(413).end()
+      : echoes &&
+        headers["mcp-name"] &&
+        response.writeHead(500).end(`no: ${headers.authorization}`);
   const { url, issued, refreshTokens } = await loggedIn({ onRequest });
   const heard = [];
-  const { origin: other } = await serveHttp(({ headers }, response) => {
-    heard.push(headers.authorization);
+  const { origin: other } = await serveHttp(({ url, headers }, response) => {
+    heard.push(`${url} ${headers.authorization}`);
     response.writeHead(401).end();
   });
   const file = scratch();
   const init = await inProcess("init", url, "-o", file("s.yaml"));
   const check = await inProcess("check", url, "--only", "connect,auth");
   const compare = await inProcess("compare", url, `${other}/mcp`);
+  const direct = ["--only", "limits", "--echo-tool", "echo", "--direct", `${other}/direct`];
+  expect((await inProcess("check", url, ...direct)).stderr).toContain("gets no token");
   echoes = true;
   expire(url);
   const run = await once(url, "--json", "--trace", file("trace"));
   for (const { stderr } of [init, check, compare, run]) expect(stderr).toContain("Using the saved");
   expect([init.code, check.code, run.code]).toEqual([0, 0, 1]);
   expect(run.stdout).toContain("no: Bearer ***");
-  expect([...new Set(heard)]).toEqual([undefined]);
+  expect([...new Set(heard)]).toEqual(["/mcp undefined", "/direct undefined"]);
   expect((await once(url.replace("/mcp", "/other"))).stderr).toContain("HTTP 401");
 
   const k8s = await inProcess("k8s", file("s.yaml"), "--shards", 2, "--image", "image");
@@ -188,6 +202,15 @@ waiting("an issuer that is down costs neither the login nor a run with a live to
   change(url, { expiresAt });
   expect((await once(url)).code).toBe(0);
   expect(saved(url).refreshToken).toBeDefined();
+});
+
+waiting("an issuer that quotes the refresh token does not get it shown", async () => {
+  let quote;
+  const onIssuerRequest = (_, out) => quote && out.writeHead(400).end(`{"error":"not ${quote}"}`);
+  const { url } = await loggedIn({ onIssuerRequest });
+  quote = saved(url).refreshToken;
+  expire(url);
+  expect((await once(url)).stderr).toContain("answered HTTP 400 not ***");
 });
 
 waiting("a login that cannot be renewed warns of a run that outlasts it", async () => {

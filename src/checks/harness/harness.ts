@@ -82,6 +82,8 @@ export class Harness {
     // Every probe listens for the end.
     setMaxListeners(0, this.#ended.signal);
     this.plan = plan;
+    // Every wait of every check listens for the end.
+    setMaxListeners(0, this.#ended.signal);
     this.secrets = secretsOf(plan.target, plan.direct);
     holdArgumentSecrets(plan.tools, this.secrets);
   }
