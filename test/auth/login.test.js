@@ -161,6 +161,15 @@ waiting("other commands use it, other servers never get it, and no output holds 
   expect([...issued, ...refreshTokens].filter((token) => output.includes(token))).toEqual([]);
 });
 
+waiting("a client's config file can name the server", async () => {
+  const [{ url }, config] = [await start(), scratch()(".mcp.json")];
+  const mcpServers = { docs: { type: "http", url }, other: { command: "other" } };
+  writeFileSync(config, JSON.stringify({ mcpServers }));
+  await logIn(config, ["--server", "docs"]);
+  expect((await once(config, "--server", "docs")).code).toBe(0);
+  expect((await inProcess("logout", config, "--server", "docs")).stdout).toContain("Logged out");
+});
+
 waiting("credentials that are given win, but for those that login was given too", async () => {
   const { url } = await loggedIn();
   const key = ["-H", "X-Api-Key: for-the-gateway"];
