@@ -78,10 +78,6 @@ export const tooLarge = (maxBytes: number): Failure => ({
   code: "MAX_MESSAGE",
 });
 
-/** A UTF-16 unit is at most three bytes, so most texts need no counting. */
-export const exceeds = (text: string, maxBytes: number): boolean =>
-  text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes;
-
 /**
  * Bytes that are not UTF-8 become a lone surrogate, which no sound text has. So `isWellFormed`
  * can still tell, in whichever message they end up.

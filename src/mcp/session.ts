@@ -100,16 +100,17 @@ export class Session implements Inbox, CallOwner {
     return accepted;
   }
 
-  receive(message: unknown, text: string, atMs: number, via?: Outgoing): void {
+  receive(message: unknown, text: string, bytes: number, atMs: number, via?: Outgoing): void {
     via?.log?.("received", text);
     if (this.endpoint.onMessage && isObject(message) && message.jsonrpc === "2.0") {
       const call = message.method === undefined ? this.#pending.withId(message.id) : undefined;
       this.endpoint.onMessage(this.protocol, message, text, call);
     }
     if (!isObject(message) || message.jsonrpc !== "2.0") {
-      this.#receiveOther(message, text, atMs, via);
-    } else if (message.method === undefined) this.#receiveResponse(message, text, atMs, via);
-    else if (typeof message.method !== "string") this.#receiveOther(message, text, atMs, via);
+      this.#receiveOther(message, text, bytes, atMs, via);
+    } else if (message.method === undefined) this.#receiveResponse(message, text, bytes, atMs, via);
+    else if (typeof message.method !== "string")
+      this.#receiveOther(message, text, bytes, atMs, via);
     else if (message.id !== undefined) this.#answer(message);
     else if (message.method === "notifications/progress" && isObject(message.params)) {
       const call = this.#pending.withToken(message.params.progressToken);
@@ -164,10 +165,16 @@ export class Session implements Inbox, CallOwner {
     await this.transport.close(politely);
   }
 
-  #receiveOther(message: unknown, text: string, atMs: number, via: Outgoing | undefined): void {
+  #receiveOther(
+    message: unknown,
+    text: string,
+    bytes: number,
+    atMs: number,
+    via: Outgoing | undefined,
+  ): void {
     // Revision 2025-03-26 lets a server send a batch.
     if (Array.isArray(message) && message.length > 0 && message.every(isObject)) {
-      for (const part of message) this.receive(part, text, atMs, via);
+      for (const part of message) this.receive(part, text, bytes, atMs, via);
       return;
     }
     const refusal = message === undefined ? refusalOf(text) : undefined;
@@ -184,7 +191,13 @@ export class Session implements Inbox, CallOwner {
     else this.endpoint.notify("stray-output", text);
   }
 
-  #receiveResponse(message: JsonObject, text: string, atMs: number, via: Outgoing | undefined) {
+  #receiveResponse(
+    message: JsonObject,
+    text: string,
+    bytes: number,
+    atMs: number,
+    via: Outgoing | undefined,
+  ) {
     // An error has no id where the server could not read ours.
     const isAnonymous = (message.id ?? null) === null && message.error !== undefined;
     const call = this.#pending.withId(isAnonymous && via instanceof Call ? via.id : message.id);
@@ -192,6 +205,7 @@ export class Session implements Inbox, CallOwner {
       via.settle(malformed("the reply has the wrong id", text), atMs);
     } else if (call?.request !== undefined && call.isUnanswered) {
       if (via === undefined) call.log?.("received", text);
+      call.resultBytes = bytes;
       this.#conclude(call, call.request, message, text, atMs);
     } else if (!this.#givenUp.delete(message.id)) {
       this.endpoint.notify(isAnonymous ? "stray-error" : "unknown-id", text);
@@ -210,7 +224,6 @@ export class Session implements Inbox, CallOwner {
       }
       call.result = result;
       call.resultChars = text.length;
-      call.resultBytes = Buffer.byteLength(text);
     }
     if (call.id !== this.#firstId) this.hasServed = true;
     const { method, validator } = request.spec;

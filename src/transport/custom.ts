@@ -5,7 +5,7 @@ import { type Failure, systemFailure } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
 import { StartError } from "../core/start-error.ts";
 import { within } from "../core/waiting.ts";
-import { exceeds, tooLarge } from "../io/chunk-buffer.ts";
+import { tooLarge } from "../io/chunk-buffer.ts";
 import { parseReceived } from "../io/nesting.ts";
 import type { Inbox, Outgoing, Transport, TransportContext } from "./transport.ts";
 
@@ -71,8 +71,9 @@ export class Custom implements Transport {
     const receive = (message: string) => {
       const atMs = performance.now();
       const text = String(message);
-      if (exceeds(text, maxMessageBytes)) inbox.lose(tooLarge(maxMessageBytes), atMs);
-      else inbox.receive(parseReceived(text), text, atMs);
+      const bytes = Buffer.byteLength(text);
+      if (bytes > maxMessageBytes) inbox.lose(tooLarge(maxMessageBytes), atMs);
+      else inbox.receive(parseReceived(text), text, bytes, atMs);
     };
     this.#connect = () => connect({ options, receive, closed: this.#lose });
   }

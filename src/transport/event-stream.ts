@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../core/failure.ts";
-import { ChunkBuffer, exceeds, textOf, tooLarge } from "../io/chunk-buffer.ts";
+import { ChunkBuffer, textOf, tooLarge } from "../io/chunk-buffer.ts";
 
 const [LF, CR, COLON] = [0x0a, 0x0d, 0x3a];
 /** With lines ending in LF, CR or CRLF, a blank one always makes one of these. */
@@ -12,7 +12,7 @@ const MAX_KEEP_ALIVE_BYTES = 4096;
 const TOO_MANY_LINES: Failure = { kind: "too-large", reason: "an event has over 100,000 lines" };
 
 export interface EventListener {
-  onEvent(event: EventSourceMessage, atMs: number): void;
+  onEvent(event: EventSourceMessage, dataBytes: number, atMs: number): void;
   onRetry(delayMs: number): void;
   onTooLarge(failure: Failure): void;
 }
@@ -40,7 +40,7 @@ export class EventStream {
     this.#lastByte = chunk[chunk.length - 1];
     if (end > 0) {
       this.#unread.add(end === chunk.length ? chunk : chunk.subarray(0, end));
-      this.#emit(textOf(this.#unread.take()), atMs);
+      this.#emit(this.#unread.take(), atMs);
     }
     if (end === chunk.length || this.#state !== "open") return;
     // A copy, so that a short rest does not keep a long read in memory.
@@ -57,15 +57,21 @@ export class EventStream {
     this.#state = state;
   }
 
-  #emit(text: string, atMs: number): void {
+  #emit(bytes: Buffer, atMs: number): void {
+    const text = textOf(bytes);
+    const isByteEach = text.length === bytes.length;
     const found = parse(this.#isAtStart && text[0] === "\ufeff" ? text.slice(1) : text);
     this.#isAtStart = false;
     if (found === undefined) this.#refuse(TOO_MANY_LINES);
     for (const one of found ?? []) {
       if (this.#state === "closed") return;
-      if (typeof one === "number") this.#listener.onRetry(one);
-      else if (exceeds(one.data, this.#maxBytes)) this.#refuse(tooLarge(this.#maxBytes));
-      else this.#listener.onEvent(one, atMs);
+      if (typeof one === "number") {
+        this.#listener.onRetry(one);
+        continue;
+      }
+      const dataBytes = isByteEach ? one.data.length : Buffer.byteLength(one.data);
+      if (dataBytes > this.#maxBytes) this.#refuse(tooLarge(this.#maxBytes));
+      else this.#listener.onEvent(one, dataBytes, atMs);
     }
   }
 

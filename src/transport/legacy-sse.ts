@@ -57,8 +57,8 @@ export class LegacySse extends Reply implements Transport {
     for (const release of this.#releaseSecrets) release();
   }
 
-  override onEvent(event: EventSourceMessage, atMs: number): void {
-    if (event.event !== "endpoint") super.onEvent(event, atMs);
+  override onEvent(event: EventSourceMessage, bytes: number, atMs: number): void {
+    if (event.event !== "endpoint") super.onEvent(event, bytes, atMs);
     else if (this.#postPath === undefined) this.#opened(this.#useEndpoint(event.data.trim()));
   }
 
@@ -66,8 +66,8 @@ export class LegacySse extends Reply implements Transport {
     return "events";
   }
 
-  protected onMessage(text: string, atMs: number): void {
-    if (this.#postPath !== undefined) this.#inbox.receive(parseReceived(text), text, atMs);
+  protected onMessage(text: string, bytes: number, atMs: number): void {
+    if (this.#postPath !== undefined) this.#inbox.receive(parseReceived(text), text, bytes, atMs);
   }
 
   protected onOver(failure: Failure | undefined, atMs: number): void {

@@ -5,11 +5,11 @@ const LF = 0x0a;
 
 /** Bytes in, lines out. A line is decoded whole, so no character is ever split. */
 export class Lines {
-  readonly #onLine: (line: string, atMs: number) => void;
+  readonly #onLine: (line: string, bytes: number, atMs: number) => void;
   readonly #maxBytes: number;
   readonly #line = new ChunkBuffer();
 
-  constructor(onLine: (line: string, atMs: number) => void, maxBytes: number) {
+  constructor(onLine: (line: string, bytes: number, atMs: number) => void, maxBytes: number) {
     this.#onLine = onLine;
     this.#maxBytes = maxBytes;
   }
@@ -21,7 +21,8 @@ export class Lines {
       this.#line.add(chunk.subarray(start, end < 0 ? chunk.length : end));
       const overflow = this.#line.overflow(this.#maxBytes);
       if (overflow !== undefined || end < 0) return overflow;
-      this.#onLine(textOf(this.#line.take()).trim(), atMs);
+      const bytes = this.#line.take();
+      this.#onLine(textOf(bytes).trim(), bytes.length, atMs);
       start = end + 1;
     }
     return undefined;

@@ -59,7 +59,7 @@ export class Post extends Reply implements Carrier {
     return "nothing";
   }
 
-  protected onMessage(_text: string, _atMs: number): void {}
+  protected onMessage(_text: string, _bytes: number, _atMs: number): void {}
 
   protected onOver(failure: Failure | undefined, atMs: number): void {
     if (failure !== undefined || !this.message?.awaitsResponse) this.message?.settle(failure, atMs);

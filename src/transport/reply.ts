@@ -43,7 +43,7 @@ export abstract class Reply implements HttpHandler, EventListener {
   }
 
   /** An event of type `message`, or a whole JSON body. */
-  protected abstract onMessage(text: string, atMs: number): void;
+  protected abstract onMessage(text: string, bytes: number, atMs: number): void;
   /** The response is over. There is no failure where it was in order and ended cleanly. */
   protected abstract onOver(failure: Failure | undefined, atMs: number): void;
   /** What a 2xx response must hold. */
@@ -106,9 +106,10 @@ export abstract class Reply implements HttpHandler, EventListener {
 
   onEnd(atMs: number): void {
     if (this.#isJson) {
+      const bytes = this.#body?.bytes ?? 0;
       const text = this.#text();
       this.leave("abort");
-      this.onMessage(text, atMs);
+      this.onMessage(text, bytes, atMs);
       this.onOver(NO_RESPONSE, atMs);
     } else this.#finish(this.#events === undefined ? this.#judgeBody() : undefined, atMs);
   }
@@ -118,10 +119,10 @@ export abstract class Reply implements HttpHandler, EventListener {
     this.#finish(this.status >= 300 ? this.#judgeBody() : failure, atMs);
   }
 
-  onEvent({ id, event = "message", data }: EventSourceMessage, atMs: number): void {
+  onEvent({ id, event = "message", data }: EventSourceMessage, bytes: number, atMs: number): void {
     if (id !== undefined) this.lastEventId = id === "" ? undefined : id;
     // A priming event has an id and no data.
-    if (event === "message" && data !== "") this.onMessage(data, atMs);
+    if (event === "message" && data !== "") this.onMessage(data, bytes, atMs);
   }
 
   onRetry(delayMs: number): void {

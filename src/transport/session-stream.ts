@@ -53,8 +53,8 @@ export class SessionStream extends Reply {
     return "events";
   }
 
-  protected onMessage(text: string, atMs: number): void {
-    this.#transport.inbox.receive(parseReceived(text), text, atMs);
+  protected onMessage(text: string, bytes: number, atMs: number): void {
+    this.#transport.inbox.receive(parseReceived(text), text, bytes, atMs);
   }
 
   protected onOver(failure: Failure | undefined, atMs: number): void {

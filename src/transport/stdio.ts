@@ -87,11 +87,11 @@ export class Stdio implements Transport {
   }
 
   #read(stdout: Socket): void {
-    const lines = new Lines((line, atMs) => {
+    const lines = new Lines((line, bytes, atMs) => {
       if (line === "") return;
       // Failing to parse is slow, and one read may hold 30,000 short lines.
       const message = line.length < SHORTEST_REPLY.length ? undefined : parseReceived(line);
-      this.#inbox.receive(message, line, atMs);
+      this.#inbox.receive(message, line, bytes, atMs);
     }, this.#context.maxMessageBytes);
     stdout.once("close", () => lines.close());
     stdout.on("data", (chunk: Buffer) => {

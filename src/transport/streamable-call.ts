@@ -34,10 +34,10 @@ export class StreamableCall extends Post {
     return "messages";
   }
 
-  protected override onMessage(text: string, atMs: number): void {
+  protected override onMessage(text: string, bytes: number, atMs: number): void {
     // Some servers replay other calls' events on a resuming GET, so it counts as a shared stream.
     const via = this.#resumption === undefined ? this.message : undefined;
-    this.#transport.inbox.receive(parseReceived(text), text, atMs, via);
+    this.#transport.inbox.receive(parseReceived(text), text, bytes, atMs, via);
   }
 
   protected override onOver(failure: Failure | undefined, atMs: number): void {

@@ -49,7 +49,7 @@ export interface Inbox {
   /** Hears of the long-lived stream. A GET with no answer after a while has started too: a proxy may hold its headers. */
   streams?: { onStart(): void; onEnd(end: StreamEnd): void } | undefined;
   /** `via` is the message whose own HTTP response carried this one; shared streams have none. */
-  receive(message: unknown, text: string, atMs: number, via?: Outgoing): void;
+  receive(message: unknown, text: string, bytes: number, atMs: number, via?: Outgoing): void;
   /** The shared stream or the process is gone, and no pending call will be answered. */
   lose(failure: Failure, atMs: number): void;
 }

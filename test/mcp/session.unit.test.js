@@ -22,7 +22,7 @@ function open(version, answers) {
   };
   const session = new Session(endpoint, link, { transport: "stdio", version });
   const receive = (message) =>
-    session.receive({ jsonrpc: "2.0", ...message }, "", performance.now());
+    session.receive({ jsonrpc: "2.0", ...message }, "", 0, performance.now());
   return { session, sent, notices, receive };
 }
 

@@ -26,7 +26,7 @@ describe("an event stream", () => {
     const seen = [];
     const stream = new EventStream(
       {
-        onEvent: ({ data, id, event }, atMs) => seen.push({ data, id, event, atMs }),
+        onEvent: ({ data, id, event }, _bytes, atMs) => seen.push({ data, id, event, atMs }),
         onRetry: (retry) => seen.push({ retry }),
         onTooLarge: ({ reason }) => seen.push(reason),
       },
@@ -36,6 +36,14 @@ describe("an event stream", () => {
     stream.close();
     return seen;
   }
+
+  test("gives the size of each event's data in bytes", () => {
+    const sizes = [];
+    const stream = new EventStream({ onEvent: (_event, bytes) => sizes.push(bytes) }, 1e6);
+    for (const text of ["data: abc\n\n", "data: ab\n\ndata: é€\n\n"])
+      stream.feed(Buffer.from(text), 0);
+    expect(sizes).toEqual([3, 2, 5]);
+  });
 
   /** The HTML standard's steps, on a whole text. */
   function byTheStandard(text) {
