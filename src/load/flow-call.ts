@@ -55,6 +55,7 @@ export class FlowCall implements CallListener, Release {
   textChars = 0;
   ordinal = 0;
   backlogMs = 0;
+  mark: Release["mark"];
   readonly #flow: CallingFlow;
   readonly #ready: ReadyCall;
   readonly #page: number;

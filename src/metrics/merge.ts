@@ -5,6 +5,7 @@ import { MAX_EXAMPLES, mergeFailures } from "./failures.ts";
 import { type Encoded, Histogram } from "./histogram.ts";
 import { delayed, mergeOutages } from "./outages.ts";
 import { mergeOverruns } from "./overruns.ts";
+import { mergeRecentCalls } from "./recent-calls.ts";
 import { byFigure, countCalls, type Snapshot, type StepSnapshot } from "./snapshot.ts";
 import { mergeStreams } from "./streams.ts";
 import { COHORTS, WINDOWS } from "./timeline.ts";
@@ -78,6 +79,7 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       : undefined,
     timeline: WINDOWS.merge(parts.map((part, index) => [part.timeline, offsetsMs[index] ?? 0])),
     notices: mergeNotices(all((part) => part.notices)),
+    recentCalls: mergeRecentCalls(parts.map((part, at) => [part.recentCalls, offsetsMs[at] ?? 0])),
     generator: {
       lag: mergeEncoded(all((part) => part.generator.lag)),
       loopDelay: mergeEncoded(all((part) => part.generator.loopDelay)),

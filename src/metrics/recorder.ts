@@ -9,6 +9,7 @@ import { GeneratorRecorder } from "./generator-recorder.ts";
 import { Histogram } from "./histogram.ts";
 import { OverrunRecorder, type StepLimits } from "./overruns.ts";
 import { joinPieces, type Piece } from "./pieces.ts";
+import { type Mark, RecentCallsRecorder } from "./recent-calls.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { type Blame, Interval, StepRecorder, type Timed } from "./step-recorder.ts";
 import { StreamRecorder } from "./streams.ts";
@@ -23,7 +24,7 @@ const SUSPENDED_MS = 2000;
 /** Only so many notices of a kind are read, or one that repeats would be scrubbed on every call. */
 const NOTICES_READ = 10 * MAX_EXAMPLES;
 
-/** What is known of a call from its release. `Recorder.began` fills in the last two. */
+/** What is known of a call from its release. `Recorder.began` fills in the last three. */
 export interface Release extends Ticket, Circumstances {
   recorder: StepRecorder;
   /** The figures of the named client that made it. */
@@ -33,6 +34,7 @@ export interface Release extends Ticket, Circumstances {
   textChars?: number;
   dueMs: number;
   backlogMs: number;
+  mark: Mark | undefined;
 }
 
 export interface RecorderOptions {
@@ -60,6 +62,7 @@ export class Recorder {
   readonly #secrets: Secrets;
   readonly #options: RecorderOptions;
   readonly #tick: TickRecorder;
+  readonly #recent = new RecentCallsRecorder<StepRecorder>();
   readonly #steps = new Map<string, StepRecorder>();
   readonly #flows: StepRecorder[] = [];
   readonly #instances = new Map<string, StepRecorder>();
@@ -118,6 +121,8 @@ export class Recorder {
     release.backlogMs = this.generator.backlogMs(release.dueMs, nowMs);
     this.availability.began(release, nowMs);
     this.traits.began(release, nowMs);
+    if (this.#steps.size > 1 && nowMs >= this.interval.startMs)
+      release.mark = this.#recent.began(release.recorder, nowMs - this.interval.startMs);
   }
 
   record(release: Release, call: Timed): Blame {
@@ -128,6 +133,8 @@ export class Recorder {
     this.availability.ended(release, blame.isExcused ? undefined : call, blame.ownDelayMs);
     this.traits.ended(release, call, dueMs >= startMs && !blame.isExcused);
     if (endMs < startMs) return blame;
+    if (release.mark && !blame.isExcused)
+      this.#recent.ended(release.mark, endMs - releasedMs, blame.isDelayed ? blame.ownDelayMs : 0);
     recorder.record(call, dueMs, blame);
     if (this.#options.byInstance || call.instance !== undefined)
       this.#recordByInstance(call, dueMs, blame);
@@ -214,6 +221,7 @@ export class Recorder {
       },
       ...this.availability.snapshot(durationMs),
       timeline: WINDOWS.copy(this.#tick.timeline),
+      recentCalls: this.#steps.size > 1 ? this.#recent.snapshot(this.#steps) : undefined,
       notices: structuredClone(this.#notices),
     } satisfies Partial<Snapshot>;
   }

@@ -5,6 +5,7 @@ import { slowestSchema } from "./call-details.ts";
 import { countFailures, failuresSchema } from "./failures.ts";
 import { outageSchema } from "./outages.ts";
 import { overrunsSchema } from "./overruns.ts";
+import { recentCallsSchema } from "./recent-calls.ts";
 import { encodedSchema } from "./saved-histogram.ts";
 import { resourceSchema } from "./series.ts";
 import { streamsSchema } from "./streams.ts";
@@ -115,6 +116,7 @@ export const snapshotSchema = z.object({
   windowTallies: z.array(windowTallySchema).optional(),
   resources: z.array(resourceSchema).optional(),
   timeline: timelineSchema,
+  recentCalls: recentCallsSchema.optional(),
   notices: z.partialRecord(
     z.enum(NOTICE_KINDS),
     z.object({ count, examples: z.array(z.string()) }),

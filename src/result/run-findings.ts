@@ -1,4 +1,5 @@
 import { failurePatterns, patternFinding } from "../causes/failure-pattern.ts";
+import { interference } from "../causes/interference.ts";
 import type { Finding } from "../core/finding.ts";
 import { counted, formatCount } from "../core/units.ts";
 import { countFailures } from "../metrics/failures.ts";
@@ -42,6 +43,7 @@ export function runFindings(plan: SavedPlan, overall: Measured, target: TargetIn
     ...grounds.flatMap((one) => (one && !snapshot.complete ? unproven(one) : (one ?? []))),
     ...(shard ? [] : explanations(snapshot)),
     ...[generator.finding(), failedHandshakes(snapshot)].filter((one) => one !== undefined),
+    ...(shard ? [] : interference(snapshot)),
     ...noticeFindings(overall, target),
   ];
 }

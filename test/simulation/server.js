@@ -41,6 +41,11 @@ export class Server {
     return isOn && this.elapsedMs < (fault.toMs ?? Infinity) ? fault : undefined;
   }
 
+  /** For a world that has its own way to `serve` calls. */
+  after(ms, then) {
+    this.#clock.after(ms, then);
+  }
+
   connect(peer) {
     if (this.fault?.how === "exits") throw new Error("connection refused");
     const session = { peer };
@@ -91,6 +96,8 @@ export class Server {
     } else if (!isCall) answer();
     else if (!this.#admits(this.#clock.nowMs)) refuse(this.#world.limiter.code);
     else if (this.#dice.chance(this.#world.errorShare)) refuse(-32603);
+    else if (this.#world.serve)
+      this.#world.serve(params.name, this.#serviceMs(params.name), answer, this);
     else this.#work(this.#serviceMs(params.name), answer);
   }
 

@@ -46,7 +46,7 @@ export async function simulate(world) {
   wire.server = server;
   Math.random = () => jitter.next();
   try {
-    const sources = memory ? [memorySource(world, server)] : [];
+    const sources = memory ? [memorySource(world, server)] : (world.sources?.(server) ?? []);
     const job =
       command === "capacity" ? capacityPlan(() => plan, options) : runPlan(plan, {}, { sources });
     return { result: await clock.run(job), touched: server.touched };
