@@ -9,6 +9,7 @@ import { type RunResult, SCHEMA_VERSION, type TargetInfo } from "../result/schem
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import { inUsers, meanPauseMs } from "../result/users.ts";
 import { bracketOfSteps, describeLevel, SCALES, type ScaleName } from "./scale.ts";
+import { NEARBY } from "./search.ts";
 import { metRateLimit, stepFindings } from "./step.ts";
 
 export interface Search {
@@ -32,7 +33,7 @@ export function capacityResult({ by, steps, floors, ending, ...head }: Search): 
   const { noun, ceiling } = SCALES[by];
   const complete = ending === "finished";
   const { held, broken } = answerOf(steps, complete);
-  const blamed = broken?.broke.some(({ status }) => status === "fail") ? "target" : "generator";
+  const blamed = broken && isTargetsMiss(broken) ? "target" : "generator";
   const limitedBy = broken ? blamed : complete ? ceiling : null;
   const perSecond = held?.rate ?? 0;
   const level = held ? describeLevel(held) : `no ${noun}`;
@@ -122,13 +123,18 @@ function describeCrowd({ callsPerSecond, sessions }: ReturnType<typeof crowdIn>,
   return `That is ${formatPerSecond(callsPerSecond, "calls")}, with ${open} and ${counted(run.traffic.peakConnections, "connection")}.`;
 }
 
+const isTargetsMiss = ({ broke }: CapacityStep) => broke.some(({ status }) => status === "fail");
+
 /** A finished search answers only with a level that held for a sustained run. */
 export function answerOf(steps: CapacityStep[], complete: boolean) {
   const { held, broken } = bracketOfSteps(steps);
+  // Right at the target's edge any delay of ours leaves doubt, which a plain miss just above it settles.
+  const { broken: plain } = bracketOfSteps(steps.filter((one) => one.held || isTargetsMiss(one)));
+  const isSettled = broken && plain && plain.level <= NEARBY * broken.level;
   return {
     held:
       held?.isSustained || !complete || !steps.some((one) => one.isSustained) ? held : undefined,
-    broken,
+    broken: isSettled ? plain : broken,
   };
 }
 

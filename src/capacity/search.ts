@@ -24,7 +24,7 @@ const RESOLUTION = 1.05;
 /** Sustained runs cost minutes each, so they end at this. */
 const SUSTAINED_RESOLUTION = 1.08;
 /** Another failure within this factor shows that the first was no accident. */
-const NEARBY = 1.15;
+export const NEARBY = 1.15;
 /** A limiter is tried a little under what it let through, since its windows do not begin with ours. */
 const HEADROOM = 0.97;
 /** One that lets less than this share through also counts the calls that it refuses, and gives no measure. */
