@@ -17,12 +17,13 @@ export async function measure() {
     ["stalled by us, and failed", "blamedForOurStall", "stalled", 5],
     ...searchRows("by rate"),
   ]);
-  showAll(await score(firstSeed, USERS_WORLDS, "users"), searchRows("by users"));
+  showAll(await score(firstSeed, USERS_WORLDS, "users"), searchRows("by users", 3));
 }
 
-const searchRows = (by) => [
+/** The truth by users is itself a simulation, which moves by up to 5% with its seed, so that row has some room. */
+const searchRows = (by, mostOverPercent = 0) => [
   [`searches ${by}, off by over 10%`, "searchesOff", "searches", 5],
-  [`searches ${by}, over by 10% and sure`, "searchesOverAndSure", "searches", 0],
+  [`searches ${by}, over by 10% and sure`, "searchesOverAndSure", "searches", mostOverPercent],
 ];
 
 function showAll(found, rows) {

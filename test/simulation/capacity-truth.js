@@ -63,7 +63,8 @@ function holdsUsers({ seed, tools, groups, pauseMs, workers, limiter, errorShare
   // A full bucket would hide a small excess for longer than any of this lasts.
   while (limiter?.kind === "bucket" && admits(0));
   const freeMs = Array(workers ?? 0).fill(0);
-  const firstMs = () => dice.between(0, 2 * pauseMs * groups[0].length);
+  // Spread over one mean flow: any other span sends users through its steps in waves, which die slowly.
+  const firstMs = () => dice.between(0, 1.5 * pauseMs * groups[0].length);
   const due = Array.from({ length: users }, () => ({ atMs: firstMs(), names: [] }));
   due.sort((a, b) => b.atMs - a.atMs);
   let [calls, slow, failed] = [0, 0, 0];
