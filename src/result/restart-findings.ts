@@ -24,7 +24,9 @@ export function restartFindings(snapshot: Snapshot, areLossesExplained = false):
     const { atMs, outage, left } = restart;
     const { callsCut = 0, callsUnreached = 0 } = outage?.breaks ?? {};
     if (areLossesExplained && left.length + callsCut + callsUnreached === 0) return [];
-    const { evidence, ...said } = outage ? harm(outage, atMs) : quietChange(restart, snapshot);
+    const { evidence, ...said } = outage
+      ? harm(outage, atMs, snapshot)
+      : quietChange(restart, snapshot);
     return {
       id: idAt(index),
       ...said,
@@ -54,7 +56,7 @@ function heading({ atMs, left, outage }: Restart): string {
   return `A restart at ${at} took away ${names.join(", ")}${more}.`;
 }
 
-function harm(outage: Outage, atMs: number): Omit<Finding, "id"> {
+function harm(outage: Outage, atMs: number, { timeline }: Snapshot): Omit<Finding, "id"> {
   const { sessionsLost, recoveredMs, totalMs, isStall, breaks = newBreaks(atMs) } = outage;
   const { callsCut, callsUnreached, reconnects, reconnectedMs = atMs } = breaks;
   const otherCalls = outage.callsLost - callsCut - callsUnreached;
@@ -69,8 +71,11 @@ function harm(outage: Outage, atMs: number): Omit<Finding, "id"> {
     otherCalls > 0 && `${formatCount(otherCalls)} failed otherwise`,
     `${counted(sessionsLost, "session")} lost`,
   ];
+  const { excused } = failuresIn(timeline, atMs, outage.endMs);
   const sentences = [
     `${losses.filter(Boolean).join(", ")}.`,
+    excused > 0 &&
+      `That leaves out ${counted(excused, "failure")} that a stall of our own may explain.`,
     // Slow calls leave gaps between successes anyway, so this needs a call that found no server.
     totalMs > 0 && callsUnreached > 0 && `No call succeeded for ${formatMs(totalMs)}.`,
     servedAgainMs === null
@@ -102,12 +107,9 @@ function storm({ reconnects, firstMs, reconnectedMs = firstMs, slowestReconnectM
 
 /** Too few failures to make an outage may still be the restart's, so any near it are owned up to. */
 function quietChange({ atMs, left }: Restart, { timeline }: Snapshot): Omit<Finding, "id"> {
-  const { widthMs, windows } = timeline;
-  const near = windows.slice(
-    Math.floor(atMs / widthMs),
-    Math.ceil(((left.at(-1)?.atMs ?? atMs) + QUIET_MS) / widthMs),
-  );
-  const callsFailed = sum(near.map(({ failed }) => failed));
+  const { failed: callsFailed, excused } = failuresIn(timeline, atMs, left.at(-1)?.atMs ?? atMs);
+  const why =
+    excused > 0 ? "and a stall of our own may explain some" : "too scattered to make an outage";
   return callsFailed === 0
     ? {
         status: "pass",
@@ -123,7 +125,19 @@ function quietChange({ atMs, left }: Restart, { timeline }: Snapshot): Omit<Find
       }
     : {
         status: "warn",
-        summary: `No session was lost. ${counted(callsFailed, "call")} failed at about that time, too scattered to make an outage.`,
+        summary: `${counted(callsFailed, "call")} failed at about that time, ${why}.`,
         evidence: { callsFailed, sessionsLost: 0, reconnects: 0 },
       };
+}
+
+/** From one instant until soon after another. */
+function failuresIn({ widthMs, windows }: Snapshot["timeline"], fromMs: number, toMs: number) {
+  const near = windows.slice(
+    Math.max(0, Math.floor(fromMs / widthMs)),
+    Math.ceil((toMs + QUIET_MS) / widthMs),
+  );
+  return {
+    failed: sum(near.map((one) => one.failed)),
+    excused: sum(near.map((one) => one.excused)),
+  };
 }

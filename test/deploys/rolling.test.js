@@ -1,9 +1,11 @@
 // Rolling restarts behind real HAProxy. The truth is what the servers themselves counted.
+import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { run } from "../../src/commands/run.ts";
 import { resultSchema } from "../../src/result/result.ts";
 import { waiting } from "../support/concurrent.js";
+import { scratch } from "../support/context.js";
 import { startFixture } from "../support/fixture.js";
+import { cli } from "../support/programs.js";
 import { STICK_TABLE, startProxy } from "../support/proxies.js";
 
 const HAPROXY = [
@@ -13,27 +15,41 @@ const HAPROXY = [
 ];
 /** A call takes 1.2 s, and restarts are far enough apart to be told from each other. */
 const SLOW = { tool: "slow", args: { steps: 2, gapMs: 600 } };
-const [CLIENTS, FIRST_MS, APART_MS] = [20, 4000, 6000];
+const [CLIENTS, FIRST_MS, APART_MS] = [20, 3000, 6000];
+const LEAST_HELD = 4;
 
 async function startInstance(style, name, port) {
   const calls = new Set();
-  let isReady = true;
+  let [isReady, held] = [true, undefined];
+  const until = async (isDone) => {
+    while (!isDone()) await sleep(20);
+  };
   const middleware = (request, response, next) => {
     if (request.url === "/ready") return response.writeHead(isReady ? 200 : 503).end();
     response.setHeader("x-pod", name);
     if (request.method === "POST") {
       calls.add(response);
       response.once("close", () => calls.delete(response));
+      if (held) return held.add(response);
     }
     next();
   };
   const server = await startFixture(style, { middleware, port });
   return {
     port: server.port,
+    calls,
     async drain() {
       isReady = false;
       await sleep(500);
-      while (calls.size > 0) await sleep(20);
+      await until(() => calls.size === 0);
+    },
+    /** Keeps calls in flight until no other is arriving or ending, so that their number is beyond doubt. */
+    async settle() {
+      held = new Set();
+      await until(() => held.size >= Math.max(LEAST_HELD, server.sessions.size));
+      if (style === "modern") isReady = false;
+      await sleep(800);
+      await until(() => calls.size === held.size);
     },
     stop() {
       const truth = { instances: [name], inFlight: calls.size, sessions: server.sessions.size };
@@ -46,21 +62,28 @@ async function startInstance(style, name, port) {
 async function rehearse(context, style, isDrained) {
   const old = await Promise.all(["a1", "b1"].map((name) => startInstance(style, name)));
   const { url } = await startProxy(context, "HAProxy", HAPROXY, old);
+  const begun = (async () => {
+    while (!old.every(({ calls }) => calls.size > 2)) await sleep(20);
+  })();
   const replace = async (instance, at) => {
+    await begun;
     await sleep(FIRST_MS + at * APART_MS);
-    if (isDrained) await instance.drain();
+    await (isDrained ? instance.drain() : instance.settle());
     const truth = instance.stop();
     await startInstance(style, ["a2", "b2"][at], instance.port);
     return truth;
   };
   const flows = [{ steps: [SLOW, { think: "10ms..200ms" }] }];
   const load = { clients: CLIENTS, duration: "15s" };
-  const [result, ...truths] = await Promise.all([
-    run({ target: { url, instanceHeader: "x-pod" }, flows, load }),
+  const file = scratch()("deploy.json");
+  writeFileSync(file, JSON.stringify({ target: { url, instanceHeader: "x-pod" }, flows, load }));
+  // In a process of its own, or the servers' work would be a stall that excuses what they cut.
+  const [{ stdout }, ...truths] = await Promise.all([
+    cli("run", file, "--json"),
     ...old.map(replace),
   ]);
-  const { findings } = resultSchema.parse(result);
-  const restarts = findings.filter(({ id }) => id.startsWith("restart-"));
+  const result = resultSchema.parse(JSON.parse(stdout));
+  const restarts = result.findings.filter(({ id }) => id.startsWith("restart-"));
   context.expect(restarts.map(({ evidence }) => evidence.instances)).toEqual([["a1"], ["b1"]]);
   return { result, restarts: restarts.map((found, at) => ({ ...found, truth: truths[at] })) };
 }
