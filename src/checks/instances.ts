@@ -11,6 +11,9 @@ import {
 import { affinity } from "./probes/affinity.ts";
 import { inputRounds } from "./probes/input-rounds.ts";
 import { likeness } from "./probes/likeness.ts";
+import { taskRouting } from "./probes/task-routing.ts";
+
+const TASKS_UNTRIED = "Its tasks were not tried; name a tool that runs as one with --tool.";
 
 export const check: Check = async (context) => {
   if (!context.isHttp) return HTTP_ONLY;
@@ -19,10 +22,13 @@ export const check: Check = async (context) => {
   context.comparing = comparing;
   const likenesses = await comparing;
   const judgements: (Judgement | undefined)[] = [];
+  let hasTriedTasks = false;
   // One request at a time: requests in step with each other could all land on the right backend.
   for (const [index, variant] of variants.entries()) {
     const routed = await (variant.hasSession ? affinity : inputRounds)(context, variant);
-    judgements.push(gravest([routed, likenesses[index]]));
+    const tasks = await taskRouting(context, variant);
+    hasTriedTasks ||= tasks !== undefined;
+    judgements.push(gravest([routed, tasks, likenesses[index]]));
   }
   const judged = acrossVariants(variants, judgements);
   if (judged.status === "not-tested") return judged;
@@ -36,7 +42,8 @@ export const check: Check = async (context) => {
     seen > 0
       ? `${counted(seen, "instance")} answered.`
       : "Nothing shows how many instances answered; --instance-header can.";
-  const summary = `${judged.summary} ${count}`;
+  const untried = !hasTriedTasks && variants.some(({ offersTasks }) => offersTasks);
+  const summary = `${judged.summary} ${count}${untried ? ` ${TASKS_UNTRIED}` : ""}`;
   if (judged.status === "fail" || Math.max(1, seen) >= expectInstances)
     return { ...judged, summary, evidence };
   const remedy =

@@ -16,6 +16,7 @@ export const NOTICE_KINDS = [
   "warm-up-failure",
   "bunched-events",
   "canned-answer",
+  "task-declined",
 ] as const;
 
 export type NoticeKind = (typeof NOTICE_KINDS)[number];

@@ -127,6 +127,8 @@ export class FlowCall implements CallListener, Release {
     if (this.#cancelling !== undefined) clearTimeout(this.#cancelling);
     if (arrivedTogether(call)) flows.recorder.notify("bunched-events");
     const { failure, result, request, endMs } = call;
+    if (this.#ready.step.task && call.task === undefined && failure === undefined)
+      flows.recorder.notify("task-declined", this.#ready.step.name);
     if (
       failure === undefined &&
       request &&

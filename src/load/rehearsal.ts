@@ -2,6 +2,7 @@ import type { JsonObject } from "../core/json.ts";
 import { nestsDeeperThan } from "../core/json.ts";
 import { range } from "../core/numbers.ts";
 import { schemaChecker } from "../mcp/schema.ts";
+import { allowsTask, sendsAsTask, taskProblem } from "../mcp/task-support.ts";
 import { callProblems, MAX_SCHEMA_DEPTH } from "../mcp/tools.ts";
 import type { Plan } from "../scenario/plan.ts";
 import type { Scope } from "../scenario/templates.ts";
@@ -34,16 +35,21 @@ export function rehearse(
 /** What is wrong with a plan's calls, and what is only odd, by the tools that its servers list. */
 export function checkCalls(plan: Plan, servers: Server[], secrets: Secrets) {
   // A tool that cannot be called must not be compiled either: its schema may be anything.
-  const usable = servers.map(({ protocol, tools }) => ({
-    protocol,
+  const usable = servers.map(({ tools, ...server }) => ({
+    ...server,
     tools: tools.filter((tool) => !nestsDeeperThan(MAX_SCHEMA_DEPTH, tool)),
   }));
   const script = new Script(plan, usable, secrets);
   if (script.templates.problems.size > 0)
-    return { problems: [...script.templates.problems], oddities: [] };
-  const [problems, oddities] = [new Set<string>(), new Set<string>()];
+    return { problems: [...script.templates.problems], oddities: [], couldBeTasks: [] };
+  const [problems, oddities, couldBeTasks] = [
+    new Set<string>(),
+    new Set<string>(),
+    new Set<string>(),
+  ];
   for (const flow of script.flows) {
-    const { tools, protocol } = servers[flow.targetIndex] as Server;
+    const server = servers[flow.targetIndex] as Server;
+    const { tools, protocol } = server;
     for (const { call, params } of range(REHEARSED_FLOWS).flatMap((flowNumber) =>
       rehearse(flow, flowNumber, plan.load.clients),
     )) {
@@ -59,6 +65,11 @@ export function checkCalls(plan: Plan, servers: Server[], secrets: Secrets) {
       );
       for (const problem of checked.problems) problems.add(problem);
       for (const oddity of checked.warnings) oddities.add(oddity);
+      const { tool } = checked;
+      const noTask = tool && taskProblem(tool, server, call.step.task);
+      if (noTask) problems.add(noTask);
+      const isMissed = allowsTask(tool, server) && !sendsAsTask(tool, server);
+      if (isMissed && call.step.task === undefined) couldBeTasks.add(String(params.name));
       if (
         expect?.outputSchema &&
         checked.tool &&
@@ -70,5 +81,5 @@ export function checkCalls(plan: Plan, servers: Server[], secrets: Secrets) {
       }
     }
   }
-  return { problems: [...problems], oddities: [...oddities] };
+  return { problems: [...problems], oddities: [...oddities], couldBeTasks: [...couldBeTasks] };
 }

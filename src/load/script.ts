@@ -3,9 +3,9 @@ import { CallLimits } from "../clients/limits.ts";
 import { asText, isObject, type JsonObject } from "../core/json.ts";
 import { sum } from "../core/numbers.ts";
 import type { Tool } from "../mcp/lists.ts";
-import type { Protocol } from "../mcp/protocol.ts";
 import { ReplyValidator } from "../mcp/reply-validator.ts";
 import { Request } from "../mcp/request.ts";
+import { sendsAsTask, type TaskServer } from "../mcp/task-support.ts";
 import { headerParamsOf } from "../mcp/tools.ts";
 import { StepLimits } from "../metrics/overruns.ts";
 import {
@@ -23,9 +23,11 @@ import type { Secrets } from "../secrets/secrets.ts";
 import { traitsOf } from "../transport/all.ts";
 import { type Review, reviewFor } from "./expectations.ts";
 
+/** A task is asked to outlast its timeout, so that it is still there to be cancelled. */
+const TASK_TIMEOUTS = 2;
+
 /** What is known of one of a plan's targets. */
-export interface Server {
-  protocol: Protocol;
+export interface Server extends TaskServer {
   /** The tools that the plan calls there. */
   tools: Tool[];
 }
@@ -121,8 +123,9 @@ export class Script {
     });
   }
 
-  #compileCall(step: CallStep, later: Step[], { protocol, tools }: Server): ReadyCall {
-    const { progress, cancel, traceShare } = this.#plan.load;
+  #compileCall(step: CallStep, later: Step[], server: Server): ReadyCall {
+    const { protocol, tools } = server;
+    const { progress, cancel, traceShare, timeoutMs } = this.#plan.load;
     const { method } = step;
     const tool =
       method === "tools/call" ? tools.find(({ name }) => name === step.params.name) : undefined;
@@ -134,12 +137,14 @@ export class Script {
     const params = render({ flowNumber: 0, clientNumber: 0, captured: undefined }) as JsonObject;
     const validator = new ReplyValidator(protocol.version, method, tool, step.expect?.outputSchema);
     this.#validators.push(validator);
+    const isTask = method === "tools/call" && sendsAsTask(tool, server, step.task);
     const first = new Request(protocol, {
       method,
       params,
       tracksProgress: progress,
       headerParams: tool && headerParamsOf(tool),
       validator,
+      task: isTask ? { ttl: Math.ceil(TASK_TIMEOUTS * timeoutMs) } : undefined,
     });
     const dice = this.templates.dice();
     const profiles = profilesWith(this.#plan.load.profiles);

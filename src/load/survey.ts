@@ -70,7 +70,7 @@ export async function survey(
   }
   const servers = found.map(({ server }) => server);
   const quote = (text: string) => secrets.excerpt(text, MAX_PROBLEM_LENGTH);
-  const { problems, oddities } = checkCalls(plan, servers, secrets);
+  const { problems, oddities, couldBeTasks } = checkCalls(plan, servers, secrets);
   if (problems.length > 0) throw refuse(problems.map(quote));
 
   const called = new Set(plan.flows.flatMap(callsOf).map(({ params }) => params.name));
@@ -78,13 +78,17 @@ export async function survey(
     (id: string) =>
     (summary: string): Finding => ({ id, status: "warn", summary, evidence: {} });
   return {
-    servers: servers.map(({ protocol, tools }) => ({
-      protocol,
+    servers: servers.map(({ tools, ...server }) => ({
+      ...server,
       tools: tools.filter(({ name }) => called.has(name)),
     })),
     info: found[0]?.info as TargetInfo,
     warnings: [
       ...oddities.map(quote).map(warning("arguments")),
+      ...couldBeTasks.map((name) => ({
+        ...warning("task-unused")(`"${quote(name)}" can run as a task, and was called plainly.`),
+        fix: "If your clients ask for a task, put `task: true` on its step in a scenario. `task: false` ends this warning.",
+      })),
       ...credentialWarnings(plan, usedForMs).map(warning("credentials")),
     ],
   };
@@ -135,5 +139,5 @@ async function explore(
       },
     }),
   };
-  return { info, server: { protocol, tools: listed.value } };
+  return { info, server: { protocol, offersTasks: contact.offersTasks, tools: listed.value } };
 }

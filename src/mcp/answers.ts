@@ -2,12 +2,14 @@ import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import type { Notify } from "../core/notice.ts";
 import { malformed } from "./judge.ts";
+import { metaKey } from "./protocol.ts";
 
 /** As the official client. */
 const MAX_INPUT_ROUNDS = 10;
 /** Far above any real use. It bounds the size of our answer. */
 const MAX_INPUT_REQUESTS = 1000;
 const MAY_NEED_INPUT = new Set(["tools/call", "prompts/get", "resources/read"]);
+const RELATED_TASK = metaKey("related-task");
 const NOT_FOUND = { error: { code: -32601, message: "Method not found" } };
 const NOT_DECLARED = { error: { code: -32602, message: "The client did not declare that" } };
 
@@ -52,6 +54,14 @@ export function answerTo(request: unknown, { answers = {}, notify }: Answerer): 
     default:
       return NOT_FOUND;
   }
+}
+
+/** The answer to a task's question has to name that task. */
+export function inItsTask(request: JsonObject, answer: Answer): Answer {
+  const taskId = valueAt(request, ["params", "_meta", RELATED_TASK, "taskId"]);
+  return answer.result && typeof taskId === "string"
+    ? { result: { ...answer.result, _meta: { [RELATED_TASK]: { taskId } } } }
+    : answer;
 }
 
 /** What a request gains in its next round after an `input_required` result, or why it gets none. */

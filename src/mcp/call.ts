@@ -7,7 +7,7 @@ import { pairs } from "../http/headers.ts";
 import { requestIdIn } from "../transport/failures.ts";
 import type { Carrier, Outgoing } from "../transport/transport.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { Request } from "./request.ts";
+import type { Request, RequestSpec } from "./request.ts";
 import { Transcript } from "./trace.ts";
 
 export interface CallListener {
@@ -25,6 +25,14 @@ export interface CallOwner {
   forget(call: Call): void;
 }
 
+export interface FollowedTask {
+  readonly acceptedMs: number;
+  /** How long each poll took. */
+  readonly pollsMs: number[];
+  /** Its call is over. Returns the request that cancels the task, if the server may still be at work on it. */
+  leave(): RequestSpec | undefined;
+}
+
 /** One call's instants and its outcome. It settles exactly once. */
 export class Call implements Outgoing, Expiring {
   /** Undefined for a notification or an answer, which only has to be accepted. */
@@ -35,6 +43,8 @@ export class Call implements Outgoing, Expiring {
   body = "";
   /** How often the server has asked for more input. */
   rounds = 0;
+  /** Set once the server has taken it on as a task. */
+  task: FollowedTask | undefined;
 
   readonly releasedMs: number;
   readonly deadlineMs: number;
@@ -124,7 +134,8 @@ export class Call implements Outgoing, Expiring {
   }
 
   expire(nowMs: number): void {
-    const missing = this.sentMs === undefined ? "no connection or session" : "no response";
+    const awaited = this.task ? "no end of its task" : "no response";
+    const missing = this.sentMs === undefined ? "no connection or session" : awaited;
     const reason = `${missing} within ${formatMs(this.#endpoint.timeoutMs)}`;
     this.settle({ kind: "timeout", reason }, nowMs);
   }

@@ -14,6 +14,7 @@ import {
   MODERN_VERSION,
   metaKey,
   PROTOCOL_VERSIONS,
+  TASKS_EXTENSION,
 } from "./protocol.ts";
 import type { Session } from "./session.ts";
 
@@ -29,6 +30,8 @@ export interface ServerDescription {
   serverInfo: { name: string | undefined; version: string | undefined };
   capabilities: Capabilities | undefined;
   offersLogging: boolean;
+  /** Whether a tool call may run as a task. */
+  offersTasks: boolean;
 }
 
 const KINDS = ["tools", "prompts", "resources"] as const;
@@ -150,12 +153,17 @@ function describeServer(
     kind,
     { listChanged: valueAt(capabilities, [kind, "listChanged"]) === true },
   ]);
+  const tasksAt =
+    version === MODERN_VERSION
+      ? ["extensions", TASKS_EXTENSION]
+      : ["tasks", "requests", "tools", "call"];
   return {
     value: {
       version,
       serverInfo: { name: textAt("name"), version: textAt("version") },
       capabilities: capabilities ? Object.fromEntries(offered) : undefined,
       offersLogging: isObject(valueAt(capabilities, ["logging"])),
+      offersTasks: isObject(valueAt(capabilities, tasksAt)),
     },
   };
 }

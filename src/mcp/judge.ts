@@ -30,9 +30,9 @@ export function judge(method: string, { result, error }: JsonObject, text: strin
   if (error !== undefined && error !== null) return malformed("the error is not an object", text);
   if (!isObject(result)) return malformed("the response has no result", text);
   if (result.isError) return toolFailure(result);
-  // The official client does not look at the type of a discovery.
+  // The official client does not look at the type of a discovery, and a poll's is given both ways.
   const { resultType = "complete" } = result;
-  if (resultType !== "complete" && method !== "server/discover") {
+  if (resultType !== "complete" && method !== "server/discover" && method !== "tasks/get") {
     return malformed("the result has an unknown resultType", text);
   }
   const list = REQUIRED_LIST.get(method);

@@ -9,10 +9,11 @@ const FLUSH_MS = 1000;
 /** A session's notifications and answers that the server has yet to accept. */
 export class Notes {
   readonly #open = new Map<Call, Promise<Call>>();
+  readonly #cancels = new Set<Promise<Call>>();
   chars = 0;
 
   get count(): number {
-    return this.#open.size;
+    return this.#open.size + this.#cancels.size;
   }
 
   /** The call to send, and a promise of its end. */
@@ -28,6 +29,12 @@ export class Notes {
     return [call, accepted];
   }
 
+  /** A task's cancellation is a request, and has to arrive just as a note does. */
+  addCancel(answered: Promise<Call>): void {
+    this.#cancels.add(answered);
+    void answered.then(() => this.#cancels.delete(answered));
+  }
+
   delete(call: Call): void {
     if (this.#open.delete(call)) this.chars -= call.body.length;
   }
@@ -38,6 +45,6 @@ export class Notes {
 
   /** Gives them a moment to arrive. */
   async flush(): Promise<void> {
-    await within(FLUSH_MS, Promise.all(this.#open.values()));
+    await within(FLUSH_MS, Promise.all([...this.#open.values(), ...this.#cancels]));
   }
 }

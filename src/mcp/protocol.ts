@@ -35,3 +35,10 @@ export const MODERN_META = {
   [metaKey("clientInfo")]: CLIENT_INFO,
   [metaKey("clientCapabilities")]: CAPABILITIES,
 };
+
+export const TASKS_EXTENSION = metaKey("tasks");
+
+/** Added to a request that may be answered with a task. */
+export const TASK_META = {
+  [metaKey("clientCapabilities")]: { ...CAPABILITIES, extensions: { [TASKS_EXTENSION]: {} } },
+};

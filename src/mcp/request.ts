@@ -1,6 +1,6 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import { isModern, MODERN_META, mirrorsToHeaders, type Protocol } from "./protocol.ts";
+import { isModern, MODERN_META, mirrorsToHeaders, type Protocol, TASK_META } from "./protocol.ts";
 import { type HeaderParam, routingHeaders } from "./routing-headers.ts";
 
 export interface RequestSpec {
@@ -8,6 +8,8 @@ export interface RequestSpec {
   params?: JsonObject | undefined;
   /** Each call will carry a progress token. */
   tracksProgress?: boolean | undefined;
+  /** Asks for a task that lasts this long, which is then followed. `declared` only says that we know of tasks. */
+  task?: { ttl: number } | "declared" | undefined;
   headerParams?: HeaderParam[] | undefined;
   /** A stricter judge of its responses than our own client needs. */
   validator?: { refusal(response: JsonObject, text: string): Failure | undefined } | undefined;
@@ -27,17 +29,15 @@ export class Request {
   constructor(protocol: Protocol, spec: RequestSpec, like?: Request) {
     this.spec = spec;
     this.#protocol = protocol;
-    const { method, params = {}, tracksProgress, headerParams = [] } = spec;
+    const { method, params = {}, headerParams = [], task } = spec;
     const hasOwnMeta = "_meta" in params;
     this.#head = like ? like.#head : `"method":${JSON.stringify(method)},"params":{`;
     this.#meta =
       like && !hasOwnMeta && like.spec.params?._meta === undefined
         ? like.#meta
-        : metaText(protocol, params._meta, tracksProgress);
-    const members = JSON.stringify(hasOwnMeta ? { ...params, _meta: undefined } : params).slice(
-      1,
-      -1,
-    );
+        : metaText(protocol, spec);
+    const sent = isObject(task) && !isModern(protocol) ? { ...params, task } : params;
+    const members = JSON.stringify(hasOwnMeta ? { ...sent, _meta: undefined } : sent).slice(1, -1);
     this.#middle =
       this.#head + members + (members !== "" && this.#meta[0] === '"' ? "," : "") + this.#meta;
 
@@ -57,15 +57,16 @@ export class Request {
 
   /** The same request with other params. */
   with(params: JsonObject): Request {
-    const { method, tracksProgress, headerParams, validator } = this.spec;
-    const spec = { method, params, tracksProgress, headerParams, validator };
+    const { method, tracksProgress, headerParams, validator, task } = this.spec;
+    const spec = { method, params, tracksProgress, headerParams, validator, task };
     return new Request(this.#protocol, spec, this);
   }
 }
 
-function metaText(protocol: Protocol, given: unknown, tracksProgress = false): string {
+function metaText(protocol: Protocol, { params, tracksProgress, task }: RequestSpec): string {
+  const given = params?._meta;
   const { progressToken: _ours, ...kept } = isObject(given) ? given : {};
-  const meta = { ...(isModern(protocol) && MODERN_META), ...kept };
+  const meta = { ...(isModern(protocol) && { ...MODERN_META, ...(task && TASK_META) }), ...kept };
   // The token is the last value in the text, so that a call only has to append its own.
   if (tracksProgress)
     return `"_meta":${JSON.stringify({ ...meta, progressToken: 0 }).slice(0, -"0}".length)}`;

@@ -13,6 +13,9 @@ const NAMED_BY = new Map([
   ["tools/call", "name"],
   ["prompts/get", "name"],
   ["resources/read", "uri"],
+  ["tasks/get", "taskId"],
+  ["tasks/update", "taskId"],
+  ["tasks/cancel", "taskId"],
 ]);
 
 /** The headers of a 2026-07-28 request, which let a gateway route it without reading the body. */

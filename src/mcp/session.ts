@@ -3,7 +3,7 @@ import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { refusalOf } from "../io/nesting.ts";
 import { traitsOf } from "../transport/all.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/transport.ts";
-import { answerTo, inputFor } from "./answers.ts";
+import { answerTo, inItsTask, inputFor } from "./answers.ts";
 import { Call, type CallListener, type CallOwner } from "./call.ts";
 import type { Endpoint, Link } from "./endpoint.ts";
 import { judge, malformed } from "./judge.ts";
@@ -11,6 +11,7 @@ import { Notes } from "./notes.ts";
 import { Pending } from "./pending.ts";
 import { isModern, type Protocol } from "./protocol.ts";
 import { Request, type RequestSpec } from "./request.ts";
+import { Task, taskIn } from "./task.ts";
 
 /** A round that asks for nothing means "not yet". The official client waits this long before the next. */
 const POLL_MS = 250;
@@ -121,6 +122,17 @@ export class Session implements Inbox, CallOwner {
     else this.onNotification?.(message, atMs);
   }
 
+  /** Settles a call by its last response. */
+  judge(call: Call, response: JsonObject, text: string, atMs: number): void {
+    if (isObject(response.result)) {
+      call.result = response.result;
+      call.resultChars = text.length;
+    }
+    if (call.id !== this.#firstId) this.hasServed = true;
+    const { method, validator } = (call.request as Request).spec;
+    call.settle(judge(method, response, text) ?? validator?.refusal(response, text), atMs);
+  }
+
   lose(failure: Failure, atMs: number): void {
     if (this.#ended !== undefined) return;
     this.#ended = failure;
@@ -132,13 +144,17 @@ export class Session implements Inbox, CallOwner {
     if (call.awaitsResponse) this.#pending.delete(call);
     else this.#notes.delete(call);
     const { failure } = call;
+    const cancel = call.task?.leave();
     if (failure?.kind === "session-lost") this.#onLost?.(call.endMs);
     else if (call.isUnanswered) this.#giveUp(call);
+    else if (cancel !== undefined) this.#notes.addCancel(this.ask(cancel));
     if (this.#pending.count === 0) this.#onIdle?.();
   }
 
+  /** A task's polls end with its call, and its cancellation has yet to arrive. */
   abandonCalls(): void {
-    for (const call of this.#pending.list()) call.abandon();
+    for (const call of this.#pending.list())
+      if (call.request?.spec.task !== "declared") call.abandon();
   }
 
   /** Fails every pending call, and tells the server to stop working on it. */
@@ -222,12 +238,15 @@ export class Session implements Inbox, CallOwner {
         this.#supplyInput(call, request, result, atMs);
         return;
       }
-      call.result = result;
-      call.resultChars = text.length;
+      const created = typeof request.spec.task === "object" && taskIn(this.protocol, result);
+      if (created) {
+        const task = new Task(this, call, created, atMs);
+        call.task = task;
+        task.follow(created);
+        return;
+      }
     }
-    if (call.id !== this.#firstId) this.hasServed = true;
-    const { method, validator } = request.spec;
-    call.settle(judge(method, response, text) ?? validator?.refusal(response, text), atMs);
+    this.judge(call, response, text, atMs);
   }
 
   /** A server may end a subscription so, with or without a result after it. It may cancel no other call. */
@@ -265,7 +284,7 @@ export class Session implements Inbox, CallOwner {
       notify("unanswered-request", "the id is no number or short string");
     } else if (count >= this.#pending.count + SPARE_ANSWERS || chars > maxMessageBytes) {
       notify("unanswered-request", "they came faster than the server took the answers");
-    } else void this.note({ id, ...answerTo(request, this.endpoint) });
+    } else void this.note({ id, ...inItsTask(request, answerTo(request, this.endpoint)) });
   }
 
   /** The call ended here without its response, so the server may still be working on it. */

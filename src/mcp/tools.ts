@@ -64,9 +64,6 @@ function findTool(name: string, tools: Tool[], protocol: Protocol | undefined): 
   if (nestsDeeperThan(MAX_SCHEMA_DEPTH, tool)) {
     return `The schema of "${name}" nests deeper than ${MAX_SCHEMA_DEPTH} levels.`;
   }
-  if (valueAt(tool, ["execution", "taskSupport"]) === "required") {
-    return `"${name}" runs only as a task, which mcp-soak does not support. Name another tool.`;
-  }
   const problem = protocol && headerProblem(tool, protocol);
   return problem === undefined ? tool : `Clients must ignore "${name}": in its schema, ${problem}.`;
 }

@@ -77,10 +77,10 @@ export class GeneratorRecorder {
   }
 
   /** While the server has the whole request and has not yet replied, a stall of ours costs nothing. */
-  #stalledAtEndsMs({ releasedMs, sentMs, endMs, rounds }: Timed): number {
+  #stalledAtEndsMs({ releasedMs, sentMs, endMs, rounds, task }: Timed): number {
     const { stalls } = this;
     const repliedMs = stalls.busySinceMs(endMs);
-    if (sentMs === undefined || rounds || repliedMs <= sentMs)
+    if (sentMs === undefined || rounds || task || repliedMs <= sentMs)
       return stalls.stalledMs(releasedMs, endMs);
     return sentMs - releasedMs + stalls.stalledMs(repliedMs, endMs);
   }

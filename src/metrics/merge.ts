@@ -129,6 +129,8 @@ export const mergeSteps = (name: string, steps: StepSnapshot[]): StepSnapshot =>
     : undefined,
   ownDelays: mergeEncoded(steps.map((step) => step.ownDelays)),
   sizes: mergeEncoded(steps.map((step) => step.sizes ?? null)) ?? undefined,
+  tasksAccepted: mergeEncoded(steps.map((step) => step.tasksAccepted ?? null)) ?? undefined,
+  taskPolls: mergeEncoded(steps.map((step) => step.taskPolls ?? null)) ?? undefined,
   held: mergeEncoded(steps.map((step) => step.held ?? null)) ?? undefined,
   cohorts: steps.every((step) => step.cohorts)
     ? COHORTS.merge(steps.map(({ cohorts = COHORTS.create() }) => [cohorts, 0]))

@@ -46,6 +46,8 @@ const stepSchema = z.object({
   slowest: slowestSchema.optional(),
   sizes: encodedSchema.optional().describe("Of results, with a byte in place of a microsecond"),
   held: encodedSchema.optional().describe("How long calls waited before a session took them"),
+  tasksAccepted: encodedSchema.optional().describe("How long calls took to become tasks"),
+  taskPolls: encodedSchema.optional(),
   cohorts: cohortsSchema.optional().describe("A step's calls by when they were due"),
   answered: z
     .object({ firstMs: offsetMs, lastMs: offsetMs })

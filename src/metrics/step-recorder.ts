@@ -16,6 +16,7 @@ export interface Timed extends Findable {
   /** Of its own HTTP response, whole or not. */
   receivedBytes?: number;
   resultBytes?: number | undefined;
+  task?: { acceptedMs: number; pollsMs: number[] } | undefined;
 }
 
 /** Small errors must not flatter the size of results, and one that was too large must count. */
@@ -58,6 +59,7 @@ export class StepRecorder {
   #ownDelays: Histogram | undefined;
   #sizes: Histogram | undefined;
   #held: Histogram | undefined;
+  #tasks: { accepted: Histogram; polls: Histogram } | undefined;
   #ok = 0;
   #okInside = 0;
   /** Of each success that outlasted the interval, the share of its time that lay inside. */
@@ -98,6 +100,11 @@ export class StepRecorder {
       this.#ownDelays ??= new Histogram();
       this.#ownDelays.record(ownDelayMs);
     }
+    if (call.task !== undefined) {
+      this.#tasks ??= { accepted: new Histogram(), polls: new Histogram() };
+      this.#tasks.accepted.record(call.task.acceptedMs - releasedMs);
+      for (const ms of call.task.pollsMs) this.#tasks.polls.record(ms);
+    }
     const bytes = sizeOf(call);
     if (bytes !== undefined) {
       this.#sizes ??= new Histogram();
@@ -134,6 +141,8 @@ export class StepRecorder {
       ownDelays: this.#ownDelays?.encode() ?? null,
       sizes: this.#sizes?.encode(),
       held: this.#held?.encode(),
+      tasksAccepted: this.#tasks?.accepted.encode(),
+      taskPolls: this.#tasks?.polls.encode(),
       cohorts: COHORTS.copy(this.#cohorts),
     };
   }

@@ -16,6 +16,7 @@ import type { Block, Table } from "./blocks.ts";
 import { failureList, slowestList } from "./cause-blocks.ts";
 import { opening } from "./opening.ts";
 import { durationsOf, percentilesOf } from "./percentile-charts.ts";
+import { taskTable } from "./task-blocks.ts";
 import { timeline } from "./time-charts.ts";
 
 /** What fits a screen. */
@@ -50,6 +51,7 @@ export function runBlocks(result: RunResult): Block[] {
     callTable("Flow", flowsOfTheirOwn(result)),
     callTable("Instance", result.instances),
     clientTable(result),
+    taskTable(result),
     sizeTable(result),
     outageTable(result),
     latencyBars(result),

@@ -93,6 +93,10 @@ const WARNINGS: Partial<
     `The progress events of ${counted(count, "slow call")} arrived together at the end`,
     "Something may be buffering the stream. `mcp-soak check --slow-tool NAME` names the cause.",
   ],
+  "task-declined": (count) => [
+    `${counted(count, "call")} asked for a task and got a plain result`,
+    "The server decides. Its tasks were not under load in those calls.",
+  ],
   "canned-answer": (count) => [
     `The server asked for input ${counted(count, "time")}; we declined elicitations and gave sampling a fixed text`,
     "A tool may do less work after such an answer than it would for a real user.",

@@ -130,6 +130,12 @@ function callFigures(step: StepSnapshot, snapshot: Snapshot): CallFigures {
     failures,
     ...byFigure((figure) => Histogram.of(figures[figure]).summary()),
     resultBytes: summariseSizes(step.sizes),
+    ...(step.tasksAccepted && {
+      tasks: {
+        acceptedMs: Histogram.of(step.tasksAccepted).summary(),
+        pollMs: Histogram.of(step.taskPolls ?? null).summary(),
+      },
+    }),
   };
 }
 

@@ -67,6 +67,12 @@ const callFiguresSchema = z.object({
   failures: failuresSchema,
   ...byFigure(() => figure),
   resultBytes: figure.optional().describe("Of each response; for a flow, of all of its calls"),
+  tasks: z
+    .object({ acceptedMs: figure, pollMs: figure })
+    .optional()
+    .describe(
+      "Of the calls that ran as tasks. The counts are those of the tasks and of their polls",
+    ),
 });
 export type CallFigures = z.infer<typeof callFiguresSchema>;
 

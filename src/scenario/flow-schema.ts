@@ -100,6 +100,7 @@ const callFields = {
   name: label.optional().describe("The step's name in figures and thresholds"),
   args: argumentsSchema.optional().describe("For a tool or a prompt"),
   checkArgs: boolean.optional().describe("False sends arguments that the tool's schema refuses"),
+  task: boolean.optional().describe("Whether to ask that the tool run as a task"),
   params: plainJson.optional().describe("For a method"),
   capture: z
     .record(variableName, z.string("must be a path, such as structuredContent.id"), {
@@ -132,7 +133,7 @@ export function nameOfStep(step: unknown): string | undefined {
 }
 
 function toCall(given: z.output<typeof callKeys>): CallStep | Mistake {
-  const { tool, read, prompt, list, method = "", args, params, capture, expect } = given;
+  const { tool, read, prompt, list, method = "", args, params, capture, expect, task } = given;
   const kinds = KINDS.filter((kind) => given[kind] !== undefined);
   if (kinds.length !== 1)
     return new Mistake(`a step needs exactly one of ${KINDS.join(", ")}, think or parallel`);
@@ -146,10 +147,11 @@ function toCall(given: z.output<typeof callKeys>): CallStep | Mistake {
     return new Mistake(`${method} cannot be a step, as it is not a call that can be repeated`);
   if (expect?.outputSchema && tool === undefined)
     return new Mistake("only a tool has an outputSchema");
+  if (task !== undefined && tool === undefined) return new Mistake("only a tool runs as a task");
 
   const step = { name: nameOfStep(given) ?? "", capture, expect, checkArgs: given.checkArgs };
   if (tool !== undefined)
-    return { ...step, method: "tools/call", params: { name: tool, arguments: args ?? {} } };
+    return { ...step, task, method: "tools/call", params: { name: tool, arguments: args ?? {} } };
   if (prompt !== undefined)
     return { ...step, method: "prompts/get", params: { name: prompt, arguments: args ?? {} } };
   if (read !== undefined) return { ...step, method: "resources/read", params: { uri: read } };

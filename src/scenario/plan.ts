@@ -84,6 +84,8 @@ export interface CallStep {
   paged?: boolean | undefined;
   /** False where the arguments need not fit the tool's schema. */
   checkArgs?: boolean | undefined;
+  /** Whether to ask for a task, where the step says. */
+  task?: boolean | undefined;
   /** Variable names, and the paths in the result that fill them. */
   capture?: Record<string, string> | undefined;
   expect?: Expectations | undefined;

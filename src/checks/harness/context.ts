@@ -8,7 +8,7 @@ import type { Outcome } from "../../mcp/handshake.ts";
 import type { Harness, Probe, ProbeOptions } from "./harness.ts";
 import type { CheckId } from "./ids.ts";
 import type { Judgement } from "./judgement.ts";
-import { toolsToCall } from "./named-tools.ts";
+import { ONLY_A_TASK, toolsToCall, withoutTaskTools } from "./named-tools.ts";
 import type { NamedTools } from "./plan.ts";
 import { refusedIn } from "./traffic.ts";
 import type { Detection, ProtocolVariant } from "./variants.ts";
@@ -46,6 +46,8 @@ export class CheckContext {
   readonly harness: Harness;
   readonly detection: Detection;
   readonly variants: ProtocolVariant[];
+  readonly namedTools: NamedTools;
+  /** Those of them that take a plain call. */
   readonly tools: NamedTools;
   readonly isHttp: boolean;
   readonly isBuiltIn: boolean;
@@ -61,7 +63,7 @@ export class CheckContext {
   slowCallMs: number | undefined;
   /** Set where clients cannot coexist: what the checks that need several say. */
   withoutCompany: Judgement | undefined;
-  /** Set where the slow tool would stall every other probe, and was taken out of `tools`. */
+  /** Set where the slow tool would stall every other probe or runs only as a task, and was taken out of `tools`. */
   withoutSlowTool: Judgement | undefined;
   readonly #shared = new Map<unknown, unknown>();
 
@@ -73,7 +75,9 @@ export class CheckContext {
     this.after = after;
     this.isHttp = harness.plan.target.kind === "http";
     this.isBuiltIn = variant?.serverInfo.name === BUILT_IN.name;
-    this.tools = toolsToCall(harness, variant, this.isBuiltIn);
+    this.namedTools = toolsToCall(harness, variant, this.isBuiltIn);
+    this.tools = withoutTaskTools(this.namedTools, this.variants);
+    if (this.namedTools.slow && !this.tools.slow) this.withoutSlowTool = ONLY_A_TASK;
     this.patienceMs = Math.min(
       harness.plan.timeoutMs,
       BASE_PATIENCE_MS + PATIENCE_IN_CONTACTS * detection.tookMs,

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { describeFates, fatesAfter, type Mishap } from "../../clients/recovery.ts";
 import type { Failure, FailureKind } from "../../core/failure.ts";
 import { type Finding, type FixPart, fixFields } from "../../core/finding.ts";
+import { demandsTask } from "../../mcp/task-support.ts";
 import type { CheckId } from "./ids.ts";
 
 /** What a check, or a part of one, concludes. */
@@ -94,9 +95,9 @@ export const LIST_CHARS = 600;
 
 const INVALID_PARAMS = -32602;
 
-/** The call reached the tool, which would not take these arguments. */
-export const isToolRefusal = ({ kind, code }: Failure): boolean =>
-  kind === "tool-error" || code === INVALID_PARAMS;
+/** The call reached the tool, which would not take these arguments, or a plain call. */
+export const isToolRefusal = (failure: Failure): boolean =>
+  failure.kind === "tool-error" || failure.code === INVALID_PARAMS || demandsTask(failure);
 
 const GRAVITY = ["fail", "not-tested", "warn", "pass"];
 

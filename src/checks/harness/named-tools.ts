@@ -1,9 +1,10 @@
 import { StartError } from "../../core/start-error.ts";
 import type { Tool } from "../../mcp/lists.ts";
+import { needsTask } from "../../mcp/task-support.ts";
 import { argumentsOf, callProblems, requiredOf, typesOf } from "../../mcp/tools.ts";
 import { beatMs } from "../probes/lifetimes.ts";
 import type { Harness } from "./harness.ts";
-import { LIST_CHARS } from "./judgement.ts";
+import { LIST_CHARS, notTested } from "./judgement.ts";
 import type { NamedTools, ToolUse } from "./plan.ts";
 import type { ProtocolVariant } from "./variants.ts";
 
@@ -27,6 +28,18 @@ export function toolsToCall(
   throw new StartError(
     [...new Set(problems)].map((text) => secrets.excerpt(text, LIST_CHARS)).join("\n"),
   );
+}
+
+export const ONLY_A_TASK = notTested(
+  "The slow tool runs only as a task, which holds no stream open.",
+  "Name one that takes a plain call with --slow-tool.",
+);
+
+/** A task's exchanges are all short, so it would pass any test of a stream. */
+export function withoutTaskTools(named: NamedTools, variants: ProtocolVariant[]): NamedTools {
+  const isTaskOnly = ({ name }: ToolUse) =>
+    variants.some((one) => one.tools?.some((tool) => tool.name === name && needsTask(tool, one)));
+  return Object.fromEntries(Object.entries(named).filter(([, use]) => !isTaskOnly(use)));
 }
 
 const builtInTools = (holdMs: number): NamedTools => ({

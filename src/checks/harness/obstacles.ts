@@ -1,5 +1,6 @@
 import type { Failure } from "../../core/failure.ts";
 import { adviceFor } from "../../mcp/advice.ts";
+import { demandsTask } from "../../mcp/task-support.ts";
 import { reproduction } from "../advice/curl.ts";
 import { failureToServe } from "../probes/serving.ts";
 import type { CheckContext } from "./context.ts";
@@ -22,7 +23,9 @@ async function causeOf(context: CheckContext, failure: Failure): Promise<[string
   if (isToolCall && isToolRefusal(failure))
     return [
       "The call arrived, and the tool refused it.",
-      "Give the tool arguments that it accepts, or name another.",
+      demandsTask(failure)
+        ? "Name a tool that takes a plain call."
+        : "Give the tool arguments that it accepts, or name another.",
     ];
   const curl = probe && reproduction(harness, probe, recording);
   const outage = variants[0] && (await failureToServe(context, variants[0]));

@@ -49,8 +49,9 @@ export class MessageInspector {
 
   /** `call` is the one that a response answers. */
   add(probe: Probe, message: JsonObject, text: string, call: AnsweredCall | undefined): void {
-    const { method = message.method, params } = call?.request?.spec ?? {};
-    if (typeof method !== "string") return;
+    const { method = message.method, params, task } = call?.request?.spec ?? {};
+    // The clients that we judge for ask for no task, and so never see the reply.
+    if (typeof method !== "string" || task !== undefined) return;
     this.count++;
     const tool = method === "tools/call" ? params?.name : undefined;
     const subject = call
