@@ -49,15 +49,26 @@ const partsOfText = (fix = ""): FixPart[] =>
     return code.length > 0 ? { text, code } : { text };
   });
 
-/** A threshold that many steps met is named once. */
-export function passesLine({ findings, where }: Block & { kind: "passes" }): string {
-  const idsByRule = new Map<string, string[]>();
-  for (const { id } of findings) {
-    const rule = id.replace(/\{step:.*\}/, "{step}");
-    idsByRule.set(rule, [...(idsByRule.get(rule) ?? []), id]);
+/** Puts together the findings of one threshold, where it ended alike for at least `least` steps. */
+export function bySteps(findings: Finding[], least = 2): { name: string; alike: Finding[] }[] {
+  const groups = new Map<string, Finding[]>();
+  for (const one of findings) {
+    const rule = `${one.status} ${one.id.replace(STEP, "{step}")}`;
+    groups.set(rule, [...(groups.get(rule) ?? []), one]);
   }
-  const names = [...idsByRule].map(([rule, ids]) =>
-    ids.length > 1 ? `${rule.replace("{step}", "")} in ${ids.length} steps` : ids[0],
+  return [...groups.values()].flatMap((alike) =>
+    alike.length >= least && STEP.test(alike[0]?.id ?? "")
+      ? { name: `${alike[0]?.id.replace(STEP, "")} in ${alike.length} steps`, alike }
+      : alike.map((one) => ({ name: one.id, alike: [one] })),
   );
-  return `${where && `${where}: `}${names.join(", ")}`;
 }
+
+const STEP = /\{step:.*\}/;
+
+export const namesOf = (findings: Finding[]): string =>
+  bySteps(findings)
+    .map(({ name }) => name)
+    .join(", ");
+
+export const passesLine = ({ findings, where }: Block & { kind: "passes" }): string =>
+  `${where && `${where}: `}${namesOf(findings)}`;

@@ -60,10 +60,7 @@ function findingItem(finding: Finding): string {
   const advice = partsOfFix(finding)
     .flatMap((part) => [[text(part.text)], ...(part.code ? [fenced(part.code)] : [])])
     .flatMap((lines) => ["", ...lines.map((line) => `  ${line}`)]);
-  return [
-    `- ${ICONS[status]} ${status} **${text(id)}**${summary && `: ${text(summary)}`}`,
-    ...advice,
-  ].join("\n");
+  return [`- ${ICONS[status]} ${status} **${text(id)}**: ${text(summary)}`, ...advice].join("\n");
 }
 
 function fenced(lines: string[]): string[] {

@@ -1,11 +1,12 @@
 // How every report opens: the verdict and why, then the findings, the gravest first.
 import type { Finding } from "../core/finding.ts";
+import { shorten } from "../core/text.ts";
 import { formatCount } from "../core/units.ts";
 import { reasonOf, thresholdOf } from "../result/reasons.ts";
 import type { Result } from "../result/result.ts";
-import type { RunResult } from "../result/schema.ts";
+import type { CallFigures, RunResult } from "../result/schema.ts";
 import { wasAskedFor } from "../soak/judges/untested.ts";
-import type { Block } from "./blocks.ts";
+import { type Block, bySteps, namesOf } from "./blocks.ts";
 
 const STATUSES: [Finding["status"], string][] = [
   ["fail", "failed"],
@@ -20,10 +21,15 @@ const CAUSES = {
   slowness: /^(interference|bottleneck)$/,
 };
 /** What a job was run to learn, which is given in full even if it passed. */
-const ANSWER = /^(capacity|[A-Z] against A|restart-\d+|bottleneck)$/;
+const ANSWER = /^(capacity|[A-Z] against A|[A-Z]: max-regression|restart-\d+|bottleneck)$/;
 
 /** Our own trouble explains any other doubt, and a full check stays open for no other check than this. */
 const ROOT_DOUBT = /^(generator|buffering)$/;
+
+/** So many steps with the same trouble get one line. */
+const MANY_STEPS = 4;
+/** A line and a half. The list of failures has the rest. */
+const MAX_QUOTE_LENGTH = 120;
 
 export interface Opening {
   /** The job's own conclusion, which the headline always gives. */
@@ -54,15 +60,7 @@ export function opening(result: Result, own: Opening): Block[] {
   const said = reason || answer ? [reason, answer] : [aside ? `${facts}.` : facts, aside];
   const headline = said.filter(Boolean).join(" ");
 
-  const isQuoted = (one: Finding) =>
-    one === lead || [ANSWER, ...Object.values(CAUSES)].some((ids) => ids.test(one.id));
-  const rest = result.findings.flatMap((one): Finding[] => {
-    if (!isQuoted(one)) return [one];
-    const summary = sentencesOf(one.summary).filter((sentence) => !headline.includes(sentence));
-    return summary.join("") || one.fix || one.status === "fail"
-      ? [{ ...one, summary: summary.join(" ") }]
-      : [];
-  });
+  const rest = unsaid(result.findings, headline, lead);
   const passes = rest.filter(({ id, status }) => status === "pass" && !ANSWER.test(id));
   const folded = passes.length > 1 ? passes : [];
   const rank = (one: Finding) =>
@@ -73,10 +71,37 @@ export function opening(result: Result, own: Opening): Block[] {
       ...{ kind: "verdict", verdict, headline },
       details: [headline.includes(facts) ? "" : facts, ...details].filter(Boolean),
     },
-    { kind: "findings", findings: onceForEachCause(shown) },
+    { kind: "findings", findings: onceForEachCause(worstOfSteps(shown)) },
     { kind: "passes", findings: folded, where: passedWhere },
   ];
 }
+
+/** Takes out of each finding what the headline quotes from it, and what the finding of its cause says too. */
+function unsaid(findings: Finding[], headline: string, lead: Finding | undefined): Finding[] {
+  const causes = findings.filter(({ id }) => Object.values(CAUSES).some((ids) => ids.test(id)));
+  return findings.flatMap((one) => {
+    const isCause = causes.includes(one);
+    const said = [
+      ...(isCause || one === lead || ANSWER.test(one.id) ? [headline] : []),
+      ...(isCause ? [] : causes.map(({ summary }) => summary)),
+    ];
+    const left = sentencesOf(one.summary).filter(
+      (sentence) => !said.some((text) => text.includes(sentence)),
+    );
+    const isStillListed = left.length > 0 || one.fix || one.status === "fail";
+    return isStillListed ? { ...one, summary: left.join(" ") || "As above." } : [];
+  });
+}
+
+/** When a server goes down, each of fifty steps misses the same threshold. */
+const worstOfSteps = (findings: Finding[]): Finding[] =>
+  bySteps(findings, MANY_STEPS).flatMap(({ name, alike }) => {
+    const missOf = ({ evidence: { observed, limit } }: Finding) =>
+      Math.abs(Number(observed) - Number(limit)) || 0;
+    const [worst] = alike.toSorted((a, b) => missOf(b) - missOf(a));
+    if (worst === undefined || alike.length === 1) return alike;
+    return { ...worst, id: name, summary: `The worst is ${worst.id}: ${worst.summary}` };
+  });
 
 /** The finding that decided the verdict. A missed threshold is a symptom, so any other says more. */
 export function leadOf({ verdict, complete, findings }: Result): Finding | undefined {
@@ -95,10 +120,13 @@ export function leadOf({ verdict, complete, findings }: Result): Finding | undef
 /** What went wrong and, where the run shows it, why. */
 export function explain(finding: Finding, run: RunResult | undefined): string {
   const reason = reasonOf(finding, firstSentence(finding));
-  const about = thresholdOf(finding)?.metric.kind ?? finding.id.replace(/^[A-Z]: /, "");
   if (run === undefined) return reason;
+  const { metric, scope } = thresholdOf(finding) ?? {};
+  const about = metric?.kind ?? finding.id.replace(/^[A-Z]: /, "");
+  const step =
+    scope?.kind === "step" ? run.steps.find(({ name }) => name === scope.name) : undefined;
   const cause = ["errors", "outage", "availability", "lost-sessions", "error-drift"].includes(about)
-    ? (causeIn(run, CAUSES.failures) ?? commonestFailure(run))
+    ? (causeIn(run, CAUSES.failures) ?? commonestFailure(step ?? run))
     : ["time", "throughput", "queue", "latency-drift"].includes(about) &&
       causeIn(run, CAUSES.slowness);
   return cause ? `${reason} ${cause}` : reason;
@@ -111,11 +139,18 @@ function causeIn({ findings }: Result, ids: RegExp): string | undefined {
   return cause && firstSentence(cause);
 }
 
-function commonestFailure({ failures, calls }: RunResult): string | undefined {
-  const [commonest] = Object.entries(failures).sort(([, a], [, b]) => b.count - a.count);
+/** Version 0.1.0 counted only the kinds, and its examples may be the rarest messages. */
+function commonestFailure({ failures, calls }: CallFigures): string | undefined {
+  const [commonest] = Object.entries(failures)
+    .flatMap(([kind, { count, causes }]) => causes ?? { message: kind, count })
+    .sort((a, b) => b.count - a.count);
   if (commonest === undefined) return undefined;
-  const [kind, { count }] = commonest;
-  return `${count === calls.failed ? "Every failure" : `Of the failures, ${formatCount(count)}`} ended as ${kind}.`;
+  const { message, count } = commonest;
+  const share =
+    count === calls.failed
+      ? "Every failure"
+      : `The commonest failure, ${formatCount(count)} of ${formatCount(calls.failed)},`;
+  return `${share} was "${shorten(message, MAX_QUOTE_LENGTH)}".`;
 }
 
 /** Findings that one cause kept from being tested say so once. */
@@ -132,9 +167,9 @@ function onceForEachCause(findings: Finding[]): Finding[] {
 /** `2 failed, 5 passed`. With `isNamed`, it says which failed. */
 export function tally(findings: Finding[], isNamed = false): string {
   const counts = STATUSES.flatMap(([status, word]) => {
-    const ids = findings.filter((one) => one.status === status).map(({ id }) => id);
-    const which = isNamed && status === "fail" ? ` (${ids.join(", ")})` : "";
-    return ids.length > 0 ? `${ids.length} ${word}${which}` : [];
+    const some = findings.filter((one) => one.status === status);
+    const which = isNamed && status === "fail" ? ` (${namesOf(some)})` : "";
+    return some.length > 0 ? `${some.length} ${word}${which}` : [];
   });
   return counts.join(", ");
 }

@@ -145,7 +145,7 @@ function figureTable(result: RunResult): Table {
     // A plain JSON reply is its own first event, and often comes with its headers.
     rows: rows.map((row, at) =>
       row.slice(1).join() === rows[at - 1]?.slice(1).join()
-        ? row.map((cell, column) => [cell, "as above"][column] ?? "")
+        ? row.map((cell, column) => [cell, "same"][column] ?? "")
         : row,
     ),
   };

@@ -138,7 +138,7 @@ function findingLines(finding: Finding, paint: Paint, commandsPlace: string): st
     ];
   });
   return [
-    ...statusLines(status, summary ? `${id}: ${summary}` : id, paint),
+    ...statusLines(status, `${id}: ${summary}`, paint),
     ...arrivalLines(arrivalsOf(finding)),
     ...fixLines,
   ];

@@ -136,7 +136,7 @@ function pointsOf({ widthMs, windows }: Timeline<Cohort>) {
   return { x: { label: "time", values }, points: groups.map((group) => COHORTS.join(group)) };
 }
 
-/** Those whose speed changed come first, then those that failed, then the slowest. */
+/** Those whose speed changed come first, then by whole percents of failures, then the slowest. */
 function stepCharts({ snapshot: { steps } }: RunResult): Chart[] {
   if (steps.length < 2) return [];
   return steps
@@ -168,7 +168,7 @@ function stepChart({ name, cohorts }: StepSnapshot) {
   return {
     chart: { title: name, unit: "ms", isLog, x, series },
     change: rise > CHANGE ? rise : 1,
-    failed: percentFailed(all) ?? 0,
+    failed: Math.floor(percentFailed(all) ?? 0),
     slowestMs: summariseSketch(all.latency)?.p99 ?? 0,
   };
 }

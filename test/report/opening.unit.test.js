@@ -79,3 +79,30 @@ test("long commands follow every fix, or are left to a file", () => {
   expect(onScreen).toContain("the commands are in /x.sh");
   expect(onScreen).not.toMatch(/.{81}/);
 });
+
+test("many steps that miss one threshold get one line, which names the worst", () => {
+  const steps = [2, 5, 3, 4].map((observed) =>
+    finding("fail", `max{step:s${observed}} < 1s`, `Measured ${observed} s.`, {
+      observed,
+      limit: 1,
+    }),
+  );
+  const text = summaryOf(withFindings("run", "fail", LEAK, ...steps));
+  expect(text).toContain("fail max < 1s in 4 steps: The worst is max{step:s5} < 1s: Measured 5 s.");
+  expect(times(text, "Measured")).toBe(1);
+});
+
+test("what a restart's finding says is not said again by the sessions that it lost", () => {
+  const fates = "Stay broken: python-sdk.";
+  const lost = finding("fail", "lost-sessions", `9 were lost. We opened new ones. ${fates}`);
+  const restart = finding("warn", "restart-1", `A restart at 5 s. 4 calls cut. ${fates}`);
+  const text = summaryOf(withFindings("run", "fail", lost, restart));
+  expect(text).toMatch(/^FAIL lost-sessions: 9 were lost\. A restart at 5 s\. /);
+  expect([times(text, fates), times(text, "A restart at")]).toEqual([1, 1]);
+});
+
+test("with no pattern, the headline quotes the commonest failure, and not the first", () => {
+  const result = fixture("run");
+  result.failures["tool-error"].causes = [{ message: "pool exhausted", count: 23 }];
+  expect(headlineOf(result)).toMatch(/The commonest failure, 23 of 26, was "pool exhausted"\.$/);
+});
