@@ -10,7 +10,7 @@ export const longSoak = (rate = 0.5) =>
     load: { rate, duration: "8h" },
     tools: {
       ...{ search: { baseMs: 12, spread: 0.3, mostMs: 500 }, upload: 80 },
-      export: { baseMs: 300, slowShare: 0.05, slowMs: 1500 },
+      export: { baseMs: 300, spread: 0.4, mostMs: 3000 },
     },
     memory: { bytesAt: (ms) => 200 * MB + 20 * MB * ((ms / 600e3) % 1) },
     fault: {
