@@ -36,6 +36,8 @@ export function runningView({ result, step }: Glimpse): View {
   const blocks = blocksOf({ ...result, verdict, findings, notes: [] }).flatMap((block): Block[] => {
     if (block.kind === "verdict")
       return [{ ...block, verdict: "running", headline: `So far: ${block.headline}` }];
+    // A page has one clock, which belongs to the step that is being taken.
+    if (block.kind === "timeline" && step) return [];
     return block.kind === "tiles" && step ? [block, timeline(step.run, step.title)] : [block];
   });
   return viewOf(result, blocks);

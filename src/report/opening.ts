@@ -15,10 +15,15 @@ const STATUSES: [Finding["status"], string][] = [
   ["pass", "passed"],
 ];
 
-/** The findings that name a cause, by what they can explain. */
+/** The findings and the metrics of thresholds that have a cause to look for. */
+const ABOUT = {
+  failures: ["errors", "outage", "availability", "lost-sessions", "error-drift"],
+  slowness: ["time", "throughput", "queue", "latency-drift"],
+};
+/** The findings that name one, the most telling first. */
 const CAUSES = {
-  failures: /^(failure-pattern|restart-\d+)$/,
-  slowness: /^(interference|bottleneck)$/,
+  failures: [/^restart-\d+$/, /^failure-pattern$/, /^bottleneck$/],
+  slowness: [/^interference$/, /^bottleneck$/],
 };
 /** What a job was run to learn, which is given in full even if it passed. */
 const ANSWER = /^(capacity|[A-Z] against A|[A-Z]: max-regression|restart-\d+|bottleneck)$/;
@@ -78,7 +83,11 @@ export function opening(result: Result, own: Opening): Block[] {
 
 /** Takes out of each finding what the headline quotes from it, and what the finding of its cause says too. */
 function unsaid(findings: Finding[], headline: string, lead: Finding | undefined): Finding[] {
-  const causes = findings.filter(({ id }) => Object.values(CAUSES).some((ids) => ids.test(id)));
+  const causes = findings.filter(({ id }) =>
+    Object.values(CAUSES)
+      .flat()
+      .some((ids) => ids.test(id)),
+  );
   return findings.flatMap((one) => {
     const isCause = causes.includes(one);
     const said = [
@@ -125,17 +134,20 @@ export function explain(finding: Finding, run: RunResult | undefined): string {
   const about = metric?.kind ?? finding.id.replace(/^[A-Z]: /, "");
   const step =
     scope?.kind === "step" ? run.steps.find(({ name }) => name === scope.name) : undefined;
-  const cause = ["errors", "outage", "availability", "lost-sessions", "error-drift"].includes(about)
-    ? (causeIn(run, CAUSES.failures) ?? commonestFailure(step ?? run))
-    : ["time", "throughput", "queue", "latency-drift"].includes(about) &&
-      causeIn(run, CAUSES.slowness);
-  return cause ? `${reason} ${cause}` : reason;
+  const causes = ABOUT.failures.includes(about)
+    ? [commonestFailure(step ?? run), causeIn(run, CAUSES.failures)]
+    : [ABOUT.slowness.includes(about) && causeIn(run, CAUSES.slowness)];
+  return [reason, ...causes].filter(Boolean).join(" ");
 }
 
-function causeIn({ findings }: Result, ids: RegExp): string | undefined {
-  const cause = findings.find(
-    ({ id, status }) => ids.test(id) && (status === "warn" || status === "fail"),
+/** That nothing was saturated is worth a finding, and is no cause. */
+function causeIn({ findings }: Result, ids: RegExp[]): string | undefined {
+  const named = findings.filter(
+    ({ status, evidence: { saturated } }) =>
+      (status === "warn" || status === "fail") &&
+      !(Array.isArray(saturated) && saturated.length === 0),
   );
+  const [cause] = ids.flatMap((pattern) => named.filter(({ id }) => pattern.test(id)));
   return cause && firstSentence(cause);
 }
 

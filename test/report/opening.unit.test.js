@@ -22,7 +22,9 @@ test.each([
   ["a leak before its symptom", "run", "fail", [SLOW, LEAK, PATTERN], "memory-growth: The heap doubled."],
   ["a threshold as missed", "run", "fail", [SLOW, PATTERN], "Missed p99 < 200ms: Measured 350 ms."],
   ["the cause of slowness", "run", "fail", [SLOW, BLOCKER], /350 ms\. Others wait while export runs\.$/],
-  ["the cause of failures", "run", "fail", [finding("fail", "errors < 1%", "9 failed."), BLOCKER, PATTERN], /9 failed\. No reply over 1 MB arrived\.$/],
+  ["the cause of failures", "run", "fail", [finding("fail", "errors < 1%", "9 failed."), BLOCKER, PATTERN], /9 failed\. Every failure was .* No reply over 1 MB arrived\.$/],
+  ["what was saturated", "run", "fail", [SLOW, finding("warn", "bottleneck", "CPU was full.", { saturated: [{}] })], /350 ms\. CPU was full\.$/],
+  ["no cause where nothing was", "run", "fail", [SLOW, finding("warn", "bottleneck", "Nothing was full.", { saturated: [] })], /350 ms\.$/],
   ["a cause that broke no threshold", "run", "pass", [BLOCKER], /^1,200 calls.* Others wait while export runs\.$/],
   ["the doubt that was asked about", "run", "inconclusive", [NOT_ASKED, { ...SLOW, status: "not-tested" }], /^Could not show p99 < 200ms/],
   ["the check that failed", "check", "fail", [finding("pass", "connect", "Fine."), finding("fail", "cors", "It refuses.")], "cors: It refuses."],
@@ -97,7 +99,7 @@ test("what a restart's finding says is not said again by the sessions that it lo
   const lost = finding("fail", "lost-sessions", `9 were lost. We opened new ones. ${fates}`);
   const restart = finding("warn", "restart-1", `A restart at 5 s. 4 calls cut. ${fates}`);
   const text = summaryOf(withFindings("run", "fail", lost, restart));
-  expect(text).toMatch(/^FAIL lost-sessions: 9 were lost\. A restart at 5 s\. /);
+  expect(text).toMatch(/^FAIL lost-sessions: 9 were lost\. .*\. A restart at 5 s\. /);
   expect([times(text, fates), times(text, "A restart at")]).toEqual([1, 1]);
 });
 
