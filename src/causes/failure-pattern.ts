@@ -4,7 +4,7 @@ import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import { QUIET_MS } from "../metrics/outages.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
-import { ARGUMENT, type Bin, type Outcome } from "../metrics/traits.ts";
+import { ARGUMENT, type Bin, type Outcome, pooled } from "../metrics/traits.ts";
 import {
   bestSplit,
   type Count,
@@ -81,28 +81,31 @@ function groupsOf(outcomes: Outcome[]): Group[] {
 }
 
 function explain(group: Group, snapshot: Snapshot): [Name, Case] | undefined {
-  const tried = leadsOf(group, snapshot).map(({ name, samples, caseOf }) => {
-    const { shape } = SUSPECTS[name];
-    const [best, all] = [bestSplit(samples, shape), splitAt(samples, 0, Infinity)];
-    const whole = splitAt(samples, all.least, shape === "from" ? Infinity : all.most);
-    return { name, best: best && caseOf(best), whole: caseOf(whole) };
-  });
-  const ofMoment = tried.find(({ name }) => name === "moment")?.best?.evidence ?? 0;
+  const tried = leadsOf(group, snapshot).map((lead) => ({
+    ...lead,
+    split: bestSplit(lead.samples, SUSPECTS[lead.name].shape),
+  }));
+  const ofMoment = tried.find(({ name }) => name === "moment")?.split?.evidence ?? 0;
   const [clearest] = tried
-    .flatMap(({ name, best }) => {
+    .flatMap(({ name, split, caseOf }) => {
       const { fits, rises } = SUSPECTS[name];
-      if (!best?.isClear || !fits(best)) return [];
+      const best = split?.isClear && caseOf(split);
+      if (!best || !fits(best)) return [];
       const bar = name === "moment" ? 1 : OVER_THE_MOMENT[rises ? "rising" : "usual"];
       const weight = best.evidence / bar;
       return weight >= ofMoment ? [{ name, best, weight }] : [];
     })
     .sort((a, b) => b.weight - a.weight);
   if (clearest) return [clearest.name, clearest.best];
-  const telltale = tried.find(({ name, whole }) => {
-    const { fits, isTelltale } = SUSPECTS[name];
-    return whole.inside.failed >= LEAST_FAILURES && fits(whole) && isTelltale?.(whole);
-  });
-  return telltale && [telltale.name, telltale.whole];
+  for (const { name, samples, caseOf } of tried) {
+    const { shape, fits, isTelltale } = SUSPECTS[name];
+    if (isTelltale === undefined) continue;
+    const failed = samples.flatMap((sample) => sample.failed);
+    const to = shape === "from" ? Infinity : highest(failed);
+    const all = caseOf(splitAt(samples, lowest(failed), to));
+    if (all.inside.failed >= LEAST_FAILURES && fits(all) && isTelltale(all)) return [name, all];
+  }
+  return undefined;
 }
 
 interface Lead {
@@ -178,8 +181,8 @@ function leadsOf(group: Group, { outcomes = [], instances, startedAt }: Snapshot
   return leads.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
 }
 
-const lowest = (bins: Bin[]): number => Math.min(highest(bins), ...bins.map(([least]) => least));
-const highest = (bins: Bin[]): number => Math.max(-1, ...bins.map(([, most]) => most));
+const lowest = (bins: Bin[]): number => pooled(bins)[0]?.[0] ?? -1;
+const highest = (bins: Bin[]): number => bins.reduce((top, [, most]) => Math.max(top, most), -1);
 
 function describe(name: Name, found: Case, restarts: KnownRestart[]) {
   const { kind, status, least, most, inside, outside, isHandshake, isExact } = found;

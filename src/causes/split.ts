@@ -1,6 +1,6 @@
 // The one test of a pattern: does some range of a trait hold the failures, and spare the other calls?
 import { sum } from "../core/numbers.ts";
-import type { Bin } from "../metrics/traits.ts";
+import { type Bin, pooled } from "../metrics/traits.ts";
 
 /** A pattern holds this share of the failures, which leaves room for a background of others. */
 const LEAST_HELD = 0.8;
@@ -8,6 +8,8 @@ const LEAST_HELD = 0.8;
 const LEAST_RATIO = 5;
 /** Luck gives this much evidence less than once in 100,000 tries, and we make a few hundred. */
 const LEAST_EVIDENCE = 11;
+/** What luck lends a step on average, and half as much again for our choice of the best range. */
+const STEP_TOLL = 0.75;
 
 /** One trait of one step's calls. Steps are weighed apart, since each has its own sizes and its own luck. */
 export interface Sample {
@@ -38,66 +40,50 @@ export interface Split {
   isExact: boolean;
 }
 
-export const countOf = (bins: Bin[]): number => sum(bins.map(([, , count]) => count));
+export const countOf = (bins: Bin[]): number => countBetween(bins, 0, Infinity);
 
-export const countBetween = (bins: Bin[], from: number, to: number): number =>
-  sum(
-    bins.map(
-      ([least, most, count]) =>
-        (count * Math.max(0, Math.min(to, most) - Math.max(from, least) + 1)) / (most - least + 1),
-    ),
-  );
+/** Unless `isEven`, a bin that lies across an edge counts in full. */
+export function countBetween(bins: Bin[], from: number, to: number, isEven = true): number {
+  let total = 0;
+  for (const bin of bins) {
+    const overlap = Math.min(to, bin[1]) - Math.max(from, bin[0]) + 1;
+    if (overlap > 0) total += isEven ? (bin[2] * overlap) / (bin[1] - bin[0] + 1) : bin[2];
+  }
+  return total;
+}
 
 export const failedShare = ({ failed, ok }: Count): number => failed / (failed + ok) || 0;
 
 /** Of the ranges that hold most failures, the one with the most evidence. */
 export function bestSplit(samples: Sample[], shape: Shape): Split | undefined {
-  const failed = samples.flatMap((sample) => sample.failed);
+  const failed = pooled(samples.flatMap((sample) => sample.failed));
   const needed = LEAST_HELD * countOf(failed);
-  const edges = (end: 0 | 1) => [...new Set(failed.map((bin) => bin[end]))].sort((a, b) => a - b);
-  const [starts, ends] = [edges(0), edges(1)];
-  const froms = starts.filter((from) => countBetween(failed, from, Infinity) >= needed);
-  const tos = ends.filter((to) => countBetween(failed, 0, to) >= needed);
+  const [froms, tos] = [failed.map(([least]) => least), failed.map(([, most]) => most)];
   const ranges = {
-    band: () => thinned(froms).flatMap((from) => thinned(tos.toReversed()).map((to) => [from, to])),
-    from: () => froms.map((from) => [from, Infinity]),
-    "up-to": () => tos.map((to) => [0, to]),
-    one: () => froms.map((value) => [value, value]),
+    band: () => froms.flatMap((from) => tos.map((to) => ({ from, to }))),
+    from: () => froms.map((from) => ({ from, to: Infinity })),
+    "up-to": () => tos.map((to) => ({ from: 0, to })),
+    one: () => froms.map((from) => ({ from, to: from })),
   }[shape]();
-  return ranges
-    .filter(([from = 0, to = 0]) => countBetween(failed, from, to) >= needed)
-    .map(([from = 0, to = 0]) => splitAt(samples, from, to))
-    .sort((a, b) => b.evidence - a.evidence)[0];
+  const [best] = ranges
+    .filter(({ from, to }) => countBetween(failed, from, to) >= needed)
+    .map(({ from, to }) => ({ from, to, evidence: evidenceOf(sidesAt(samples, from, to)) }))
+    .sort((a, b) => b.evidence - a.evidence);
+  return best && splitAt(samples, best.from, best.to);
 }
 
-/** Many steps bring many edges, and each pair of them would be tried. */
-const MAX_EDGES = 16;
-const thinned = (edges: number[]): number[] =>
-  edges.filter(
-    (_, at) => at % Math.ceil(edges.length / MAX_EDGES) === 0 || at === edges.length - 1,
-  );
-
 export function splitAt(samples: Sample[], from: number, to: number): Split {
-  const touches = ([least, most]: Bin) => most >= from && least <= to;
-  const sides = samples.map(({ failed, ok, isEven }) => {
-    const okInside = isEven ? countBetween(ok, from, to) : countOf(ok.filter(touches));
-    const inside = { failed: countBetween(failed, from, to), ok: okInside };
-    const outside = { failed: countOf(failed) - inside.failed, ok: countOf(ok) - inside.ok };
-    return { inside, outside };
-  });
-  const evidence = sum(
-    sides
-      .filter(({ inside, outside }) => failedShare(inside) > failedShare(outside))
-      .map(({ inside, outside }) => fit(inside) + fit(outside) - fit(added([inside, outside]))),
-  );
+  const sides = sidesAt(samples, from, to);
+  const evidence = evidenceOf(sides);
   const outside = added(sides.map((side) => side.outside));
   const ifAlike = sum(
     sides.map((side) => failedShare(side.inside) * (side.outside.failed + side.outside.ok)),
   );
-  const held = samples.flatMap(({ failed }) => failed).filter(touches);
+  const touches = ([least, most]: Bin) => most >= from && least <= to;
+  const held = pooled(samples.flatMap(({ failed }) => failed.filter(touches)));
   return {
-    least: Math.max(from, Math.min(...held.map(([least]) => least))),
-    most: Math.min(to, Math.max(...held.map(([, most]) => most))),
+    least: Math.max(from, held[0]?.[0] ?? from),
+    most: Math.min(to, held.at(-1)?.[1] ?? from),
     inside: added(sides.map((side) => side.inside)),
     ...{ outside, evidence },
     isExact: samples.every(({ ok }) =>
@@ -107,11 +93,39 @@ export function splitAt(samples: Sample[], from: number, to: number): Split {
   };
 }
 
+type Sides = Record<"inside" | "outside", Count>;
+
+const sidesAt = (samples: Sample[], from: number, to: number): Sides[] =>
+  samples.map(({ failed, ok, isEven }) => {
+    const inside = {
+      failed: countBetween(failed, from, to),
+      ok: countBetween(ok, from, to, isEven),
+    };
+    const outside = { failed: countOf(failed) - inside.failed, ok: countOf(ok) - inside.ok };
+    return { inside, outside };
+  });
+
+/** Each step would lend some by luck, so all but the first pay for their say. */
+function evidenceOf(steps: Sides[]): number {
+  let evidence = STEP_TOLL;
+  for (const { inside, outside } of steps) {
+    if (failedShare(inside) <= failedShare(outside)) continue;
+    const gain =
+      fit(inside.failed, inside.ok) +
+      fit(outside.failed, outside.ok) -
+      fit(inside.failed + outside.failed, inside.ok + outside.ok);
+    evidence += gain - STEP_TOLL;
+  }
+  return evidence;
+}
+
 const added = (counts: Count[]): Count => ({
   failed: sum(counts.map(({ failed }) => failed)),
   ok: sum(counts.map(({ ok }) => ok)),
 });
 
 /** The log-likelihood of these outcomes, if all had the same chance to fail. */
-const fit = ({ failed, ok }: Count): number =>
-  sum([failed, ok].map((count) => (count > 0 ? count * Math.log(count / (failed + ok)) : 0)));
+const fit = (failed: number, ok: number): number =>
+  failed > 0 && ok > 0
+    ? failed * Math.log(failed / (failed + ok)) + ok * Math.log(ok / (failed + ok))
+    : 0;

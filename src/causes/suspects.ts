@@ -48,8 +48,9 @@ const isNarrow = ({ least, most }: Case) => most <= 1.2 * least + 1;
 const isCut = ({ kind, status }: Case) => kind === "stream-cut" || status === 502;
 const span = ({ least, most }: Case, format: (value: number) => string) =>
   format(least) === format(most) ? format(least) : `${format(least)} to ${format(most)}`;
-const isAfterEvent = ({ most, kind }: Case) =>
-  most < LONG_AGO && kind !== "timeout" && kind !== "rate-limited";
+/** Events that recur can keep time with outages that do, but then most calls after one are spared. */
+const isAfterEvent = ({ most, kind, inside }: Case) =>
+  most < LONG_AGO && failedShare(inside) >= 1 / 3 && kind !== "timeout" && kind !== "rate-limited";
 
 const tooLargeReplies = (bytes: number) => ({
   cause: "reply-size",
@@ -79,7 +80,7 @@ export const SUSPECTS: Record<Trait | "instance" | "argument", Suspect> = {
     fits: () => true,
     words: ({ name }) => ({
       claim: `The failures came from the instance ${name}`,
-      where: "that it answered",
+      where: `that ${name} answered`,
       fix: "Compare its version, settings and log with those of the others.",
     }),
   },
@@ -90,7 +91,7 @@ export const SUSPECTS: Record<Trait | "instance" | "argument", Suspect> = {
     fits: ({ inside }) => failedShare(inside) >= 0.5,
     words: ({ least }) => ({
       claim: `The failures were those of client ${least}`,
-      where: "that it made",
+      where: `of client ${least}`,
       fix: "Look at what only that client has: its row of data, its session, or the process that serves it.",
     }),
   },
@@ -120,7 +121,7 @@ export const SUSPECTS: Record<Trait | "instance" | "argument", Suspect> = {
     isTelltale: ({ least, mostOk }) => least > mostOk,
     words: ({ least }) => ({
       claim: `Calls were ended after ${formatMs(least)}, as by a time limit`,
-      where: "that ran so long",
+      where: `that ran for ${formatMs(least)}`,
       fix: "Raise the limit of the proxy or the platform. `mcp-soak check --long-args JSON` says whether progress would keep a call alive.",
     }),
   },
@@ -183,7 +184,7 @@ export const SUSPECTS: Record<Trait | "instance" | "argument", Suspect> = {
     fits: ({ least, kind }) => least === 1 && kind !== "rate-limited",
     words: () => ({
       claim: "Calls failed where other clients used the same JSON-RPC id, as real ones do",
-      where: "with such an id",
+      where: "with a shared id",
       fix: "Keep calls by session and id, and share no transport between clients. `mcp-soak check --echo-tool NAME` shows whether replies are crossed.",
     }),
   },
@@ -195,7 +196,7 @@ export const SUSPECTS: Record<Trait | "instance" | "argument", Suspect> = {
       found.isHandshake && found.least > 1 && isNarrow(found) && failedShare(found.inside) >= 0.8,
     words: ({ least, kind }) => ({
       claim: `Requests ${kind === "timeout" ? "stalled" : "failed"} once ${formatCount(least)} streams were open`,
-      where: "with so many open",
+      where: `with ${formatCount(least)} streams open`,
       fix: "Each open stream counts against a limit on requests at once. Raise that limit, or answer GET with 405 if the server has nothing to push.",
     }),
   },
@@ -211,7 +212,7 @@ export const SUSPECTS: Record<Trait | "instance" | "argument", Suspect> = {
       failedShare(callsFromThere) < 0.1,
     words: ({ least }) => ({
       claim: `New sessions failed once ${formatCount(least)} had been abandoned, while open ones went on working`,
-      where: "from then on",
+      where: `after ${formatCount(least)} abandoned sessions`,
       fix: "Most clients leave without ending their session. Expire idle sessions, and evict the oldest when there is no room.",
     }),
   },

@@ -64,7 +64,14 @@ class Bins {
   }
 }
 
-/** A bin for each trait. Those that a call lacks are not added to. */
+/** The bins of several steps as one list, in order. */
+export function pooled(bins: Bin[]): Bin[] {
+  const all = new Bins();
+  for (const bin of bins) all.add(...bin);
+  return all.list();
+}
+
+/** The bins of each trait. Those that a call lacks are not added to. */
 export class TraitBins {
   readonly of = Object.fromEntries(TRAITS.map((trait) => [trait, new Bins()])) as Record<
     Trait,

@@ -54,6 +54,8 @@ export function checkReferences(scenario: JsonObject, problems: Problems): Map<s
       else if (found.kind === "generated") {
         if (place === "target" && !(inner.length === 2 && inner[0] === "headers"))
           problems.note(path, "only environment variables and data can be used here");
+        else if (place === "target" && /[^ -~]|\\[^"\\]/.test(found.args.join()))
+          problems.note(path, "could give a line break or a character outside ASCII");
       } else {
         const use = uses.get(found.name);
         const captures = place === "target" ? { earlier: new Set<string>(), beside: [] } : place;
