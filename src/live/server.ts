@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { isIP, isIPv6 } from "node:net";
 import { hostname } from "node:os";
@@ -40,6 +41,7 @@ export class LiveServer {
   async open(address: string): Promise<string> {
     const { host, port } = await listen(this.#server, "--live", address);
     this.#host = host.toLowerCase();
+    setMaxListeners(this.#server.maxConnections, this.#closed.signal);
     const name = EVERYWHERE.includes(host) ? "localhost" : isIPv6(host) ? `[${host}]` : host;
     return `http://${name}:${port}/`;
   }

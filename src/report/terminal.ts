@@ -49,7 +49,7 @@ export function renderTerminal(
   paint: Paint = (_style, text) => text,
   commandsFile?: string,
 ): string {
-  const place = commandsFile === undefined ? "at the end" : `in ${commandsFile}`;
+  const place = `(the commands are ${commandsFile ? `in ${commandsFile}` : "at the end"})`;
   const paragraphs: string[][] = [];
   for (const block of blocks) {
     const own = lines(block, paint, place);
@@ -129,9 +129,7 @@ function findingLines(finding: Finding, paint: Paint, commandsPlace: string): st
   const { id, status, summary } = finding;
   // Code is for copying, so it is never wrapped.
   const fixLines = partsOfFix(finding).flatMap((part) => {
-    const { text, code = [] } = isLong(part)
-      ? { text: `${part.text} the commands are ${commandsPlace}` }
-      : part;
+    const { text, code = [] } = isLong(part) ? { ...part, code: [commandsPlace] } : part;
     return [
       ...wrap(text, STATUS_WIDTH),
       ...code.map((line) => " ".repeat(STATUS_WIDTH + 2) + printable(line)),

@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
+import { PassThrough } from "node:stream";
 import { parse as parseCsv } from "csv-parse/sync";
 import fc from "fast-check";
 import hdr from "hdr-histogram-js";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { readResult, report } from "../../src/commands/report.ts";
 import { sum } from "../../src/core/numbers.ts";
 import { FORMATS } from "../../src/report/formats.ts";
@@ -13,6 +14,7 @@ import { renderTerminal } from "../../src/report/terminal.ts";
 import { commandLine } from "../../src/result/command-line.ts";
 import { scratch } from "../support/context.js";
 import { HOSTILE, hostile } from "../support/hostile.js";
+import { main } from "../support/in-process.js";
 import { cli } from "../support/programs.js";
 import { fixture, fixtureFile, runOf } from "../support/results.js";
 import { sendJson, startScripted } from "../support/scripted.js";
@@ -122,6 +124,16 @@ test("a summary says what was called, and ends with its verdict if it is long", 
   const text = summaryOf({ ...result, steps: [{ ...result.steps[0], name: "tools/list" }] });
   expect(text).toMatch(/Calling tools\/list: 10 clients.*Only tools\/list was sent/s);
   expect(text.trim().split("\n").at(-1)).toMatch(/^FAIL .*errors < 1%/);
+});
+
+test("on a screen, a finding's long commands are in the file that it names", async () => {
+  vi.stubEnv("TMPDIR", scratch()());
+  const screen = Object.assign(new PassThrough(), { isTTY: true });
+  await main(["report", fixtureFile("check")], { stdout: screen, stderr: new PassThrough() });
+  vi.unstubAllEnvs();
+  const text = String(screen.read());
+  expect(text).not.toContain("curl -N");
+  expect(readFileSync(/\S+commands\.sh/.exec(text)[0], "utf8")).toMatch(/^# buffering\ncurl -N/);
 });
 
 test("checks that one cause kept from running say so once", () => {

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { Writable } from "node:stream";
 
 // Loaded by Node itself, which is quicker than by way of Vite.
-const { main } = createRequire(import.meta.url)("../../dist/cli/main.js");
+export const { main } = createRequire(import.meta.url)("../../dist/cli/main.js");
 
 export const inProcess = (...argv) => inProcessWith(() => {}, ...argv);
 
