@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { scoreBlame } from "../../test/simulation/blame-score.js";
 import { score } from "../../test/simulation/score.js";
 import { show } from "../harness.js";
 
@@ -18,6 +19,15 @@ export async function measure() {
     ...searchRows("by rate"),
   ]);
   showAll(await score(firstSeed, USERS_WORLDS, "users"), searchRows("by users", 3));
+  await Promise.all(["interference", "bottleneck"].map((id) => showBlame(id, firstSeed)));
+}
+
+async function showBlame(id, firstSeed) {
+  const count = Math.ceil(WORLDS / 2);
+  const { planted, wrong } = await scoreBlame(id, firstSeed, count);
+  for (const { cause, all, missed } of planted)
+    showAll({ all, missed }, [[`worlds of "${cause}", not named`, "missed", "all", 10]]);
+  showAll({ all: Array(count), wrong }, [[`worlds with the wrong ${id}`, "wrong", "all", 1]]);
 }
 
 /** The truth by users is itself a simulation, which moves by up to 5% with its seed, so that row has some room. */

@@ -11,6 +11,7 @@ import { inUsers, meanPauseMs } from "../result/users.ts";
 import { bracketOfSteps, describeLevel, SCALES, type ScaleName } from "./scale.ts";
 import { NEARBY } from "./search.ts";
 import { metRateLimit, stepFindings } from "./step.ts";
+import { bottleneckAt } from "./watching.ts";
 
 export interface Search {
   target: TargetInfo;
@@ -80,6 +81,7 @@ export function capacityResult({ by, steps, floors, ending, ...head }: Search): 
       evidence: { perSecond, ...crowd, limitedBy, brokeAt: broken?.level ?? null, isRateLimited },
       fix: broken?.broke[0]?.fix,
     },
+    ...(broken && limitedBy === "target" ? bottleneckAt(broken, steps) : []),
     ...(ending === "stuck" ? steps.slice(-1).map((last) => stuck(last, ceiling)) : []),
     ...(held ? stepFindings(held.run) : []),
     ...(held ? floorFindings(floors, held.run, limitedBy === "target" && complete) : []),

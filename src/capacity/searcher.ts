@@ -27,6 +27,8 @@ interface Surroundings {
   signal: AbortSignal | undefined;
   tell(kind: "working" | "done", text: string): void;
   ownThread?: boolean;
+  /** Measures a step, where the server is to be read meanwhile. */
+  measureStep?: typeof measure | undefined;
 }
 
 /** Takes the steps of a search, each as long as it needs to be. */
@@ -193,9 +195,10 @@ export class Searcher {
 
   /** A new seed for each run, so that none is answered from a cache that the last one filled. */
   #measure(load: Partial<Load>, options: Partial<MeasureOptions>): Promise<RunResult> {
+    const isStep = load.durationMs !== undefined;
     const plan = this.#plan;
     const seed = (plan.load.seed + this.#runs++) % 2 ** 32;
-    return measure(
+    return ((isStep && this.#around.measureStep) || measure)(
       { ...plan, load: { ...plan.load, seed, ...load } },
       // The floors' windows are watched too, since any step may turn out to be the answer.
       { ...options, survey: this.#around.survey, alsoWatched: this.#floors },

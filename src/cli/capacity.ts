@@ -9,6 +9,7 @@ import {
   withMeanings,
   withOutputFlags,
   withTargetFlags,
+  withWatchFlags,
 } from "./flags.ts";
 import { flagAt } from "./from-flags.ts";
 import type { Terminal } from "./terminal.ts";
@@ -42,7 +43,10 @@ export function addCapacity(
     `  --tool search --args '{"q":"x"}' \\`,
     '  --assert "p99 < 500ms" --max-rate 2000 -o capacity.html',
   );
-  withMeanings(withLiveFlag(withOutputFlags(withTargetFlags(withLoadFlags(command)))), MEANINGS);
+  withMeanings(
+    withLiveFlag(withOutputFlags(withTargetFlags(withWatchFlags(withLoadFlags(command))))),
+    MEANINGS,
+  );
   command.action(async (target: string | undefined, flags: Flags) => {
     const { planFrom } = await import("./plan.ts");
     const { by, maxRate, maxUsers } = flags as CapacityOptions;

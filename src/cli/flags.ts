@@ -104,6 +104,22 @@ export const withLoadFlags = (command: Command): Command =>
       repeated,
     );
 
+export const withWatchFlags = (command: Command): Command =>
+  command
+    .optionsGroup("Watching the server:")
+    .option(
+      "--server-metrics <url>",
+      "read CPU, memory and more from Prometheus text; repeatable",
+      repeated,
+    )
+    .option("--server-metrics-header <line>", "credentials for those URLs; repeatable", repeated)
+    .option(
+      "--gauge <name>",
+      "another of their metrics, such as a pool's use; repeatable",
+      repeated,
+    )
+    .option("--pid <n>", "read a local process and its descendants; repeatable", repeated);
+
 export const withOutputFlags = (command: Command): Command =>
   command
     .optionsGroup("Output:")

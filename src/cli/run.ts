@@ -11,6 +11,7 @@ import {
   withLoadFlags,
   withOutputFlags,
   withTargetFlags,
+  withWatchFlags,
 } from "./flags.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -46,7 +47,7 @@ export function withRunFlags(command: Command): Command {
     .optionsGroup("Scale:")
     .option("--shard <i/n>", "run one part of the plan, counted from 1")
     .option("--start-at <time>", "begin the load then, such as 2030-01-31T12:00:00Z");
-  return withLiveFlag(withOutputFlags(withTargetFlags(command)))
+  return withLiveFlag(withOutputFlags(withTargetFlags(withWatchFlags(command))))
     .option("--trace <file>", "log the first exchanges and the failing ones")
     .option("--dry-run", "check the input and print the first requests; send nothing");
 }

@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import { formatMs, formatShare } from "../core/units.ts";
 import type { Load } from "../scenario/plan.ts";
-import { type Flags, repeated, withExample, withMeanings } from "./flags.ts";
+import { type Flags, withExample, withMeanings } from "./flags.ts";
 import { runAction, withRunFlags } from "./run.ts";
 import type { Terminal } from "./terminal.ts";
 
 const MEANINGS = {
   "--rate": "calls (a scenario's flows) started per second (default: 50)",
   "--duration": "how long to measure (default: 1h)",
+  "--gauge": "another of their metrics, which must not grow; repeatable",
 };
 
 export function addSoak(
@@ -20,14 +21,6 @@ export function addSoak(
     .description("run for hours, and judge leaks, drift and dropped clients")
     .optionsGroup("Soaking (by default: -R 50 -d 1h --session-flows 5 --abandon 50%):")
     .option("--streams <n>", "also hold this many quiet clients with their stream open")
-    .option(
-      "--server-metrics <url>",
-      "read memory and handles from Prometheus text; repeatable",
-      repeated,
-    )
-    .option("--server-metrics-header <line>", "credentials for those URLs; repeatable", repeated)
-    .option("--gauge <name>", "another of their metrics that must not grow; repeatable", repeated)
-    .option("--pid <n>", "read them from a local process and its descendants; repeatable", repeated)
     .option(
       "--cool-down <duration>",
       "go on reading after the load (default: a tenth of it, up to 1m)",

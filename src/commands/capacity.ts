@@ -1,6 +1,7 @@
 import { capacityResult, type Search } from "../capacity/result.ts";
 import { SCALES, type ScaleName } from "../capacity/scale.ts";
 import { Searcher } from "../capacity/searcher.ts";
+import { measureWatching } from "../capacity/watching.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit, mostClients } from "../load/descriptors.ts";
 import { survey } from "../load/survey.ts";
@@ -13,6 +14,7 @@ import type { Scenario } from "../scenario/scenario.ts";
 import { keys, number, oneOf, wholeNumber } from "../scenario/values.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded, type Watched } from "./progress.ts";
+import type { Rig } from "./run.ts";
 import { savedLogins } from "./saved-logins.ts";
 import { requireWhole } from "./shards.ts";
 
@@ -51,6 +53,7 @@ export async function capacityPlan(
   planFor: (clients?: number) => Plan | Promise<Plan>,
   { signal, onProgress, onLook, ...options }: CapacityOptions & Watched,
   locate: Locate = dotted,
+  rig?: Rig,
 ): Promise<CapacityResult> {
   const { by, maxRate, maxUsers } = check(optionsSchema, options, locate);
   const [stray, itsScale] = by === "users" ? ["maxRate", "rate"] : ["maxUsers", "users"];
@@ -76,6 +79,13 @@ export async function capacityPlan(
     signal,
     tell,
     ownThread,
+    measureStep:
+      plan.watch &&
+      measureWatching(
+        plan.watch,
+        (finding) => onProgress?.({ kind: "finding", finding }),
+        rig?.sources,
+      ),
   });
   const resultIf = (ending: Search["ending"]) => {
     const durationMs = Math.round(performance.now() - startMs);

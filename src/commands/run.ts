@@ -12,7 +12,7 @@ import type { Plan } from "../scenario/plan.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { withSoakFindings } from "../soak/findings.ts";
 import type { Source } from "../soak/sources/readings.ts";
-import { ResourceWatch } from "../soak/sources/resource-watch.ts";
+import { cannotRead, ResourceWatch } from "../soak/sources/resource-watch.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded, tickReporter, type Watched } from "./progress.ts";
 import { savedLogins } from "./saved-logins.ts";
@@ -88,7 +88,7 @@ async function follow(
   live: { peek?: Peek },
   rig: Rig | undefined,
 ) {
-  const { load, watch } = plan;
+  const { load, watch, isSoak } = plan;
   const resources = watch && new ResourceWatch(plan, watch, rig?.sources);
   const slowStart = setTimeout(
     () => onProgress?.({ kind: "contacting", address: addressOf(plan.target) }),
@@ -99,11 +99,11 @@ async function follow(
   for (const warning of found.warnings) warn(warning);
   onProgress?.({ kind: "opening", target: found.info, load });
 
-  const soakResult = (snapshot: Snapshot) =>
+  const resultWithReadings = (snapshot: Snapshot) =>
     withSoakFindings(resultOf({ ...snapshot, resources: resources?.snapshot() }, plan, found));
   const soFar = async () => {
     const snapshot = await live.peek?.();
-    return snapshot && { result: soakResult({ ...snapshot, complete: false }) };
+    return snapshot && { result: resultWithReadings({ ...snapshot, complete: false }) };
   };
   onLook?.(soFar);
   const over = new AbortController();
@@ -113,26 +113,19 @@ async function follow(
       if (result && !over.signal.aborted) await onCheckpoint?.(result);
     }
   };
-  const checkpoints = watch && onCheckpoint && keepCheckpoints().catch(() => {});
+  const checkpoints = isSoak && onCheckpoint && keepCheckpoints().catch(() => {});
 
   try {
     const run = await measure(plan, {
       survey: found,
       signal,
-      // Writing a soak's checkpoints must delay no call.
+      // Reading the server, and writing checkpoints, must delay no call.
       ownThread: (watch && !rig) || onLook !== undefined,
       trace,
       whenToStart: () => (load.startAt === undefined ? 0 : Date.parse(load.startAt) - Date.now()),
       onStart(peek) {
         live.peek = peek;
-        resources?.start(performance.now() + load.warmupMs, ({ source, problem }) =>
-          warn({
-            id: "resources",
-            status: "warn",
-            summary: `Cannot read ${source}: ${problem}`,
-            evidence: {},
-          }),
-        );
+        resources?.start(performance.now() + load.warmupMs, (one) => warn(cannotRead(one)));
         onProgress?.({ kind: "started", load });
       },
       onTick: tickReporter(onProgress),
@@ -141,14 +134,14 @@ async function follow(
     if (resources === undefined) return run;
     const { snapshot } = run;
     live.peek = async () => snapshot;
-    if (!snapshot.complete) return soakResult(snapshot);
-    const coolDownMs = resources.coolDownMs(snapshot.durationMs);
+    if (!snapshot.complete) return resultWithReadings(snapshot);
+    const coolDownMs = isSoak ? resources.coolDownMs(snapshot.durationMs) : 0;
     if (coolDownMs > 0)
       onProgress?.({ kind: "working", text: `Cooling down for ${formatMs(coolDownMs)}` });
     // What the cool-down would have shown is part of the verdict.
     const complete = await pause(coolDownMs, signal);
     if (complete) await resources.readLast();
-    return soakResult({ ...snapshot, complete });
+    return resultWithReadings({ ...snapshot, complete });
   } finally {
     over.abort();
     resources?.stop();

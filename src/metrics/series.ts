@@ -9,10 +9,15 @@ const pointSchema = z.tuple([offsetMs, z.number()]);
 export type Point = z.infer<typeof pointSchema>;
 export const pointsSchema = z.array(pointSchema);
 
-/** Readings in bounded memory. Where several must share a point, the lowest stands for them, as it does in a trend. */
+/** Readings in bounded memory. Where several must share a point, `join` says what stands for two: the lower, as in a trend. */
 export class Series {
   points: Point[] = [];
   #stepMs = 1;
+  readonly #join: (earlier: number, later: number) => number;
+
+  constructor(join: (earlier: number, later: number) => number = Math.min) {
+    this.#join = join;
+  }
 
   add(atMs: number, value: number): void {
     this.#put([Math.round(atMs), value]);
@@ -25,7 +30,7 @@ export class Series {
   #put(point: Point): void {
     const last = this.points.at(-1);
     if (last && Math.floor(last[0] / this.#stepMs) === Math.floor(point[0] / this.#stepMs))
-      last[1] = Math.min(last[1], point[1]);
+      last[1] = this.#join(last[1], point[1]);
     else this.points.push(point);
   }
 }
@@ -41,10 +46,14 @@ export const resourceSchema = z.object({
   gauges: z.array(
     z.object({
       name: z.string(),
-      unit: z.enum(["bytes", "count"]),
+      unit: z.enum(["bytes", "count", "cores", "ms"]),
+      limit: z.number().optional().describe("The most that it can be, where that is known"),
+      isUsers: z.boolean().optional().describe("It was named with --gauge"),
       processes: z.array(pointsSchema).describe("One series for each process that was seen"),
     }),
   ),
 });
 export type Resource = z.infer<typeof resourceSchema>;
-export type Unit = Resource["gauges"][0]["unit"];
+export type Gauge = Resource["gauges"][0];
+/** The units of what can leak. */
+export type Unit = "bytes" | "count";

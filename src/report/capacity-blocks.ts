@@ -10,6 +10,7 @@ import type { Chart, Series } from "./chart.ts";
 import { explain, opening } from "./opening.ts";
 import { percentilesOf } from "./percentile-charts.ts";
 import { describeCalls, describeTarget, formatMaybeMs } from "./run-blocks.ts";
+import { timeline } from "./time-charts.ts";
 
 export function capacityBlocks(result: CapacityResult): Block[] {
   const { summary, target, durationMs, notes } = result;
@@ -53,6 +54,9 @@ export function capacityBlocks(result: CapacityResult): Block[] {
         ...(held ? [percentilesOf(held.run, `Percentiles${at}`)] : []),
       ],
     },
+    ...(broken?.run.snapshot.resources && result.complete
+      ? [timeline(broken.run, `The step that broke, at ${describeLevel(broken)}`)]
+      : []),
     {
       kind: "table",
       header: [

@@ -1,6 +1,6 @@
+import { gaugeTitle } from "../metrics/gauge-titles.ts";
 import type { Point } from "../metrics/series.ts";
 import type { RunResult } from "../result/schema.ts";
-import { gaugeTitle } from "../soak/gauge-titles.ts";
 import type { Chart, Series } from "./chart.ts";
 
 const MB = 2 ** 20;
@@ -17,7 +17,9 @@ export const soakCharts = ({ snapshot: { streams, resources = [] } }: RunResult)
         points,
       ]);
       const title = gaugeTitle(name) + (resources.length > 1 ? ` of ${source}` : "");
-      return unit === "bytes" ? sampled(title, "MB", lines, MB) : sampled(title, "", lines);
+      return unit === "bytes"
+        ? sampled(title, "MB", lines, MB)
+        : sampled(title, unit === "count" ? "" : unit, lines);
     }),
   ),
 ];

@@ -101,7 +101,7 @@ export function maskPlan({
   data,
   thresholds,
   defaults,
-  watch,
+  isSoak,
 }: Plan): SavedPlan {
   const saved = {
     target: maskTarget(target),
@@ -112,7 +112,7 @@ export function maskPlan({
       steps: flow.steps.map(maskStep),
     })),
     data: Object.fromEntries(Object.entries(data).map(([name, table]) => [name, outlineOf(table)])),
-    isSoak: watch && true,
+    isSoak: isSoak || undefined,
     thresholds,
     defaults,
   };

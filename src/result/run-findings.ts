@@ -1,3 +1,4 @@
+import { bottleneckOfRun } from "../causes/bottleneck.ts";
 import { failurePatterns, patternFinding } from "../causes/failure-pattern.ts";
 import { interference } from "../causes/interference.ts";
 import type { Finding } from "../core/finding.ts";
@@ -44,6 +45,12 @@ export function runFindings(plan: SavedPlan, overall: Measured, target: TargetIn
     ...(shard ? [] : explanations(snapshot)),
     ...[generator.finding(), failedHandshakes(snapshot)].filter((one) => one !== undefined),
     ...(shard ? [] : interference(snapshot)),
+    ...(shard
+      ? []
+      : bottleneckOfRun(
+          snapshot,
+          grounds.some((one) => one?.status === "fail"),
+        )),
     ...noticeFindings(overall, target),
   ];
 }

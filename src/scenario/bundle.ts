@@ -42,7 +42,7 @@ export function bundle(
   const part = { ...scenario, load: { ...(scenario.load as object), shard: `1/${shards}` } };
   const { data, load, watch } = checkScenario(part, problems, folder, isSoak);
   if (load?.startAt) problems.add(["load", "startAt"], "give it as --start-at");
-  if (isSoak && watch?.pids.length)
+  if (watch?.pids.length)
     problems.add(["watch", "pids"], "a pod cannot see these processes. Use watch.serverMetrics");
 
   const files: Bundle["files"] = {};

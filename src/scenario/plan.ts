@@ -56,7 +56,7 @@ export const loadSchema = z.object({
 });
 export type Load = z.infer<typeof loadSchema>;
 
-/** Where a soak reads the server's use of resources. */
+/** Where to read the server's use of resources. */
 export interface Watch {
   serverMetrics: { url: string; headers: Record<string, string> }[];
   gauges: string[];
@@ -124,7 +124,9 @@ export interface Plan {
   /** The environment variables that the calls and the answers read. */
   variables: string[];
   /** Present in a soak. */
+  /** Always there in a soak, which reads stdio servers unasked. */
   watch?: Watch | undefined;
+  isSoak?: boolean;
   /** In their normal spelling, the defaults included. */
   thresholds: string[];
   /** Those of them that the user did not write. */

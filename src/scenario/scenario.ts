@@ -42,7 +42,7 @@ export const scenarioSchema = keys({
   profiles: profilesSchema.optional().describe("Clients of your own, or changes to the named ones"),
   assert: z.array(z.string()).optional().describe("Thresholds, such as p99 < 500ms"),
   answers: answersSchema.optional().describe("What to say when the server asks"),
-  watch: watchSchema.optional().describe("Where a soak reads the server's use of resources"),
+  watch: watchSchema.optional().describe("Where to read the server's use of resources"),
   tool: z.string().optional().describe("Short for one flow of one call"),
   args: argumentsSchema.optional(),
   $schema: z.string().optional(),
@@ -68,7 +68,11 @@ export function toPlan(
   );
   return {
     ...rest,
-    watch: isSoak ? watch : undefined,
+    isSoak,
+    watch:
+      isSoak || [watch.serverMetrics, watch.gauges, watch.pids].flat().length > 0
+        ? watch
+        : undefined,
     flows: flows.map((flow, index) => ({ ...flow, target: flowTargets[index] })),
   };
 }

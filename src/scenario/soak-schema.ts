@@ -20,12 +20,14 @@ const fields = keys({
   gauges: z
     .array(z.string().regex(/^[A-Za-z_:][\w:]*$/, "must be a metric's name, without labels"))
     .default([])
-    .describe("More of their metrics that must not grow"),
+    .describe("More of their metrics, which may fill up or, in a soak, grow"),
   pids: z
     .array(wholeNumber(1, 2 ** 31), "must be a list of process ids")
     .default([])
     .describe("Local processes, each with all its descendants"),
-  coolDown: duration(0, DAY_MS).optional().describe("How long to go on watching after the load"),
+  coolDown: duration(0, DAY_MS)
+    .optional()
+    .describe("How long a soak goes on watching after the load"),
 });
 
 export const watchSchema = parsed(

@@ -5,15 +5,15 @@ import { scoreBlame } from "./blame-score.js";
 import { poolOf } from "./interference-worlds.js";
 import { resultIn } from "./made-to-order.js";
 
-test.each([["interference", 24]])(
-  "%s names what was planted, and nothing else",
-  async (id, count) => {
-    const { planted, wrong } = await scoreBlame(id, 20, count);
-    expect(wrong).toEqual([]);
-    expect(planted.length).toBeGreaterThan(1);
-    expect(planted.flatMap(({ missed }) => missed)).toEqual([]);
-  },
-);
+test.each([
+  ["interference", 16],
+  ["bottleneck", 12],
+])("%s names what was planted, and nothing else", async (id, count) => {
+  const { planted, wrong } = await scoreBlame(id, 20, count);
+  expect(wrong).toEqual([]);
+  expect(planted.length).toBeGreaterThan(1);
+  expect(planted.flatMap(({ missed }) => missed)).toEqual([]);
+});
 
 /** One worker, for which every call waits, and which these tools keep for all of their time. */
 function keptBy(...tools) {

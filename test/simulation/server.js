@@ -41,6 +41,10 @@ export class Server {
     return isOn && this.elapsedMs < (fault.toMs ?? Infinity) ? fault : undefined;
   }
 
+  get sessions() {
+    return this.#peers.size;
+  }
+
   /** For a world that has its own way to `serve` calls. */
   after(ms, then) {
     this.#clock.after(ms, then);

@@ -40,6 +40,7 @@ export async function simulate(world) {
   const plan = toPlan(scenario, undefined, ".", command === "soak");
   // A soak's own defaults are a rate, and clients that come and go.
   Object.assign(plan.load, "rate" in load && { rate: load.rate, sessionFlows: load.sessionFlows });
+  if (world.sources) plan.watch ??= { serverMetrics: [], gauges: [], pids: [] };
   const clock = new Clock();
   const server = new (world.Server ?? Server)(world, clock);
   const [{ random }, jitter] = [Math, new Dice(seed + 3)];
@@ -48,7 +49,9 @@ export async function simulate(world) {
   try {
     const sources = memory ? [memorySource(world, server)] : (world.sources?.(server) ?? []);
     const job =
-      command === "capacity" ? capacityPlan(() => plan, options) : runPlan(plan, {}, { sources });
+      command === "capacity"
+        ? capacityPlan(() => plan, options, undefined, { sources })
+        : runPlan(plan, {}, { sources });
     return { result: await clock.run(job), touched: server.touched };
   } finally {
     Math.random = random;

@@ -1,7 +1,7 @@
 import type { Finding } from "../../core/finding.ts";
 import { formatBytes, formatCount, formatMs } from "../../core/units.ts";
+import { gaugeTitle } from "../../metrics/gauge-titles.ts";
 import type { Point, Resource, Unit } from "../../metrics/series.ts";
-import { gaugeTitle } from "../gauge-titles.ts";
 import { PROCESS_COUNT } from "../sources/readings.ts";
 import { duringLoad, unreadStretch } from "./coverage.ts";
 import { GROWTH_KINDS, type Growth, growthOf } from "./growth.ts";

@@ -11,7 +11,15 @@ export interface Process {
   /** The pid with the time it started, since a pid is used again. */
   identity: string;
   usage(): { bytes: number; handles: number | undefined };
+  /** The rest are known only on Linux. */
+  cpuSeconds?: number;
+  /** By thread, how long it has run or waited for a core. */
+  busySeconds?(): [thread: string, seconds: number][];
+  maxHandles?(): number | undefined;
 }
+
+/** The unit of CPU time in /proc, which Linux keeps the same everywhere. */
+const TICKS_PER_SECOND = 100;
 
 /** Those that are running, which a zombie is not. */
 export async function listProcesses(): Promise<Process[]> {
@@ -35,15 +43,31 @@ export const parsePs = (text: string): Process[] =>
     }),
   );
 
-/** proc(5): the name, which may hold anything, is in brackets. Fields 3 to 5 and 22 follow it. */
+/** proc(5): the name, which may hold anything, is in brackets. Fields 3 to 5, 14, 15 and 22 follow it. */
 export function parseStat(text: string): Process[] {
   const pid = Number.parseInt(text, 10);
   const [state, parent, group, ...rest] = text.slice(text.lastIndexOf(")") + 2).split(" ");
   const started = rest[22 - 6];
   if (started === undefined || state === "Z" || state === "X") return [];
   const identity = `${pid} ${started}`;
-  return [{ pid, parent: Number(parent), group: Number(group), identity, usage: () => usage(pid) }];
+  return [
+    {
+      ...{ pid, parent: Number(parent), group: Number(group), identity },
+      cpuSeconds: (Number(rest[14 - 6]) + Number(rest[15 - 6])) / TICKS_PER_SECOND,
+      usage: () => usage(pid),
+      busySeconds: () => busySeconds(pid),
+      maxHandles: () =>
+        Number(/^Max open files +(\d+)/m.exec(readProc(pid, "limits"))?.[1]) || undefined,
+    },
+  ];
 }
+
+const busySeconds = (pid: number): [string, number][] =>
+  (unlessHidden(() => readdirSync(`/proc/${pid}/task`)) ?? []).flatMap((thread) => {
+    const [, ranNs, waitedNs] =
+      /^(\d+) (\d+)/.exec(readProc(pid, `task/${thread}/schedstat`)) ?? [];
+    return ranNs ? [[thread, (Number(ranNs) + Number(waitedNs)) / 1e9]] : [];
+  });
 
 function usage(pid: number) {
   const kilobytes = /^VmRSS:\s*(\d+)/m.exec(readProc(pid, "status"))?.[1] ?? 0;

@@ -1,7 +1,8 @@
 import { fetchVia } from "../../http/fetch.ts";
 import type { HttpTarget } from "../../http/target.ts";
 import { maskUrl } from "../../secrets/urls.ts";
-import type { Source } from "./readings.ts";
+import { Rates } from "./rates.ts";
+import { CPU, LOOP_LAG, type Source } from "./readings.ts";
 
 const MEMORY = "process_resident_memory_bytes";
 /** Micrometer lists the heap and the rest under one name, told apart by a label. */
@@ -11,6 +12,15 @@ const STANDARD = [
   ...[MEMORY, "nodejs_heap_size_used_bytes", "go_memstats_heap_alloc_bytes", JVM_MEMORY],
   ...["process_open_fds", "process_files_open_files"],
 ];
+const LIMITS = {
+  process_open_fds: "process_max_fds",
+  process_files_open_files: "process_files_max_files",
+};
+const CPU_SECONDS = "process_cpu_seconds_total";
+/** These runtimes run a server's code on one core at a time. Others say how many they may use. */
+const ONE_CORE = /^(nodejs_|python_info)/m;
+const CORES = ["go_sched_gomaxprocs_threads", "system_cpu_count"];
+const LAG_SECONDS = ["nodejs_eventloop_lag_p99_seconds", "nodejs_eventloop_lag_seconds"];
 const START_TIME = "process_start_time_seconds";
 /** `Date` counts whole seconds, and a server may cache it for one more. */
 const CLOCK_SLACK_MS = 2000;
@@ -53,6 +63,7 @@ export function prometheusSource(
   via = DIRECT,
 ): Source {
   const names = [...STANDARD, ...gauges];
+  const rates = new Rates();
   let firstReadMs: number | undefined;
   return {
     label: maskUrl(url),
@@ -78,7 +89,21 @@ export function prometheusSource(
       firstReadMs ??= performance.now();
       const watchedMs = performance.now() - firstReadMs;
       const isNew = nowMs - 1000 * (startedS ?? 0) < watchedMs + CLOCK_SLACK_MS;
-      return { process: startedS?.toFixed(0), isNew, values };
+
+      const process = startedS?.toFixed(0);
+      const firstOf = (some: string[]) =>
+        some.map((name) => combined(reply.body, name, Math.max)).find((one) => one !== undefined);
+      const cores = rates.of(`${process}`, firstOf([CPU_SECONDS]));
+      const lagS = firstOf(LAG_SECONDS);
+      if (cores !== undefined) values.set(CPU, cores);
+      if (lagS !== undefined) values.set(LOOP_LAG, Math.round(1000 * lagS));
+      const limits = new Map(
+        Object.entries(LIMITS).map(([name, limit]) => [
+          name,
+          combined(reply.body, limit, (a, b) => a + b),
+        ]),
+      ).set(CPU, ONE_CORE.test(reply.body) ? 1 : firstOf(CORES));
+      return { process, isNew, values, limits };
     },
   };
 }

@@ -6,6 +6,8 @@ export interface Reading {
   isNew: boolean;
   /** Empty where no process is running. */
   values: Map<string, number>;
+  /** The most that each can be, where that is known. */
+  limits?: Map<string, number | undefined>;
 }
 
 export interface Source {
@@ -18,4 +20,8 @@ export interface Source {
 
 /** The gauge that says how many processes the others are summed over. */
 export const PROCESS_COUNT = "processes watched";
+export const CPU = "CPU";
+/** The share of the time in which one thread ran or was waiting for a core. */
+export const BUSIEST_THREAD = "busiest thread";
+export const LOOP_LAG = "event-loop lag";
 export const STDIO_SERVERS = "the stdio servers";

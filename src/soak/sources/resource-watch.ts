@@ -1,3 +1,4 @@
+import type { Finding } from "../../core/finding.ts";
 import { StartError } from "../../core/start-error.ts";
 import { pause, within } from "../../core/waiting.ts";
 import { secretsOf } from "../../mcp/target.ts";
@@ -13,14 +14,14 @@ import { SourceLog } from "./source-log.ts";
 const READINGS = { count: 240, leastMs: 500, mostMs: 10_000 };
 /** The default cool-down: time for a collection or an idle sweep, in proportion to the run. */
 const COOL_DOWN = { share: 0.1, mostMs: 60_000 };
-/** How long the reading that ends a soak may take. */
+/** How long the reading that ends a run may take. */
 const LAST_READING_MS = 5000;
 /** Readings keep their pace however long each takes, but a slow source still gets a rest. */
 const LEAST_PAUSE_MS = 100;
 /** A source that comes and goes must not fill the terminal. */
 const WARNINGS_APART_MS = 60_000;
 
-/** Reads the server's use of resources through a soak and its cool-down. */
+/** Reads the server's use of resources through a run and, in a soak, its cool-down. */
 export class ResourceWatch {
   /** stdio servers end with their clients, so they have no cool-down. */
   readonly #lasting: SourceLog[];
@@ -121,3 +122,10 @@ export class ResourceWatch {
     return [...this.#lasting, ...this.#children].map((log) => log.snapshot());
   }
 }
+
+export const cannotRead = ({ source, problem }: Resource): Finding => ({
+  id: "resources",
+  status: "warn",
+  summary: `Cannot read ${source}: ${problem}`,
+  evidence: {},
+});

@@ -1,7 +1,7 @@
 import { formatMs } from "../../core/units.ts";
-import { type Resource, Series } from "../../metrics/series.ts";
+import { type Gauge, type Resource, Series } from "../../metrics/series.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
-import type { Reading, Source } from "./readings.ts";
+import { BUSIEST_THREAD, CPU, LOOP_LAG, type Reading, type Source } from "./readings.ts";
 
 /** These keep memory flat under a server that restarts for ever. */
 const MAX_PROCESSES = 16;
@@ -17,6 +17,7 @@ export class SourceLog {
   readonly #processes = new Map<string | undefined, Map<string, Series>>();
   readonly #seen = new Set<string>();
   readonly #restartsMs: number[] = [];
+  #limits: Reading["limits"];
   #askedMs: number | undefined;
   #isSilent = false;
   #problem: string | undefined;
@@ -66,6 +67,8 @@ export class SourceLog {
       gauges: [...names].map((name) => ({
         name,
         unit: unitOf(name),
+        limit: this.#limits?.get(name),
+        isUsers: this.#source.required.includes(name) || undefined,
         processes: processes.flatMap((gauges) => {
           const series = gauges.get(name);
           return series ? [structuredClone(series.points)] : [];
@@ -74,7 +77,8 @@ export class SourceLog {
     };
   }
 
-  #add({ process, isNew, values }: Reading, atMs: number): void {
+  #add({ process, isNew, values, limits }: Reading, atMs: number): void {
+    if (values.size > 0) this.#limits = limits;
     this.#isSilent = false;
     if (process !== undefined && !this.#seen.has(process) && this.#seen.size < MAX_RESTARTS) {
       if (isNew && this.#seen.size > 0) this.#restartsMs.push(Math.round(atMs));
@@ -86,7 +90,7 @@ export class SourceLog {
     if (this.#processes.size > MAX_PROCESSES)
       this.#processes.delete(this.#processes.keys().next().value);
     for (const [name, value] of values) {
-      const series = gauges.get(name) ?? new Series();
+      const series = gauges.get(name) ?? new Series(PACE_UNITS.has(name) ? later : undefined);
       gauges.set(name, series);
       series.add(atMs, value);
     }
@@ -97,5 +101,14 @@ export class SourceLog {
   }
 }
 
-const unitOf = (name: string) =>
-  /bytes|memory/.test(name) && !/(kilo|mega|giga)bytes|_[kmg]i?b$/.test(name) ? "bytes" : "count";
+/** These say how hard a server works, so their lowest would understate it. */
+const PACE_UNITS = new Map<string, Gauge["unit"]>([
+  [CPU, "cores"],
+  [BUSIEST_THREAD, "cores"],
+  [LOOP_LAG, "ms"],
+]);
+const later = (_earlier: number, value: number) => value;
+
+const unitOf = (name: string): Gauge["unit"] =>
+  PACE_UNITS.get(name) ??
+  (/bytes|memory/.test(name) && !/(kilo|mega|giga)bytes|_[kmg]i?b$/.test(name) ? "bytes" : "count");
