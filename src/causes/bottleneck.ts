@@ -72,8 +72,9 @@ export function bottleneck(when: string, strained: Stretch, calm?: Stretch): Fin
       return `There were too few readings of ${source}${problem ? `: ${problem}` : ""}.`;
     return missing.map(({ title }) => `There were too few readings of ${title}.`);
   });
+  // Shards may all have read one source.
   const list = (some: typeof read) =>
-    some.map(({ title, words }) => `${title} ${words}`).join(", ");
+    [...new Map(some.map(({ title, words }) => [title, `${title} ${words}`])).values()].join(", ");
   const [first] = saturated;
   const answer = first
     ? `${when}, this was saturated: ${list(saturated)}.`
