@@ -6,12 +6,12 @@ import { type OutputSchema, outputSchemaOf } from "./output-schema.ts";
 import { loadResultJudge, type ResultJudge } from "./result-judge.ts";
 import { Shapes } from "./shapes.ts";
 
-/** Enough to meet a fault of one instance or one row of data. */
-const FIRST_REPLIES = 32;
-/** Large replies count for more, or validating the first would hold up the calls beside them. */
+/** Validating in full can cost as much as ten calls do. At this pace, a fault in one reply of fifty is met in a second. */
+const SAMPLE_GAP_MS = 20;
+/** So many may come at once, which is enough to meet a fault of one instance or one row of data. */
+const BURST_REPLIES = 32;
+/** Large replies count for more, or validating them would hold up the calls beside them. */
 const CHARS_PER_REPLY = 16 * 1024;
-/** Validating in full can cost as much as ten calls do. */
-const SAMPLE_EVERY = 512;
 /** Wrong in every way, so that validating it builds each schema that a real reply will need. */
 const SPECIMEN = { resultType: "complete", content: [{}], contents: [{}], messages: [{}] };
 
@@ -23,7 +23,8 @@ const refused = (detail: string | undefined, kind: FailureKind = "protocol"): Fa
 
 /**
  * Refuses the replies to one kind of request that the official clients would. It validates in full
- * the first replies, those after a refusal, a sample, and any whose keys or types are new.
+ * a sample that is even in time, any reply whose keys or types are new, and all after a refusal,
+ * so that the share of errors is the true one.
  */
 export class ReplyValidator {
   readonly #version: string;
@@ -33,8 +34,8 @@ export class ReplyValidator {
   readonly #accepted = new Shapes();
   #judge: ResultJudge | undefined;
   #output: OutputSchema | undefined;
-  #owed = FIRST_REPLIES;
-  #count = 0;
+  #sampleDueMs = -Infinity;
+  #hasRefused = false;
 
   /** `expectsFit` says that the user asked for the tool's `outputSchema` to be met. */
   constructor(version: string, method: string, tool: Tool | undefined, expectsFit = false) {
@@ -52,11 +53,9 @@ export class ReplyValidator {
   }
 
   /** For a response that `judge` has passed. */
-  refusal(response: JsonObject, text: string): Failure | undefined {
+  refusal(response: JsonObject, text: string, atMs: number): Failure | undefined {
     if (text[0] === "[") return refused("it came in a batch");
-    const isDue = this.#owed > 0 || ++this.#count % SAMPLE_EVERY === 0;
-    if (this.#owed > 0) this.#owed -= Math.ceil(text.length / CHARS_PER_REPLY);
-    const inFull = isDue || !this.#accepted.has(response);
+    const inFull = this.#hasRefused || this.#isSampled(text, atMs) || !this.#accepted.has(response);
     const problem = inFull ? this.#problemIn(response) : undefined;
     const misfit =
       inFull || this.#output?.isQuick
@@ -66,8 +65,15 @@ export class ReplyValidator {
       if (inFull) this.#accepted.add(response);
       return undefined;
     }
-    this.#owed = FIRST_REPLIES;
+    this.#hasRefused = true;
     return problem === undefined ? refused(misfit, this.#misfitKind) : refused(problem);
+  }
+
+  #isSampled(text: string, atMs: number): boolean {
+    if (atMs < this.#sampleDueMs) return false;
+    const fromMs = Math.max(this.#sampleDueMs, atMs - BURST_REPLIES * SAMPLE_GAP_MS);
+    this.#sampleDueMs = fromMs + SAMPLE_GAP_MS * Math.ceil(text.length / CHARS_PER_REPLY);
+    return true;
   }
 
   #problemIn(response: JsonObject): string | undefined {

@@ -12,7 +12,9 @@ export interface RequestSpec {
   task?: { ttl: number } | "declared" | undefined;
   headerParams?: HeaderParam[] | undefined;
   /** A stricter judge of its responses than our own client needs. */
-  validator?: { refusal(response: JsonObject, text: string): Failure | undefined } | undefined;
+  validator?:
+    | { refusal(response: JsonObject, text: string, atMs: number): Failure | undefined }
+    | undefined;
 }
 
 /** A request with everything but its id and progress token serialised, to be sent many times. */

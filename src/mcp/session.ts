@@ -130,7 +130,7 @@ export class Session implements Inbox, CallOwner {
     }
     if (call.id !== this.#firstId) this.hasServed = true;
     const { method, validator } = (call.request as Request).spec;
-    call.settle(judge(method, response, text) ?? validator?.refusal(response, text), atMs);
+    call.settle(judge(method, response, text) ?? validator?.refusal(response, text, atMs), atMs);
   }
 
   lose(failure: Failure, atMs: number): void {
