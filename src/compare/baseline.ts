@@ -51,7 +51,8 @@ export function againstBaseline(
       .map((gate) => judge(gate, measured)),
     distributionFinding(snapshot, baseline.snapshot, maxRegression),
   ];
-  const findings = [...run.findings, fitness, ...(fitness.status === "not-tested" ? [] : judged())];
+  const gates = fitness.status === "not-tested" ? [] : [...paceDoubt(baseline), ...judged()];
+  const findings = [...run.findings, fitness, ...gates];
   return { ...run, findings, verdict: verdictOf(findings, complete, wasAskedFor) };
 }
 
@@ -72,13 +73,24 @@ function fitnessOf(run: RunResult, baseline: RunResult): Finding {
   const [before, after] = [baseline, run].map(
     ({ target }) => `${target.transport} ${target.protocolVersion}`,
   );
-  const doubts = [
-    before !== after && `The baseline used ${before}, and this run ${after}.`,
-    baseline.generator.saturated &&
-      "The generator set the baseline's pace, so a slower target may go unseen.",
-  ].filter(Boolean);
-  if (doubts.length > 0) return finding("warn", doubts.join(" "));
+  if (before !== after)
+    return finding("warn", `The baseline used ${before}, and this run ${after}.`);
   return finding("pass", `It has the same workload as the run of ${baseline.startedAt}.`);
+}
+
+/** A baseline that we held back is slower than its server was. A run can fail against it, but not pass. */
+function paceDoubt({ generator }: RunResult): Finding[] {
+  if (!generator.saturated) return [];
+  return [
+    {
+      id: "baseline.generator",
+      status: "not-tested",
+      summary:
+        "mcp-soak itself was the limit when the baseline ran, so a slower server could look the same.",
+      evidence: {},
+      fix: "Save the baseline again at a --rate that this machine can keep up.",
+    },
+  ];
 }
 
 function timeGates(run: RunResult, baseline: RunResult, maxRegression: number): Gate[] {

@@ -232,6 +232,23 @@ test.each([
   expect([result.verdict, findingOf(result, id).status]).toEqual([verdict, status]);
 });
 
+test.each([
+  [1, "inconclusive"],
+  [2, "fail"],
+])(
+  "against a baseline that the generator held back, %s times its latency is %s",
+  (scale, verdict) => {
+    const result = againstBaseline(
+      runOf(latencies(2000, scale)),
+      runOf(latencies(2000), { busyShare: 0.99 }),
+    );
+    expect([result.verdict, findingOf(result, "baseline.generator").status]).toEqual([
+      verdict,
+      "not-tested",
+    ]);
+  },
+);
+
 test("a baseline leaves a soak's pass alone, though some findings were not asked for", () => {
   const run = runOf(latencies(200));
   const soak = withSoakFindings({ ...run, plan: { ...run.plan, isSoak: true } });
