@@ -45,9 +45,9 @@ export function capacityResult({ by, steps, floors, ending, ...head }: Search): 
   const confirmed = complete && held?.isSustained === true;
   const unsure =
     held?.run.verdict !== "pass"
-      ? "That is unsure: the last run left a threshold untested."
+      ? "That is unsure: the last run could not test every threshold."
       : heldMs < SUSTAINED_MS &&
-        `That is unsure: ${formatMs(heldMs)} does not outlast a rate limiter's minute.`;
+        `That is unsure: ${formatMs(heldMs)} is too short to meet a rate limit that counts by the minute. Leave out -d to confirm it.`;
 
   const [found, answer] = ((): [Finding["status"], string] => {
     if (ending === "running") return ["not-tested", `${level} has held.`];

@@ -172,7 +172,7 @@ export class Searcher {
   /** Single flows wait behind whatever is queued; one at the usual speed shows that it is gone. */
   async #drains(): Promise<boolean> {
     const { signal, tell } = this.#around;
-    tell("working", "Letting the target drain");
+    tell("working", "Waiting for the target to recover");
     const endMs = performance.now() + DRAIN_LIMIT_MS;
     const usualMs = this.#healthy?.latencyMs?.max;
     const one = { rate: undefined, arrivals: "even", clients: 1, count: 1, warmupMs: 0 } as const;

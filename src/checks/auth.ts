@@ -113,7 +113,7 @@ async function judgeChallenge(
       { fault: "challenge", status },
       [CHALLENGE, curl],
     );
-  if (problems) return pass(`${refused}, and the OAuth metadata names sound URLs.`);
+  if (problems) return pass(`${refused}, and the URLs in the OAuth metadata are usable.`);
   const noLogin = "There is no OAuth metadata, so each user must be given a key.";
   return challenge && hasCredentials
     ? pass(`${refused}. ${noLogin}`)
@@ -132,7 +132,10 @@ function judgeWrongToken(context: CheckContext, { failure, curl }: Entry): Judge
     return fail(
       "A client with a made-up token can connect and list the tools.",
       { fault: "any-token" },
-      ["Verify each token: its signature or its issuer's word, its audience and its expiry.", curl],
+      [
+        "Verify each token: its signature (or by introspection), its audience and its expiry.",
+        curl,
+      ],
     );
   const { status, kind } = failure;
   if (status === 401) return pass("A wrong token is refused.");

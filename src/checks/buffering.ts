@@ -67,7 +67,7 @@ export const check: Check = async (context) => {
     const contrast =
       usual?.status === other.status
         ? ""
-        : ` The other version of HTTP gave ${[usual, other].find((one) => one?.status !== worst?.status)?.status}.`;
+        : ` Over the other version of HTTP, the result was ${[usual, other].find((one) => one?.status !== worst?.status)?.status}.`;
     return worst && { ...worst, summary: worst.summary + contrast };
   });
 };
@@ -112,7 +112,7 @@ function builtInExperiments(
 ): Promise<Judgement>[] {
   const large = { ...slow, args: { ...slow.args, padBytes: LARGE_EVENT_BYTES } };
   const bare =
-    " This is without the SDK's `X-Accel-Buffering: no` and `no-transform`, which your server may not send.";
+    " The built-in server left out `X-Accel-Buffering: no` and `no-transform` for this test, since your own server may not send them.";
   const noting = (note: string) => (judged: Judgement) => ({
     ...judged,
     summary: judged.summary + note,
@@ -215,7 +215,7 @@ function notBuffered(context: CheckContext, observation: Probed, version: string
   }
   if (shape.kind === "bursts" && context.isHttp)
     return notTested(
-      `${sentence} The tool may send them so, or a proxy may gather them.`,
+      `${sentence} Either the tool sends them in bursts, or a proxy holds them back.`,
       "Give --direct URL to compare, or name a tool that reports at an even pace.",
     );
   const evidence = { arrivals: drawings({ "as sent": observation }) };

@@ -45,7 +45,7 @@ export const check: Check = async (context) => {
     (context.harness.plan.only?.includes("interop") ?? true) && (await lossyRedirect(context));
   const redirect = isLeft ? undefined : first.notices.redirect;
   const reached = pass(
-    `A client connects and shakes hands over ${variants.map(({ label }) => label).join(" and ")}.`,
+    `A client can connect over ${variants.map(({ label }) => label).join(" and ")}.`,
   );
   const judgements = await Promise.all([
     ...broken.map((one) => diagnose(context, one.probe, one.failure)),

@@ -22,15 +22,15 @@ export const check: Check = async (context) => {
     tools && first.tools ? toolDifferences(first.tools, tools) : [],
   );
   if (differences.length > 0) {
-    const summary = `${served}, and the eras list different tools: ${harness.secrets.excerpt(differences.join(", "))}.`;
+    const summary = `${served}, and the revisions list different tools: ${harness.secrets.excerpt(differences.join(", "))}.`;
     return warn(
       summary,
       evidence,
-      "Register the same tools for every era, or users will see what their client happens to get.",
+      "Register the same tools for every revision, or users will see what their client happens to get.",
     );
   }
   if (harness.plan.target.protocol !== undefined)
-    return pass(`${served}. --protocol ruled out the others.`, evidence);
+    return pass(`${served}. Others were not tried, because of --protocol.`, evidence);
   if (transports.every((transport) => transport === "legacy-sse")) {
     return warn(
       `${served}, over deprecated HTTP+SSE only.`,

@@ -41,7 +41,7 @@ export const check: Check = async (context) => {
   const count =
     seen > 0
       ? `${counted(seen, "instance")} answered.`
-      : "Nothing shows how many instances answered; --instance-header can.";
+      : "Only one instance may have answered: give --instance-header to count them.";
   const untried = !hasTriedTasks && variants.some(({ offersTasks }) => offersTasks);
   const summary = `${judged.summary} ${count}${untried ? ` ${TASKS_UNTRIED}` : ""}`;
   if (judged.status === "fail" || Math.max(1, seen) >= expectInstances)

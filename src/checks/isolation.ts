@@ -54,7 +54,10 @@ export const check: Check = (context) =>
     if (!echo && !slow)
       return (
         context.withoutSlowTool ??
-        notTested("No tool was named whose replies can be told apart.", NAME_A_TOOL)
+        notTested(
+          "This needs a tool whose replies differ for each client, and none was named.",
+          NAME_A_TOOL,
+        )
       );
     // Alone first: this shows that the tools work, and how long to wait for them in company.
     const { value: alone, failure } = await context.connect(variant);
@@ -103,7 +106,7 @@ async function acrossClients(
       `${counted(tally.crossedProgress, "progress event")} reached the wrong client`,
     tally.lostReplies > 0 && `${counted(tally.lostReplies, "call")} that works alone got no reply`,
   ].filter(Boolean);
-  const together = `${count} clients made ${counted(tally.calls, "call")} at once with equal request ids`;
+  const together = `${count} clients made ${counted(tally.calls, "call")} at once with the same request ids`;
   if (faults.length > 0) return crossing(`${together}: ${faults.join(", and ")}.`, { ...tally });
   // Any failure but a chance cut leaves a reply unseen that might have been another's.
   const spoiler = failures.find(
@@ -114,7 +117,7 @@ async function acrossClients(
     .filter(Boolean)
     .join(" and ");
   if (compared === "") return notTested("The slow tool reported no progress.", NAME_A_TOOL);
-  return pass(`${together}, and each ${compared} reached its own.`, { ...tally });
+  return pass(`${together}, and each ${compared} reached the right client.`, { ...tally });
 }
 
 /** Whether one client's stream carries the reply to another's ping, which needs no tool to see. */

@@ -79,7 +79,7 @@ async function search(
     return failure === SHORTENED ? notAnEcho(echo) : couldNotProbe(context, failure);
   const isOurs = failure.kind === "too-large";
   if (isOurs || isToolRefusal(failure)) {
-    const summary = `${through}; larger untested, as ${isOurs ? "" : "the tool refuses them: "}${context.describe(failure)}.`;
+    const summary = `${through}. Larger ones were not tested, as ${isOurs ? "" : "the tool refuses them: "}${context.describe(failure)}.`;
     const remedy = isOurs ? "Raise --max-message." : "Name an --echo-tool that takes 1 MB.";
     return okBytes >= ENOUGH_BYTES ? pass(summary, evidence) : notTested(summary, remedy);
   }

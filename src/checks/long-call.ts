@@ -20,7 +20,10 @@ import { busyLongCall, type LongCall, longCall } from "./probes/long-calls.ts";
 const NAME_A_CALL =
   "Give --slow-tool with --long-args that make it run about as long as --hold, or check `mcp-soak serve` behind the same proxy.";
 
-const NONE_NAMED = notTested("No long call was named.", NAME_A_CALL);
+const NONE_NAMED = notTested(
+  "This needs a call that lasts about as long as --hold, and none was given.",
+  NAME_A_CALL,
+);
 
 export const waitsForHold = true;
 
@@ -82,13 +85,13 @@ function survival({ harness, tools }: CheckContext, lifetimes: Lifetime[]): Judg
     return warn(
       summary,
       { survivedMs },
-      "Choose --long-args that end within --hold, or hold longer.",
+      "Choose --long-args that end within --hold, or raise --hold.",
     );
   }
   if (survivedMs < AT_ONCE_MS)
     return notTested(`The long call took only ${formatMs(survivedMs)}.`, NAME_A_CALL);
   return pass(
-    `Calls with progress and without survived ${formatMs(survivedMs)}; longer untested.`,
+    `Calls with and without progress survived ${formatMs(survivedMs)}; a longer --hold tests more.`,
     { survivedMs },
   );
 }

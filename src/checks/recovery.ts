@@ -14,7 +14,7 @@ import { unknownSession } from "./probes/unknown-session.ts";
 
 const NOTHING_TO_TRY = notTested(
   "There is no session to lose, and no slow tool was named.",
-  "Name one with --slow-tool, to leave it in mid-call.",
+  "Name one with --slow-tool, to test a client that leaves in mid-call.",
 );
 
 export const check: Check = async (context) => {

@@ -41,7 +41,7 @@ export function addCheck(
     .option("--slow-args <json>", "its arguments")
     .option("--long-args <json>", "arguments that make it run about as long as --hold")
     .option("--echo-tool <name>", "returns its string argument, of up to 4 MB")
-    .option("--notify-tool <name>", "makes a change that listeners are told of")
+    .option("--notify-tool <name>", "makes the server notify its clients of a change")
     .option("--notify-args <json>", "its arguments")
     .option("--tool <name>", "is quick and safe to repeat, and may ask for input")
     .option("--args <json>", "its arguments");

@@ -23,7 +23,7 @@ export function addCompare(
     .command("compare")
     .description("find out which is better, and whether the difference is real")
     .usage("[options] <a> <b> [c...] [-- command args...]")
-    .argument("[sides...]", "URLs, scenario files or saved runs; each is set against the first")
+    .argument("[sides...]", "URLs, scenario files or saved runs; each is compared with the first")
     .optionsGroup("Comparing:")
     .option("--rounds <n>", "turns for each live side, each as long as -d (default: 6)")
     .option(

@@ -50,7 +50,7 @@ export function addInit(
       ...listing(offered),
       `\nWrote ${file}. Choose its tools, then: mcp-soak run ${file}`,
       ...(variables.length > 0
-        ? [`It holds no secret, so first set ${variables.join(", ")}.`]
+        ? [`Its secrets are read from variables, so first set ${variables.join(", ")}.`]
         : []),
     ];
     await terminal.print(`${lines.join("\n")}\n`);

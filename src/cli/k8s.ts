@@ -15,7 +15,7 @@ export function addK8s(program: Command, terminal: Terminal): void {
     .requiredOption("--image <name>", "an image built from mcp-soak's Dockerfile")
     .option("--workers <n>", "threads in each pod (default: the scenario's, or 1)")
     .option("--start-in <duration>", "time for all pods to get ready (default: 2m)")
-    .option("--start-at <time>", "or the instant itself")
+    .option("--start-at <time>", "the time at which the load begins, in place of --start-in")
     .option("--soak", "run it as a soak")
     .option("--name <name>", "of the Job and its ConfigMap (default: mcp-soak)")
     .option("--namespace <name>", "where to create them")

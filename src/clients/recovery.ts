@@ -38,8 +38,8 @@ export function fateOf(profile: Profile, { isSessionLost, downMs = 0, cut }: Mis
   return survives.includes(undefined) ? "unknown" : "recover";
 }
 
-/** `Stay broken: a, b. Recover: c. Unknown: d.` */
+/** `Would stay broken: a, b. Would recover: c. Unknown: d.` */
 export const describeFates = ({ broken, recover, unknown }: Fates): string =>
-  Object.entries({ "Stay broken": broken, Recover: recover, Unknown: unknown })
+  Object.entries({ "Would stay broken": broken, "Would recover": recover, Unknown: unknown })
     .flatMap(([fate, names]) => (names.length > 0 ? `${fate}: ${names.join(", ")}.` : []))
     .join(" ");

@@ -96,7 +96,7 @@ export function distributionFinding(run: Snapshot, baseline: Snapshot, allowed: 
   return {
     id: ID,
     status: mayBeOurs ? "not-tested" : "fail",
-    summary: `${said}${mayBeOurs ? ", but our own event loop was late enough to explain it" : ""}.`,
+    summary: `${said}${mayBeOurs ? ", but mcp-soak's own delay could explain it" : ""}.`,
     evidence: { step, limitMs, share, baseline: shareBefore },
   };
 }

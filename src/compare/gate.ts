@@ -55,7 +55,7 @@ export function regressionFindings(pairings: Pairing[], allowed: number, wasPace
     if (wasPaced || own.length === 0)
       return finding("not-tested", `These rounds cannot show whether ${name} is worse than A.`);
     if (worst === undefined)
-      return finding("pass", `${name} is no more than ${limit} worse than A.`);
+      return finding("pass", `${name} was not found to be over ${limit} worse than A.`);
     const figure = `${figureName(worst)} is ${formatRatio(worst.ratio)}x A's`;
     return proven
       ? finding("fail", `${name} is over ${limit} worse than A: its ${figure}.`)

@@ -171,11 +171,11 @@ function notes({ sides, checks, complete }: Measurements, differences: Differenc
   return [
     !complete && "The comparison was interrupted. A round that was cut short is in no interval.",
     differences.some(isHeldBack) &&
-      "Testing many figures makes some look different by chance, so a difference is claimed only with room to spare, and from 2% up.",
+      "Among many figures some differ by chance, so a difference counts only if it is well clear of the noise, and 2% or more.",
     sides.every(({ plan }) => plan.load.rate !== undefined) &&
       "--rate sets the throughput, so it differs only where a side falls behind. `capacity` finds each side's limit.",
     checks.every((check) => check === null) &&
       sides.some(({ target }) => target.transport === "legacy-sse") &&
-      "Short busy rounds hide where legacy SSE is weakest: idle cuts and session affinity. --check looks for both.",
+      "These rounds do not test legacy SSE's weak points: proxies that cut idle streams, and requests that reach another instance. --check looks for both.",
   ].filter((note) => typeof note === "string");
 }

@@ -45,7 +45,7 @@ export class GeneratorHealth {
     const behindMs = Math.max(LATE_MS, Math.min(BEHIND.mostMs, BEHIND.share * durationMs));
     const symptoms = [
       this.#isBusy && `it was busy ${formatShare(generator.busyShare)} of the time`,
-      this.#wasLate && `it released calls up to ${formatMs(this.lag.maxMs)} late`,
+      this.#wasLate && `it started calls up to ${formatMs(this.lag.maxMs)} late`,
       this.#stalledLong && `it stalled for ${formatMs(sleptMs)} in all`,
       this.#notSent > 0 && `it could not send ${counted(this.#notSent, "call")}`,
     ];

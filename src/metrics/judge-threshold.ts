@@ -46,7 +46,7 @@ export function judgeThreshold(
   const noun = threshold.metric.kind === "time" ? "sample" : "call";
   return {
     ...untested("few-calls", `, but ${counted(misses.total, noun)} cannot show it`, { neededMs }),
-    fix: `It takes about ${formatCount(scale * misses.total)}, or ${formatMs(neededMs)} of this load.`,
+    fix: `That needs about ${formatCount(scale * misses.total)}: run this load for ${formatMs(neededMs)}.`,
   };
 }
 

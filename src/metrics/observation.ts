@@ -157,7 +157,7 @@ function observeTime(
   for (const [ms, count] of Histogram.of(isCeiling ? failed : null).values())
     if (!holds(threshold, ms)) durations.record(ms, count);
   const total = durations.count;
-  if (total === 0) return { value: undefined, words: "There is no sample of this figure" };
+  if (total === 0) return { value: undefined, words: "No call gave a value for this figure" };
 
   const value = roundMs(
     percent === "mean" ? durations.sumMs / total : durations.percentileMs(percent),
@@ -172,7 +172,7 @@ function observeTime(
   if (!holds(threshold, value)) {
     const ownDelays = Histogram.of((isOfCalls ? calls : handshakes).ownDelays);
     const least = withoutOwnDelays(durations, percent, ownDelays) - generator.turnsMs;
-    return { value, words, least, misses, why: "our own event loop was late enough to explain it" };
+    return { value, words, least, misses, why: "mcp-soak's own delay could explain it" };
   }
   // How long these would have taken is unknown, so a pass must hold even if all were slow.
   const cutShort = holds(threshold, timeoutMs) ? (calls.failures.timeout?.count ?? 0) : 0;

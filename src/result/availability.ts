@@ -53,7 +53,7 @@ export function availability(measured: Measured, load: Load, thresholds: Thresho
   if (calls.ok > 0) return finding("pass", `${outageWords(longest)}.`);
   return finding(
     "not-tested",
-    "No call both began in the measured interval and reached the target.",
+    "No call reached the target in the time that was measured.",
     complete ? "The run is too short for its calls or its pauses. Give a longer --duration." : "",
   );
 }

@@ -90,10 +90,11 @@ export function clientLimits({ snapshot, calls }: Measured, load: Load): Finding
     sentences.length > MAX_SENTENCES &&
       `The JSON has ${sentences.length - MAX_SENTENCES} more under "compatibility".`,
     doubtful.length > 0 &&
-      `A limit of ${doubtful.join(", ")} was passed, but a stall of our own may explain it.`,
+      `A limit of ${doubtful.join(", ")} was exceeded, but a stall of our own may explain it.`,
     givenUp > 0 &&
-      `We gave up on ${counted(givenUp, "call")}, which may have gone on to pass other limits.`,
-    unknown.length > 0 && `Unknown for ${unknown.map(({ client }) => client).join(", ")}.`,
+      `We gave up on ${counted(givenUp, "call")}, which might have gone over other clients' limits too.`,
+    unknown.length > 0 &&
+      `No such limit is known for ${unknown.map(({ client }) => client).join(", ")}.`,
   ].filter(Boolean);
   const settings = new Set(
     sure.flatMap(({ client, setting }) => (setting ? `${setting} in ${client}` : [])),
@@ -101,7 +102,7 @@ export function clientLimits({ snapshot, calls }: Measured, load: Load): Finding
   return {
     id: "client-limits",
     status: summary.length > 0 ? "warn" : "pass",
-    summary: summary.join(" ") || "No call passed a known limit of any client.",
+    summary: summary.join(" ") || "No call went over a known limit of any client.",
     evidence: { clients: named(sure) },
     ...(settings.size > 0 && { fix: `Users can raise ${[...settings].join("; ")}.` }),
   };

@@ -53,7 +53,7 @@ function heading({ atMs, left, outage }: Restart): string {
   }
   const names = left.slice(0, MAX_NAMED).map(({ name }) => name);
   const more = left.length > names.length ? ` and ${left.length - names.length} more` : "";
-  return `A restart at ${at} took away ${names.join(", ")}${more}.`;
+  return `A restart at ${at} stopped the instance${names.length > 1 ? "s" : ""} ${names.join(", ")}${more}.`;
 }
 
 function harm(outage: Outage, atMs: number, { timeline }: Snapshot): Omit<Finding, "id"> {
@@ -68,7 +68,7 @@ function harm(outage: Outage, atMs: number, { timeline }: Snapshot): Omit<Findin
   const losses = [
     `${counted(callsCut, "call")} cut in flight`,
     callsUnreached > 0 && `${formatCount(callsUnreached)} found no server`,
-    otherCalls > 0 && `${formatCount(otherCalls)} failed otherwise`,
+    otherCalls > 0 && `${formatCount(otherCalls)} failed in other ways`,
     `${counted(sessionsLost, "session")} lost`,
   ];
   const { excused } = failuresIn(timeline, atMs, outage.endMs);

@@ -156,7 +156,7 @@ function notes(
       .filter((profile) => HABITS.some((habit) => profile[habit] === undefined))
       .map(
         ({ name }) =>
-          `Some habits of ${name} are unknown, and ours stood in for them. \`mcp-soak clients\` says which.`,
+          `Some habits of ${name} are unknown, so mcp-soak used its own. \`mcp-soak clients\` says which.`,
       ),
     load.rate === undefined &&
       "Each client waited for its last reply, so a stall delays few calls and hides from the percentiles. Use --rate to judge latency.",

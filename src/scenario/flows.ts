@@ -45,7 +45,7 @@ export function readFlows(
     problems.add(["args"], "name the tool that takes them");
   if (scenario.flows === undefined) return [onlyFlow(scenario, problems)];
   if (scenario.tool !== undefined)
-    problems.add(["tool"], "is short for one flow, so it cannot stand beside flows");
+    problems.add(["tool"], "cannot be given together with flows; make it a step of one");
   for (const [index, name] of names.entries()) {
     if (names.indexOf(name) < index)
       problems.add(["flows", index, "name"], `another flow is already called "${name}"`);

@@ -174,7 +174,7 @@ test.for([
 );
 
 test.for([
-  [60_200, /Suspects.*nginx/],
+  [60_200, /default timeout of.*nginx/],
   [29_000, /API Gateway \(REST\)/],
   [42_000, /^$/],
 ])("suspects for a cut after %i ms", ([limitMs, words]) =>

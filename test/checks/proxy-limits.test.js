@@ -37,7 +37,7 @@ const ROWS = [
 ];
 
 function expectSurvival([stream, call]) {
-  expectFinding(stream, "pass", { survivedMs: HOLD_MS }, /longer untested/);
+  expectFinding(stream, "pass", { survivedMs: HOLD_MS }, /a longer --hold tests more/);
   expectFinding(call, "pass");
 }
 

@@ -47,7 +47,7 @@ waiting("instances: requestState that only one accepts, and that both do", async
   const behind = async (stateKey) =>
     finding("instances", await roundRobin("modern", {}, { stateKey }), { tool: "confirm" });
   expectFinding(await behind("its own"), "fail", { pattern: "request-state" });
-  expectFinding(await behind("shared"), "pass", {}, /accepted in their next round/);
+  expectFinding(await behind("shared"), "pass", {}, /went on when it was given/);
 });
 
 waiting("instances: a tool that our own change adds is no difference", async () => {

@@ -45,7 +45,7 @@ for (const style of STYLES) {
   waiting(`holds on ${style}: keep-alives hold it open`, async () => {
     const relay = await relayed(await startFixture(style, { keepAliveMs: 400 }), { idleMs: 2000 });
     for (const found of await bothHolds(relay, style, 3000))
-      expectFinding(found, "pass", {}, /survived [\d.]+ s; longer untested/);
+      expectFinding(found, "pass", {}, /survived [\d.]+ s; a longer --hold tests more/);
   });
 
   waiting(`buffering on ${style}: a relay that buffers, and the server without it`, async () => {
@@ -183,7 +183,7 @@ waiting("buffering: whole events in groups are the tool's if --direct shows the 
       finding("buffering", server, { slowTool: "work", direct }),
     ),
   );
-  expectFinding(byItself, "not-tested", {}, /The tool may send them so/);
+  expectFinding(byItself, "not-tested", {}, /Either the tool sends them in bursts/);
   expectFinding(compared, "pass|warn");
 });
 

@@ -28,7 +28,7 @@ async function startEchoing(answer) {
 }
 
 for (const [name, answer, status, summary] of [
-  ["each argument", (heard) => heard.at(-1), "pass", /each reply reached its own/],
+  ["each argument", (heard) => heard.at(-1), "pass", /each reply reached the right client/],
   ["its first reply, from a cache", (heard) => heard[0], "fail", /30 calls got another client's/],
   ["an excuse", (heard) => (heard.length > 1 ? "busy" : heard[0]), "not-tested", /its argument/],
 ]) {

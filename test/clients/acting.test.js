@@ -42,7 +42,7 @@ waiting(
     expect(result.target.toolList).toMatchObject({ tools: 5 });
     expect(findingOf(result, "client-limits").summary).toBe(
       "4 of 4 calls to large returned over an estimated 25,000 tokens and would have been cut in claude-code. " +
-        "4 of 4 calls to large returned over 40,000 characters and would have been cut in gemini-cli. Unknown for n8n, codex, vscode.",
+        "4 of 4 calls to large returned over 40,000 characters and would have been cut in gemini-cli. No such limit is known for n8n, codex, vscode.",
     );
   },
 );
@@ -93,7 +93,7 @@ waiting("a client that renews its session sends the refused call again", async (
   });
   expect(result.calls).toMatchObject({ ok: 3, failed: 0 });
   expect(ofTheLoad(requests)).toMatchObject({ initialize: 2, "tools/call with a token": 4 });
-  expect(findingOf(result, "lost-sessions").summary).toMatch(/Recover: vscode\.$/);
+  expect(findingOf(result, "lost-sessions").summary).toMatch(/Would recover: vscode\.$/);
 });
 
 waiting("calls of one session take turns where the client's do", async () => {

@@ -41,7 +41,7 @@ test("only a tool's text is cut, and a tool may set its own limit", () => {
 
 test("a client whose fate no source states is unknown", () => {
   expect(describeFates(fatesAfter({ isSessionLost: true }))).toBe(
-    "Stay broken: typescript-sdk, python-sdk, openai-agents, langchain-js. Recover: langchain, n8n, vscode. Unknown: claude-code, claude-ai, codex, gemini-cli.",
+    "Would stay broken: typescript-sdk, python-sdk, openai-agents, langchain-js. Would recover: langchain, n8n, vscode. Unknown: claude-code, claude-ai, codex, gemini-cli.",
   );
   expect(fatesAfter({ downMs: 30_000 }).recover).toContain("claude-code");
   expect(fatesAfter({ downMs: 32_000 }).broken).toContain("claude-code");
@@ -87,7 +87,9 @@ test("a size is in powers of 1024", () =>
 
 test("check names who is left broken by a lost session or a cut, and who misses a slow start", () => {
   const expired = findingOf("idle-session", judgeSessions([{ idleMs: 9000, isAlive: false }]));
-  expect(expired.summary).toMatch(/within 9 s\. Stay broken: typescript-sdk.* Recover: langchain,/);
+  expect(expired.summary).toMatch(
+    /within 9 s\. Would stay broken: typescript-sdk.* Would recover: langchain,/,
+  );
   expect(expired.evidence.fates.unknown).toContain("claude-code");
   expect(fatesAfter({ cut: "reply" }).broken).toEqual(["python-sdk", "langchain"]);
   expect(fatesAfter({ cut: "request" }).broken).toEqual(["python-sdk", "openai-agents"]);

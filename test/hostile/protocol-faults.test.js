@@ -137,7 +137,7 @@ for (const [fault, style, only, status, summary] of [
   ["log flood", "sessions", ["notifications"], "fail", /reached 0 of 10/],
   ["deep result", "modern", ["isolation"], "not-tested", /does not return its argument/],
   ["endless input", "modern", ["instances", "isolation"], "not-tested", /over 10 times/],
-  ["none", "modern", ["recovery"], "not-tested", /ended before/],
+  ["none", "modern", ["recovery"], "not-tested", /finished too soon/],
   ["reset", "sessions", ["buffering", "isolation", "notifications", "idle-connection", "framing"], "not-tested"],
   ["drip", "sessions", PROBING, "not-tested"],
 ]) {

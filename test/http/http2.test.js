@@ -72,7 +72,7 @@ test.for([false, true])(
     });
     expect(findings[0]).toMatchObject({
       status: "fail",
-      summary: expect.stringMatching(/HTTP\/1\.1.*other version of HTTP gave pass/),
+      summary: expect.stringMatching(/HTTP\/1\.1.*other version of HTTP, the result was pass/),
     });
   },
 );

@@ -161,5 +161,5 @@ test.each([
 test("too few calls come with the run that would settle it", () => {
   const { evidence, fix } = findingFor("p99 < 100ms", [[15, 5]]);
   expect(evidence.neededMs / 100_000).toSatisfy((times) => times >= 10 && times < 11);
-  expect(fix).toMatch(/about 16\d, or 1\d(\.\d)? min of this load/);
+  expect(fix).toMatch(/about 16\d: run this load for 1\d(\.\d)? min/);
 });

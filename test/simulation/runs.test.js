@@ -35,7 +35,7 @@ test.each([
   ["or at a low rate", { tools: cached(0.85), load: { rate: 0.2, duration: "10m" } }, "pass", /No client or step/],
   ["every call takes 40 s", { tools: { work: 40_000 }, load: minute }, "pass", /No client or step/],
   ["errors are many, and allowed", { errorShare: 0.3, load: hour, assert: ["errors < 40%"] }, "pass", /No client or step/],
-  ["the run is too short for its tool", { tools: { work: 5000 }, load: { warmup: "1s", duration: "2s" } }, "not-tested", /No call both began/],
+  ["the run is too short for its tool", { tools: { work: 5000 }, load: { warmup: "1s", duration: "2s" } }, "not-tested", /No call reached the target/],
 ])("availability where %s", async (_name, world, status, words) => {
   const result = await resultIn(world);
   expect(findingOf(result, "availability")).toMatchObject({ status, summary: expect.stringMatching(words) });

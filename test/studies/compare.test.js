@@ -159,8 +159,8 @@ test("a side that is quicker in the middle and slower in the tail is mixed", () 
 
 // biome-ignore format: a table
 test.each([
-  ["the same", twoSteps(() => 101), "pass", /no more than 10%/],
-  ["faster", twoSteps(() => 50), "pass", /no more than 10%/],
+  ["the same", twoSteps(() => 101), "pass", /not found to be over 10%/],
+  ["faster", twoSteps(() => 50), "pass", /not found to be over 10%/],
   ["slower", twoSteps(() => 130), "fail", /its p50 is 1\.[23]/],
   ["slower in the tail", twoSteps((nth) => (nth % 20 ? 99 : 900)), "fail", /its p99 is/],
   ["slower in a rare, quick step", twoSteps(() => 99, () => 4), "fail", /p50 of quick/],

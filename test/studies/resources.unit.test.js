@@ -76,7 +76,7 @@ test("a source that is gone at the end leaves the verdict open, though it has no
 
 test.each([
   [undefined, /No session came or went/],
-  [200, /per 1,000 calls or .* per 1,000 sessions.*cannot tell/],
+  [200, /per 1,000 calls or .* per 1,000 sessions.*another --session-flows/],
 ])(
   "growth with %s sessions an hour is put down only to what the run can tell",
   (sessionsPerHour, words) => {

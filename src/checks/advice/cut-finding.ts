@@ -20,8 +20,8 @@ export function cutFinding(
   const happened = `${isUpperBound ? "stayed open but no longer delivered" : "was cut"} after ${formatMs(cutAfterMs)}`;
   const sentence = {
     idle: `A quiet ${noun} ${happened} of silence, while a busy one lasted: an idle limit.`,
-    total: `A ${noun} ${happened} in spite of traffic: a limit on its total length.`,
-    unknown: `A quiet ${noun} ${happened}. No busy one showed whether the limit is idle or total.`,
+    total: `A ${noun} ${happened} although it was busy: a limit on its total length.`,
+    unknown: `A quiet ${noun} ${happened}. That is a limit on silence or on total length: no busy ${noun} was there to show which.`,
   }[limit];
   const evidence = { cutAfterMs, limit };
   if (!isRepeated) {
@@ -34,7 +34,7 @@ export function cutFinding(
   }
   const bare =
     isBuiltIn && limit !== "total"
-      ? " The SDK's keep-alives were left out, as your server may not send them."
+      ? " The built-in server sent no keep-alives for this test, since your own server may not."
       : "";
   const suspects = isUpperBound ? "" : suspectsFor(cutAfterMs);
   const fix = fixFor(harness, limit === "total" ? "total" : "idle", curl);

@@ -65,7 +65,7 @@ const FIXES = {
   },
   idle: {
     advice:
-      "Raise the idle limit, and have the server send an SSE comment at well under it. Only a response that has begun as an event stream can carry comments.",
+      "Raise the idle limit, and have the server send SSE comments well within it. Only a response that has begun as an event stream can carry comments.",
     lines: {
       nginx: ["proxy_read_timeout 1h;"],
       HAProxy: ["timeout server 1h"],
@@ -176,5 +176,5 @@ export function suspectsFor(limitMs: number): string {
     ([seconds]) => Math.abs(limitMs / (seconds * 1000) - 1) < NEAR_SHARE,
   );
   const listed = near.map(([seconds, suspects]) => `${suspects} (${formatMs(seconds * 1000)})`);
-  return near.length === 0 ? "" : ` Suspects, by their defaults alone: ${listed.join("; ")}.`;
+  return near.length === 0 ? "" : ` That matches the default timeout of: ${listed.join("; ")}.`;
 }

@@ -74,8 +74,8 @@ export const seeFinding = (id: CheckId, obstacle: string): Judgement =>
 
 export const UNREACHED = seeFinding("connect", "There was no session to test with.");
 export const THROTTLED = notTested(
-  "The probe was rate-limited.",
-  "Exempt this machine, or name fewer checks with --only.",
+  "The check was rate-limited.",
+  "Exempt this machine from the rate limit, or name fewer checks with --only.",
 );
 export const HTTP_ONLY = notTested("This applies only to HTTP.");
 

@@ -19,7 +19,7 @@ async function causeOf(context: CheckContext, failure: Failure): Promise<[string
   const { harness, variants } = context;
   const { isToolCall, probe, recording } = context.failedRequests.get(failure) ?? {};
   if (failure.kind === "not-sent")
-    return ["That says nothing of the server.", "Check again from a machine that has less to do."];
+    return ["That is not the server's fault.", "Check again from a machine that has less to do."];
   if (isToolCall && isToolRefusal(failure))
     return [
       "The call arrived, and the tool refused it.",

@@ -32,7 +32,7 @@ export async function unlessRestarted(
   await comeBack(context);
   const { judgement: second } = await hold(1);
   if (second.status === "fail") return second;
-  const summary = `Something was lost as in a restart or by chance, so it was held again. ${second.summary}`;
+  const summary = `The first try was cut short, perhaps by a restart, so it was repeated. ${second.summary}`;
   return second.status === "not-tested"
     ? { ...second, summary }
     : warn(

@@ -81,7 +81,10 @@ export function shapeOf({ eventsMs, endMs, stampsMs, splits }: Timing): Shape {
   if (lateMs !== undefined && lateMs > BOUNDED_MS)
     return isGrouped
       ? { kind: "blocks", words: inBlocks }
-      : { kind: "one-behind", words: `${all} arrived ${formatMs(lateMs)} late, one behind` };
+      : {
+          kind: "one-behind",
+          words: `${all} arrived ${formatMs(lateMs)} late, each only when the next was sent`,
+        };
   // "Finished 1" and "starting 2" come in pairs, after a lone "starting 1" that no buffer held.
   const isOwnRhythm = bursts[0]?.size === 1 && bursts.every(({ size }) => size <= 2);
   const delayMs = lateMs ?? (isGrouped && !isOwnRhythm ? waitMs : 0);

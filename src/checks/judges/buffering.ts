@@ -83,7 +83,8 @@ export function causeOf({ usual, identity, direct, isStdio }: Experiment): {
   if (timing && timing.splits > 0) {
     return {
       cause: "proxy",
-      grounds: "Bytes stop in the middle of an event, as a full buffer releases them.",
+      grounds:
+        "The blocks end in the middle of an event, which is the sign of a buffer that empties when full.",
     };
   }
   if (hadEarlyHeaders) {

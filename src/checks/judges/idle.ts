@@ -25,7 +25,7 @@ export function judgeConnection({
 }: IdleConnection): Judgement {
   if (closedAfterMs === undefined) {
     if (wasReusable)
-      return pass(`An idle connection survived ${formatMs(holdMs)}; longer untested.`, {
+      return pass(`An idle connection survived ${formatMs(holdMs)}; a longer --hold tests more.`, {
         survivedMs: holdMs,
       });
     const fix =
@@ -80,10 +80,13 @@ export function judgeSessions(sessions: { idleMs: number; isAlive: boolean }[]):
     return notTested("No session could be tried again.", "Check again with --only idle-session.");
   if (survivedMs > expiredMs * AGE_ERROR || expiredMs === Infinity) {
     const evidence = { survivedMs: Math.round(survivedMs) };
-    const summary = `An unused session survived ${formatMs(survivedMs)}; longer untested.`;
+    const summary = `An unused session survived ${formatMs(survivedMs)}; a longer --hold tests more.`;
     return expiredMs === Infinity
       ? pass(summary, evidence)
-      : warn(`${summary} A younger one was lost, though not to its age.`, evidence);
+      : warn(
+          `${summary} A newer one was lost, so something other than age ends sessions.`,
+          evidence,
+        );
   }
   const cutAfterMs = Math.round(survivedMs > 0 ? Math.sqrt(survivedMs * expiredMs) : expiredMs);
   const between =
@@ -117,13 +120,13 @@ export function judgeSurvival({
   keepAliveMs,
   wasBare,
 }: Survival): Judgement {
-  const survived = `survived ${formatMs(survivedMs)}; longer untested`;
+  const survived = `survived ${formatMs(survivedMs)}; a longer --hold tests more`;
   const wasDue = survivedMs >= KEEP_ALIVE_DUE_MS;
   if (!isProven) {
     return warn(
       `A quiet stream stayed open for ${formatMs(survivedMs)} with no keep-alive, so nothing showed that it still delivers.`,
       {},
-      `${wasDue ? SEND_KEEP_ALIVES : "A longer --hold may see a keep-alive."} --notify-tool proves delivery where \`buffering\` passes.`,
+      `${wasDue ? SEND_KEEP_ALIVES : "A longer --hold may see a keep-alive."} To prove that it delivers, give --notify-tool, and see that \`buffering\` passes.`,
     );
   }
   if (keepAliveMs !== undefined) {

@@ -14,7 +14,7 @@ export function judgeStart(tookMs: number): Judgement | undefined {
     return setting ? `${setting} in ${name}` : [];
   });
   return warn(
-    `The first handshake took ${formatMs(tookMs)}, which is too slow for ${limits.join(", ")}. Unknown for ${unknown.map(({ name }) => name).join(", ")}.`,
+    `The first handshake took ${formatMs(tookMs)}, which is too slow for ${limits.join(", ")}. No such limit is known for ${unknown.map(({ name }) => name).join(", ")}.`,
     { fault: "slow-start", startMs: Math.round(tookMs), clients },
     `Answer the handshake first, and load what is slow afterwards. Users can raise ${settings.join("; ")}.`,
   );

@@ -98,7 +98,7 @@ async function afterGivingUp(
   if (early?.failure) return couldNotProbe(context, early.failure);
   if (early)
     return notTested(
-      "The slow tool ended before it could be left in mid-call.",
+      "The slow tool finished too soon to test a client that leaves in mid-call.",
       "Name a slower one.",
     );
   giveUp(caller, stream);

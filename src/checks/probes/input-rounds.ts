@@ -46,13 +46,13 @@ function judgeRounds(context: CheckContext, calls: Pick<Call, "rounds" | "failur
   const [example] = refused;
   if (example === undefined) {
     if (accepted > CALLS / 2)
-      return pass(`${accepted} calls that needed input were accepted in their next round.`);
+      return pass(`${accepted} calls that needed input went on when it was given.`);
     const failure = calls.find((call) => call.failure)?.failure;
     return failure
       ? couldNotProbe(context, failure)
       : notTested("Too few calls needed input.", "Name a tool that always asks with --tool.");
   }
-  const seen = `${refused.length} of ${asked.length} calls that needed input failed in their next round: ${context.describe(example)}.`;
+  const seen = `${refused.length} of ${asked.length} calls that needed input failed when it was given: ${context.describe(example)}.`;
   // A tool may fail, or ask for ever, simply because we decline what it asks.
   if (accepted === 0 && (example.kind === "tool-error" || example.kind === "protocol"))
     return notTested(seen, "Name a tool that succeeds when its question is declined.");

@@ -50,6 +50,6 @@ export async function likeness(
   return obstacle && met < LEAST_CLIENTS / 2
     ? couldNotProbe(context, obstacle)
     : pass(
-        `The server keeps no sessions, and ${met} new clients met the same version${variant.tools ? " and tools" : ""}.`,
+        `The server keeps no sessions, and ${met} new clients all saw the same version${variant.tools ? " and tools" : ""}.`,
       );
 }

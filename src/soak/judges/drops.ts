@@ -109,7 +109,7 @@ export function droppedStreams(
       const left = `${formatCount(Math.max(...lately))} of ${formatCount(peakOpen)}`;
       return untested(
         id,
-        `The server closed quiet streams in good order, and only ${left} were open towards the end.`,
+        `The server closed quiet streams cleanly, and only ${left} were open towards the end.`,
       );
     }
     return {
@@ -129,7 +129,7 @@ export function droppedStreams(
   });
   const isScattered = clusters.length === 0 && dropped <= SCATTERED_SHARE * peakOpen && !shortfall;
   const fix = clusters.some(({ by }) => by !== "atMs")
-    ? "`mcp-soak check` shows whether the limit is idle or total, and how to lift it."
+    ? "`mcp-soak check` shows whether the limit is on silence or on a stream's age, and how to lift it."
     : undefined;
   const summary = `${counted(peakOpen, "quiet stream")} had ${counted(dropped, "drop")}: ${words.join("; ") || "with no pattern"}.${shortfall}`;
   return { id, status: isScattered ? "warn" : "fail", summary, evidence, fix };

@@ -30,7 +30,7 @@ const FIXES = {
   either:
     "End sessions that have been idle: most clients leave without DELETE. If a run with --abandon 0% grows too, look at what each call or session leaves behind.",
   levelled:
-    "A cache does that, and so does a store that doubles when it is full. Soak the same server again now that it is warm, or give a --warmup that outlasts the rise.",
+    "That may be a cache that has filled, or a leak that grows in steps. Soak the same server again now that it is warm, or give a --warmup that outlasts the rise.",
 };
 
 /** The gauges that are judged for growth. */
@@ -59,7 +59,11 @@ export function growthFinding(unit: Unit, resources: Resource[], pace: Pace): Fi
     );
   if (worst) return describe(worst, unit, pace);
   const fix = "Say where to read it, with --server-metrics URL or --pid N.";
-  return notAskedFor(id, "Nothing was given to read the server's resources from.", fix);
+  return notAskedFor(
+    id,
+    "The server's memory and handles were not read, so a leak would not show.",
+    fix,
+  );
 }
 
 function judge(resource: Resource, unit: Unit, loadEndMs: number) {
@@ -138,8 +142,8 @@ function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
     case "growing": {
       const byCalls = `${format(perThousandCalls ?? 0)} per 1,000 calls`;
       const cause = perThousandSessions
-        ? `That is ${byCalls} or ${format(perThousandSessions)} per 1,000 sessions: both came at a steady pace, so this run cannot tell which it follows.`
-        : `No session came or went, so it follows time or calls: ${byCalls}.`;
+        ? `That is ${byCalls} or ${format(perThousandSessions)} per 1,000 sessions: to see which of the two leaks, run again with another --session-flows.`
+        : `No session came or went, so calls or time alone cause it: ${byCalls}.`;
       const rest = `, and was still growing by ${format(perHour)} an hour. ${cause}${stayed}`;
       return finding("fail", rest, perThousandSessions ? FIXES.either : FIXES.calls);
     }

@@ -33,7 +33,11 @@ export function restartsFinding(resources: Resource[], loadEndMs: number): Findi
   }
   if (resources.length === 0 || resources.some((one) => one.restartsMs === undefined)) {
     const fix = "Give --pid, or --server-metrics with process_start_time_seconds.";
-    return notAskedFor(ID, "Nothing showed which process was running.", fix);
+    return notAskedFor(
+      ID,
+      "The server's processes were not watched, so a restart would not show.",
+      fix,
+    );
   }
   for (const { source, gauges } of resources) {
     const points = gauges.flatMap(({ processes }) => processes.flat());
