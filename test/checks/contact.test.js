@@ -231,7 +231,7 @@ for (const style of STYLES) {
       await finding("auth", await guarded(style), withToken),
       "pass",
       {},
-      /401.*sound URLs/,
+      /401.*URLs.*are usable/,
     ),
   );
 }

@@ -103,7 +103,7 @@ waiting("a restart is not taken for a limit", async () => {
   const only = ["idle-stream", "long-call", "idle-session"];
   const { findings } = await check({ target: await restarting(), only, ...holding(5000) });
   for (const found of findings)
-    expectFinding(found, "warn", { fault: "restart" }, /held again.*survived/);
+    expectFinding(found, "warn", { fault: "restart" }, /was repeated.*survived/);
 });
 
 waiting("a rolling restart is not taken for a limit", async () => {
