@@ -88,13 +88,21 @@ function sizeLimit(profile: Profile, tool: JsonObject): Omit<Overrun, "excess"> 
 }
 
 /** What a model would read of a tool's result. Images and sound are not text. */
-export function textCharsOf({ content, structuredContent }: JsonObject): number {
+export function textCharsOf(
+  { content, structuredContent }: JsonObject,
+  wholeChars: number,
+): number {
   let chars = 0;
   for (const block of Array.isArray(content) ? content : []) {
     const text = isObject(block) && (block.text ?? valueAt(block, ["resource", "text"]));
     if (typeof text === "string") chars += text.length;
   }
-  return chars || (JSON.stringify(structuredContent)?.length ?? 0);
+  try {
+    return chars || (JSON.stringify(structuredContent)?.length ?? 0);
+  } catch {
+    // Too deep to write out again, and then it is nearly all of the reply.
+    return wholeChars;
+  }
 }
 
 /** What a call or a handshake did, as in `took over 5 s`. */

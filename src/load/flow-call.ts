@@ -111,7 +111,7 @@ export class FlowCall implements CallListener, Release {
 
   review({ result, resultChars }: Call, failure: Failure | undefined): Failure | undefined {
     if (result !== undefined && resultChars > this.limits.leastChars) {
-      this.textChars = textCharsOf(result);
+      this.textChars = textCharsOf(result, resultChars);
       const cut = failure === undefined ? this.#cut() : undefined;
       if (cut !== undefined) return cut;
     }
