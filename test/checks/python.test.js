@@ -11,7 +11,8 @@ vi.setConfig({ maxConcurrency: 4 });
 
 const PACE = { steps: 4, gapMs: 350 };
 /** Nothing of these was named or exists, or the transport has none. */
-const BEYOND_REACH = /was named|was given|no event ids|no credentials|No browser origin|only to HTTP/;
+const BEYOND_REACH =
+  /was named|was given|no event ids|no credentials|No browser origin|only to HTTP/;
 
 async function startPath(context, kind, isProxied, lines = ["proxy_http_version 1.1;"]) {
   const server = await startPython(kind, context);
