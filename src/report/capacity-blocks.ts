@@ -27,14 +27,20 @@ export function capacityBlocks(result: CapacityResult): Block[] {
     { label: `p99${at}`, text: formatMaybeMs(held?.run.latencyMs?.p99) },
   ];
   const [first, ...others] = broken?.broke ?? [];
+  const brokeAt = broken ? describeLevel(broken) : "-";
   const why =
     broken && first
-      ? ` At ${describeLevel(broken)}: ${explain(first, { ...broken.run, findings: [...result.findings, ...broken.run.findings] })}`
+      ? ` At ${brokeAt}: ${explain(first, { ...broken.run, findings: [...result.findings, ...broken.run.findings] })}`
       : "";
   // The headline tells what broke first, which leaves this finding whatever else did.
   const findings = result.findings.map((one) =>
     one.id === "capacity"
-      ? { ...one, summary: [summary, ...others.map((more) => reasonOf(more))].join(" ") }
+      ? {
+          ...one,
+          summary: [summary, ...others.map((more) => `Also at ${brokeAt}: ${reasonOf(more)}`)].join(
+            " ",
+          ),
+        }
       : one,
   );
   return [
@@ -54,9 +60,6 @@ export function capacityBlocks(result: CapacityResult): Block[] {
         ...(held ? [percentilesOf(held.run, `Percentiles${at}`)] : []),
       ],
     },
-    ...(broken?.run.snapshot.resources && result.complete
-      ? [timeline(broken.run, `The step that broke, at ${describeLevel(broken)}`)]
-      : []),
     {
       kind: "table",
       header: [
@@ -81,6 +84,7 @@ export function capacityBlocks(result: CapacityResult): Block[] {
       }),
       marks: steps.map((step) => ({ tone: step.held ? "good" : "bad" })),
     },
+    ...(broken ? [timeline(broken.run, `The step that broke, at ${brokeAt}`)] : []),
     failureList(
       broken ? `Failures at ${describeLevel(broken)}` : "Failures",
       broken?.run.failures ?? {},

@@ -8,7 +8,7 @@ import { installed } from "../support/installed.js";
 import { fixture, runOf } from "../support/results.js";
 import { longSoak } from "./long-soak.js";
 
-const CHARTS = { run: 4, check: 0, compare: 4, capacity: 3 };
+const CHARTS = { run: 4, check: 0, compare: 4, capacity: 5 };
 const PHONE = { viewport: { width: 360, height: 740 }, colorScheme: "dark" };
 
 let browser;
