@@ -1,7 +1,6 @@
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { counted, formatMs, formatPerSecond } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
-import { MODERN_VERSION } from "../mcp/protocol.ts";
 import type { Threshold } from "../metrics/threshold.ts";
 import { reasonOf } from "../result/reasons.ts";
 import { runResult } from "../result/run-result.ts";
@@ -112,11 +111,10 @@ const RESTLESS =
 function crowdIn(held: CapacityStep | undefined) {
   if (held === undefined) return { users: 0, callsPerSecond: 0, sessions: 0 };
   const { calls, target, snapshot, plan } = held.run;
-  const hasSessions = target.protocolVersion !== MODERN_VERSION;
   return {
     users: plan.load.clients,
     callsPerSecond: calls.perSecond,
-    sessions: hasSessions ? snapshot.clients + (plan.load.streams ?? 0) : 0,
+    sessions: target.isStateless ? 0 : snapshot.clients + (plan.load.streams ?? 0),
   };
 }
 

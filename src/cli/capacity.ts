@@ -20,7 +20,8 @@ const MEANINGS = {
   "--rate": "the rate of the first step (default: 10)",
   "--clients": "sessions that share the rate, or the first step's users (default: 10)",
   "--duration": "the length of one step (default: 10s)",
-  "--assert": 'what must hold; repeatable (default: "errors < 1%" and "p99 < 1s")',
+  "--assert":
+    'what must hold; repeatable (default: "errors < 1%", and "p99 < 1s" if none limits latency)',
 };
 
 export function addCapacity(

@@ -116,8 +116,9 @@ function searchable(plan: Plan) {
       "capacity chooses its own load, so it takes no stages and no count. A duration sets the length of one step.",
     );
   }
-  const limitsLatency = ({ metric, scope, operator }: Threshold) =>
-    metric.kind === "time" && metric.figure === "latencyMs" && !scope && operator.startsWith("<");
+  // Whoever limits single steps has left out the slow ones on purpose, as `run` understands too.
+  const limitsLatency = ({ metric, operator }: Threshold) =>
+    metric.kind === "time" && metric.figure === "latencyMs" && operator.startsWith("<");
   const given = parseThresholds(plan.thresholds);
   const all = given.some(limitsLatency) ? given : [...parseThresholds([DEFAULT_LATENCY]), ...given];
   // Every low rate misses a floor on throughput, so that is asked only of the answer.

@@ -118,7 +118,8 @@ async function explore(
     throw new StartError(
       `${older} opens with initialize, and ${addressOf(target)} speaks only ${contact.version}. For a release of it that speaks that too, give --protocol ${contact.version}.`,
     );
-  const protocol = (needsOther ? other?.value?.protocol : undefined) ?? contact.protocol;
+  const used = (needsOther ? other?.value : undefined) ?? contact;
+  const { protocol } = used;
   const listBytes = Buffer.byteLength(
     listed.value
       .filter((tool) => !nestsDeeperThan(MAX_SCHEMA_DEPTH, tool))
@@ -131,6 +132,7 @@ async function explore(
     protocolVersion: protocol.version,
     ...(other?.value && !needsOther && { otherProtocolVersion: other.value.version }),
     server: serverName(contact, session.endpoint.secrets),
+    isStateless: isModern(protocol) || used.session.transport.hasSession === false,
     ...(needsTools && {
       toolList: {
         tools: listed.value.length,

@@ -64,7 +64,7 @@ export function adviceFor(failure: Failure, target: Target): string {
   }
   const { kind, code, status = 0 } = failure;
   if (status === 401 && target.kind === "http" && target.auth?.kind === "login")
-    return "The server refuses the saved login. Run `mcp-soak login URL` again.";
+    return "The server refuses the saved login. Run `mcp-soak login URL` again. If a new one is refused too, check the issuer, audience and keys that the server expects.";
   if (status === 401 && target.kind === "http" && target.auth)
     return "The server refuses the token. Check its audience and scope, and who issued it.";
   if (status === 401) {

@@ -79,7 +79,7 @@ const WARNINGS: Partial<
   ],
   "stream-dropped": (count) => [
     `A session's GET stream ended ${counted(count, "time")} and was opened again`,
-    "`mcp-soak check` finds out whether an idle limit cuts it.",
+    "A restart does that. If there was none, `mcp-soak check` finds out whether an idle limit cuts it.",
   ],
   resumed: (count) => [
     `${counted(count, "call")} had to resume a stream, and their latency includes the wait`,

@@ -49,6 +49,7 @@ export const targetSchema = z.object({
   protocolVersion: z.string(),
   otherProtocolVersion: z.string().optional().describe("Another era that the endpoint serves"),
   server: z.string().optional(),
+  isStateless: z.boolean().optional().describe("The server keeps no sessions"),
   toolList: z
     .object({ tools: count, bytes: count, estimatedTokens: count })
     .optional()

@@ -9,7 +9,7 @@ import { notAskedFor, wasAskedFor } from "./judges/untested.ts";
 
 /** Adds to a run what only time shows. Any other run is returned as it is. */
 export function withSoakFindings(run: RunResult): RunResult {
-  const { snapshot, plan, durationMs, calls, handshakes, complete } = run;
+  const { snapshot, plan, durationMs, calls, handshakes, complete, target } = run;
   if (!plan.isSoak) return run;
   const { resources = [], streams, steps } = snapshot;
   const perHour = (count: number) => (count * 3600e3) / durationMs;
@@ -17,6 +17,7 @@ export function withSoakFindings(run: RunResult): RunResult {
     loadEndMs: durationMs,
     callsPerHour: perHour(calls.total),
     sessionsPerHour: plan.load.sessionFlows && perHour(handshakes.ok),
+    isStateless: target.isStateless,
   };
   const added = [
     ...DRIFT_IDS.map((id) =>

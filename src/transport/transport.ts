@@ -63,6 +63,8 @@ export interface TransportContext {
 
 /** Carries the messages of one session. */
 export interface Transport {
+  /** Whether the server issued a session, where it has the choice. */
+  readonly hasSession?: boolean;
   /** Resolves once messages can be sent, or with the reason that they cannot. */
   open(): Promise<Failure | undefined>;
   send(message: Outgoing): void;

@@ -82,6 +82,13 @@ test("an answer in users comes with their calls and sessions, whatever rate the 
   expect(findings[0].status).toBe("pass");
 });
 
+test("limits on single steps take the place of the default on all calls", async () => {
+  const flows = [{ name: "a", steps: [{ tool: "read" }, { tool: "work" }, { think: "1s" }] }];
+  const world = { tools: { read: 10, work: 1500 }, flows, assert: ["p95{step:read} < 100ms"] };
+  const { capacity, verdict } = await byUsers(world, { maxUsers: 10 });
+  expect([verdict, capacity.users]).toEqual(["pass", 10]);
+});
+
 test("users who never pause get a warning, and 2026-07-28 gives them no sessions", async () => {
   const world = { tools: { work: 400 }, workers: 2, protocol: "2026-07-28" };
   const { capacity, findings } = await byUsers(world);

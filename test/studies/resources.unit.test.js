@@ -86,3 +86,30 @@ test.each([
     expect(summary).toMatch(words);
   },
 );
+
+test("a call's cost is what all replicas gained, however many shards read them", () => {
+  const replica = (name, perSecond) =>
+    resource((at) => 100 + perSecond * at, { source: `http://${name}/metrics` });
+  const perCall = (...resources) => memory(...resources).evidence.perThousandCalls / MB / 3600;
+  expect(perCall(replica("a", 2), replica("b", 1), replica("database", 0.01))).toBeCloseTo(3);
+  expect(perCall(...["a", "b", "a", "b"].map((name) => replica(name, 2)))).toBeCloseTo(4);
+  expect(memory(replica("a", 2), replica("b", 1)).summary).toMatch(
+    /growing by 7.03 GB an hour. 2 processes grew, by 10.5 GB an hour in all/,
+  );
+});
+
+test("a process and its successor are not added up", () => {
+  const restarted = resource((at) => 100 + 2 * (at % 120));
+  const [points] = restarted.gauges[0].processes;
+  restarted.gauges[0].processes = [points.slice(0, 120), points.slice(120)];
+  expect(memory(restarted).evidence.perThousandCalls / MB / 3600).toBeCloseTo(2);
+});
+
+test("a server that keeps no sessions is not told to end them", () => {
+  const pace = { loadEndMs: END_MS, callsPerHour: 1000, sessionsPerHour: 100 };
+  const [stateless, other] = [true, false].map((isStateless) =>
+    growthFinding("bytes", [resource((at) => 100 + at)], { ...pace, isStateless }),
+  );
+  expect(stateless.summary + stateless.fix).not.toMatch(/sessions/);
+  expect(other.fix).toMatch(/^End sessions/);
+});

@@ -115,6 +115,15 @@ test("a last moment that our own stall made slow is no rise", () => {
   expect(latencyDrift([...quick, { ...windowOf(400), delayed: 100 }]).status).not.toBe("fail");
 });
 
+test("the rise of a rare step is not quoted from its last few calls", () => {
+  const rare = (ms) => {
+    const { latency, ...window } = windowOf(ms);
+    return { ...window, ok: 2, latency: { ...latency, counts: [2], sumMs: 2 * ms } };
+  };
+  const windows = indexes(120).map((at) => rare(at < 60 ? 10 : at < 115 ? 100 : 130));
+  expect(latencyDrift(windows).evidence.toMs).toBeCloseTo(100, -1);
+});
+
 test("each step is judged by itself", () => {
   const step = (name, msAt) => ({
     name,

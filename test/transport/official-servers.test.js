@@ -127,6 +127,17 @@ test("405 for the GET stream is no failure, and is not asked again", async () =>
   expect(requests.filter(({ method }) => method === "GET").length).toBe(1);
 });
 
+test.each([
+  ["v1 sessions", false],
+  ["v1 legacy SSE", false],
+  ["v1 stateless", true],
+  ["v2 modern", true],
+])("the result says whether %s is stateless", async (kind, isStateless) => {
+  const { target } = await startSdk(kind);
+  const result = await run({ target, load: { clients: 1, count: 1 } });
+  expect(result.target.isStateless).toBe(isStateless);
+});
+
 test("a server with two eras says so, and --protocol picks the older", async () => {
   const { target } = await startSdk("v2 modern");
   const load = { clients: 1, count: 1 };

@@ -1,5 +1,5 @@
 import { formatMs } from "../../core/units.ts";
-import type { Point } from "../../metrics/series.ts";
+import type { Point, Resource } from "../../metrics/series.ts";
 
 /** How much of the load may go unread, at its end and anywhere else. A slow reply is no gap. */
 const GAP = { endShare: 0.05, share: 0.1, leastMs: 3000 };
@@ -21,3 +21,10 @@ export function unreadStretch(points: Point[], loadEndMs: number): string | unde
   }
   return undefined;
 }
+
+/** Shards that read one URL all see the same processes, so only the first of them counts. */
+export const withoutCopies = (resources: Resource[]): Resource[] =>
+  resources.filter(
+    ({ source }, at) =>
+      !/^https?:/.test(source) || resources.findIndex((one) => one.source === source) === at,
+  );

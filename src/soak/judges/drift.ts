@@ -19,6 +19,8 @@ const WATCHED = [
 const ERROR_RISE = { leastShare: 0.005, mostShare: 0.1, leastCalls: 20 };
 /** A shorter run is a trial of the set-up, and nobody asks it for a trend. */
 const LEAST_LOAD_MS = 15_000;
+/** With fewer calls, their p95 is just the slowest of them. */
+const LEAST_QUOTED_CALLS = 20;
 const GRAVITY = ["risen", "late", "unclear", "steady"];
 
 /** One figure of one step. */
@@ -38,10 +40,10 @@ function driftOf(figure: string, cohorts: Cohort[], gauge: Gauge<Cohort>) {
   // A reader holds the sentence against the two ends of the chart.
   const count = Math.ceil(cohorts.length / 12);
   const isRise = trend.kind === "risen";
-  const [from, to] = [
-    isRise ? trend.early.slice(0, count) : trend.early,
-    isRise ? trend.late.slice(-count) : trend.late,
-  ];
+  const quoted = (end: Cohort[], quarter: Cohort[]) =>
+    isRise && sum(end.map(callsIn)) >= LEAST_QUOTED_CALLS ? end : quarter;
+  const from = quoted(trend.early.slice(0, count), trend.early);
+  const to = quoted(trend.late.slice(-count), trend.late);
   return { ...trend, figure, from: gauge.read(from).value, to: gauge.read(to).value };
 }
 

@@ -1,9 +1,10 @@
 import type { Finding } from "../../core/finding.ts";
+import { sum } from "../../core/numbers.ts";
 import { formatBytes, formatCount, formatMs } from "../../core/units.ts";
 import { gaugeTitle } from "../../metrics/gauge-titles.ts";
 import type { Point, Resource, Unit } from "../../metrics/series.ts";
 import { PROCESS_COUNT } from "../sources/readings.ts";
-import { duringLoad, unreadStretch } from "./coverage.ts";
+import { duringLoad, unreadStretch, withoutCopies } from "./coverage.ts";
 import { GROWTH_KINDS, type Growth, growthOf } from "./growth.ts";
 import { warmUpMs } from "./trend.ts";
 import { notAskedFor, untested } from "./untested.ts";
@@ -14,9 +15,11 @@ interface Pace {
   callsPerHour: number;
   /** Undefined where clients kept their sessions. */
   sessionsPerHour: number | undefined;
+  /** Clients still come and go, but there is no session to end. */
+  isStateless?: boolean | undefined;
 }
 
-type NamedGrowth = Growth & { name: string; source: string };
+type NamedGrowth = Growth & { name: string; source: string; resource: Resource };
 
 const UNITS = {
   bytes: { id: "memory-growth", noun: "memory", format: formatBytes },
@@ -24,6 +27,8 @@ const UNITS = {
 };
 /** In less time a leak of the size that matters in production stays under the limit. */
 const SHORT_MS = 600e3;
+/** A process that gains less than this share of the worst one's rise does not have its leak. */
+const REPLICA_SHARE = 0.25;
 const FIXES = {
   calls:
     "Look at what each call leaves behind in the server: a list or cache with no limit, a listener, an open file or a child process.",
@@ -41,12 +46,13 @@ const gaugesOf = ({ gauges }: Resource, unit: Unit): Resource["gauges"] =>
 export function growthFinding(unit: Unit, resources: Resource[], pace: Pace): Finding {
   const { id } = UNITS[unit];
   const judged = resources.map((resource) => judge(resource, unit, pace.loadEndMs));
-  const [worst] = judged
-    .flatMap(({ growths }) => growths)
+  const growths = judged
+    .flatMap((one) => one.growths)
     .sort(
       (a, b) =>
         GROWTH_KINDS.indexOf(a.kind) - GROWTH_KINDS.indexOf(b.kind) || b.perHour - a.perHour,
     );
+  const [worst] = growths;
   const gap = judged.find((one) => one.gap)?.gap;
   // Not every source has handles.
   if (gap && unit === "count" && resources.every((one) => gaugesOf(one, unit).length === 0))
@@ -57,7 +63,7 @@ export function growthFinding(unit: Unit, resources: Resource[], pace: Pace): Fi
       gap,
       "Check that it can be read throughout, and run for at least half a minute.",
     );
-  if (worst) return describe(worst, unit, pace);
+  if (worst) return describe(worst, alongside(worst, growths), unit, pace);
   const fix = "Say where to read it, with --server-metrics URL or --pid N.";
   return notAskedFor(
     id,
@@ -74,7 +80,7 @@ function judge(resource: Resource, unit: Unit, loadEndMs: number) {
   const gauges = gaugesOf(resource, unit).map(({ name, processes }) => {
     const growths = processes
       .flatMap((points) => growthOf(points, loadEndMs, unit, processCount) ?? [])
-      .map((growth): NamedGrowth => ({ ...growth, name, source }));
+      .map((growth): NamedGrowth => ({ ...growth, name, source, resource }));
     const stretch = unreadStretch(processes.flat(), loadEndMs);
     const unread = stretch && `There are no readings of ${name} of ${source} ${stretch}${why}.`;
     return { growths, gap: growths.length === 0 ? tooFew(name) : unread };
@@ -95,11 +101,26 @@ function processCountOf({ gauges }: Resource, loadEndMs: number): number {
   return settled.length > 0 ? Math.min(...settled.map(([, count]) => count)) : 1;
 }
 
-function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
+/** Replicas share the calls, so a call's cost is what all of them gained at the time. */
+function alongside(worst: NamedGrowth, growths: NamedGrowth[]): NamedGrowth[] {
+  const resources = withoutCopies(growths.map(({ resource }) => resource));
+  return growths.filter(
+    (one) =>
+      one !== worst &&
+      one.name === worst.name &&
+      resources.includes(one.resource) &&
+      one.perHour > REPLICA_SHARE * worst.perHour &&
+      one.from[0] < worst.to[0] &&
+      one.to[0] > worst.from[0],
+  );
+}
+
+function describe(growth: NamedGrowth, others: NamedGrowth[], unit: Unit, pace: Pace): Finding {
   const { id, format } = UNITS[unit];
   const { kind, name, source, from, to, perHour, limit, most, afterCoolDown } = growth;
+  const allPerHour = sum([growth, ...others].map((one) => one.perHour));
   const [perThousandCalls, perThousandSessions] = [pace.callsPerHour, pace.sessionsPerHour].map(
-    (count) => (count ? (1000 * perHour) / count : undefined),
+    (count) => (count ? (1000 * allPerHour) / count : undefined),
   );
   const detectablePerHour = (2 * limit * 3600e3) / pace.loadEndMs;
   const evidence = {
@@ -141,11 +162,17 @@ function describe(growth: NamedGrowth, unit: Unit, pace: Pace): Finding {
       return finding("not-tested", `, and then stayed level.${stayed}`, FIXES.levelled);
     case "growing": {
       const byCalls = `${format(perThousandCalls ?? 0)} per 1,000 calls`;
+      const visits = pace.isStateless ? "clients" : "sessions";
       const cause = perThousandSessions
-        ? `That is ${byCalls} or ${format(perThousandSessions)} per 1,000 sessions: to see which of the two leaks, run again with another --session-flows.`
+        ? `That is ${byCalls} or ${format(perThousandSessions)} per 1,000 ${visits}: to see which of the two leaks, run again with another --session-flows.`
         : `No session came or went, so calls or time alone cause it: ${byCalls}.`;
-      const rest = `, and was still growing by ${format(perHour)} an hour. ${cause}${stayed}`;
-      return finding("fail", rest, perThousandSessions ? FIXES.either : FIXES.calls);
+      const together =
+        others.length > 0
+          ? ` ${others.length + 1} processes grew, by ${format(allPerHour)} an hour in all.`
+          : "";
+      const rest = `, and was still growing by ${format(perHour)} an hour.${together} ${cause}${stayed}`;
+      const mayBeSessions = perThousandSessions && !pace.isStateless;
+      return finding("fail", rest, mayBeSessions ? FIXES.either : FIXES.calls);
     }
   }
 }

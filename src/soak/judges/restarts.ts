@@ -1,7 +1,7 @@
 import type { Finding } from "../../core/finding.ts";
 import { counted, formatMs } from "../../core/units.ts";
 import type { Resource } from "../../metrics/series.ts";
-import { unreadStretch } from "./coverage.ts";
+import { unreadStretch, withoutCopies } from "./coverage.ts";
 import { notAskedFor, untested } from "./untested.ts";
 
 const ID = "restarts";
@@ -9,13 +9,9 @@ const ID = "restarts";
 const MAX_NAMED = 5;
 
 export function restartsFinding(resources: Resource[], loadEndMs: number): Finding {
-  // Shards that read one URL all see its restarts, which count once.
-  const restartsMs = resources
-    .toSorted((a, b) => (b.restartsMs?.length ?? 0) - (a.restartsMs?.length ?? 0))
-    .filter(
-      ({ source }, at, all) =>
-        !/^https?:/.test(source) || all.findIndex((one) => one.source === source) === at,
-    )
+  const restartsMs = withoutCopies(
+    resources.toSorted((a, b) => (b.restartsMs?.length ?? 0) - (a.restartsMs?.length ?? 0)),
+  )
     .flatMap((one) => one.restartsMs ?? [])
     .sort((a, b) => a - b);
   const evidence = { restartsMs };
