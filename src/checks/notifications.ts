@@ -14,7 +14,7 @@ import {
 } from "./harness/judgement.ts";
 import type { ToolUse } from "./harness/plan.ts";
 import type { ProtocolVariant } from "./harness/variants.ts";
-import { openListener } from "./probes/listener.ts";
+import { openListener, wasRefused } from "./probes/listener.ts";
 import { CLIENTS_PER_INSTANCE } from "./probes/sample-size.ts";
 import { makeChange } from "./probes/tool-call.ts";
 
@@ -100,8 +100,7 @@ async function reach(
   await Promise.all(listeners.map(({ detector }) => detector.close()));
 
   const evidence = { listeners: reached + missed, reached };
-  // A refusal that was slow to come means that there is no such stream.
-  if (listeners.every(({ stream }) => stream?.status === 405)) return undefined;
+  if (listeners.every(wasRefused)) return undefined;
   if (reached + missed === 0) return couldNotProbe(context, ALL_ENDED);
   if (missed === 0)
     return pass(

@@ -6,10 +6,14 @@ import { counted, formatCount, formatMs } from "../core/units.ts";
 import { type Breaks, newBreaks } from "../metrics/breaks.ts";
 import { type Outage, QUIET_MS } from "../metrics/outages.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
+import { callsIn, type Window } from "../metrics/timeline.ts";
 import { type Restart, restartsIn } from "./restarts.ts";
 
 /** More would not fit a sentence. */
 const MAX_NAMED = 4;
+
+/** In standard errors. It is short, since a restart that is cleared by mistake is the worse fault. */
+const USUAL_REACH = 2;
 
 const ADVICE = {
   drain:
@@ -20,13 +24,14 @@ const ADVICE = {
 
 /** What users met in each restart. The verdict on it is left to the thresholds, `availability` and `lost-sessions`. */
 export function restartFindings(snapshot: Snapshot, areLossesExplained = false): Finding[] {
-  return restartsIn(snapshot).flatMap((restart, index) => {
+  const restarts = restartsIn(snapshot);
+  return restarts.flatMap((restart, index) => {
     const { atMs, outage, left } = restart;
     const { callsCut = 0, callsUnreached = 0 } = outage?.breaks ?? {};
     if (areLossesExplained && left.length + callsCut + callsUnreached === 0) return [];
     const { evidence, ...said } = outage
       ? harm(outage, atMs, snapshot)
-      : quietChange(restart, snapshot);
+      : quietChange(restart, restarts, snapshot);
     return {
       id: idAt(index),
       ...said,
@@ -71,7 +76,7 @@ function harm(outage: Outage, atMs: number, { timeline }: Snapshot): Omit<Findin
     otherCalls > 0 && `${formatCount(otherCalls)} failed in other ways`,
     `${counted(sessionsLost, "session")} lost`,
   ];
-  const { excused } = failuresIn(timeline, atMs, outage.endMs);
+  const { excused } = tally(windowsNear(timeline, atMs, outage.endMs));
   const sentences = [
     `${losses.filter(Boolean).join(", ")}.`,
     excused > 0 &&
@@ -105,39 +110,39 @@ function storm({ reconnects, firstMs, reconnectedMs = firstMs, slowestReconnectM
   return `Reconnecting took ${counted(reconnects, "handshake")} within ${within}, the slowest ${formatMs(slowestReconnectMs)}.`;
 }
 
-/** Too few failures to make an outage may still be the restart's, so any near it are owned up to. */
-function quietChange({ atMs, left }: Restart, { timeline }: Snapshot): Omit<Finding, "id"> {
-  const { failed: callsFailed, excused } = failuresIn(timeline, atMs, left.at(-1)?.atMs ?? atMs);
+/** Too few failures to make an outage may still be the restart's, so any beyond the usual are owned up to. */
+function quietChange(
+  restart: Restart,
+  all: Restart[],
+  { timeline }: Snapshot,
+): Omit<Finding, "id"> {
+  const around = ({ atMs, outage, left }: Restart) =>
+    windowsNear(timeline, atMs, outage?.endMs ?? left.at(-1)?.atMs ?? atMs);
+  const { calls, failed: callsFailed, excused } = tally(around(restart));
+  const troubled = new Set(all.flatMap(around));
+  const calm = tally(timeline.windows.filter((one) => !troubled.has(one)));
+  const usual = (calls * calm.failed) / (calm.calls || 1);
+  const failed = `${counted(callsFailed, "call")} failed at about that time`;
+  const evidence = { callsFailed, sessionsLost: 0, reconnects: 0 };
+  if (callsFailed === 0)
+    return {
+      status: "pass",
+      summary: "No call failed and no session was lost, so no client had to reconnect.",
+      evidence: { ...evidence, callsCut: 0, servedAgainMs: 0, stayBroken: [] },
+    };
+  if (usual >= 1 && callsFailed <= usual + USUAL_REACH * Math.sqrt(usual))
+    return { status: "pass", summary: `${failed}, which is usual for this run.`, evidence };
   const why =
     excused > 0 ? "and a stall of our own may explain some" : "too scattered to make an outage";
-  return callsFailed === 0
-    ? {
-        status: "pass",
-        summary: "No call failed and no session was lost, so no client had to reconnect.",
-        evidence: {
-          callsFailed,
-          callsCut: 0,
-          sessionsLost: 0,
-          reconnects: 0,
-          servedAgainMs: 0,
-          stayBroken: [],
-        },
-      }
-    : {
-        status: "warn",
-        summary: `${counted(callsFailed, "call")} failed at about that time, ${why}.`,
-        evidence: { callsFailed, sessionsLost: 0, reconnects: 0 },
-      };
+  return { status: "warn", summary: `${failed}, ${why}.`, evidence };
 }
 
 /** From one instant until soon after another. */
-function failuresIn({ widthMs, windows }: Snapshot["timeline"], fromMs: number, toMs: number) {
-  const near = windows.slice(
-    Math.max(0, Math.floor(fromMs / widthMs)),
-    Math.ceil((toMs + QUIET_MS) / widthMs),
-  );
-  return {
-    failed: sum(near.map((one) => one.failed)),
-    excused: sum(near.map((one) => one.excused)),
-  };
-}
+const windowsNear = ({ widthMs, windows }: Snapshot["timeline"], fromMs: number, toMs: number) =>
+  windows.slice(Math.max(0, Math.floor(fromMs / widthMs)), Math.ceil((toMs + QUIET_MS) / widthMs));
+
+const tally = (windows: Window[]) => ({
+  calls: sum(windows.map(callsIn)),
+  failed: sum(windows.map((one) => one.failed)),
+  excused: sum(windows.map((one) => one.excused)),
+});

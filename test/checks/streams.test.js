@@ -206,6 +206,15 @@ waiting("idle-stream: a stream that is refused at once is no idle limit", async 
   expectFinding(found, "warn", {}, /as soon as it opens, with HTTP 502/);
 });
 
+waiting("idle-stream: a refusal that is slow to come is no cut", async () => {
+  const middleware = ({ method }, out, next) =>
+    method === "GET" ? setTimeout(() => out.writeHead(405).end(), 1000) : next();
+  const found = await finding("idle-stream", await startFixture("sessions", { middleware }), {
+    hold: "2s",
+  });
+  expectFinding(found, "not-tested", {}, /offers no long-lived stream/);
+});
+
 waiting("long-call: a call that is turned away at once is no cut", async () => {
   const server = await startScripted((_message, out) => out.writeHead(503).end());
   const found = await finding("long-call", server, { slowTool: "work", longArgs: {}, hold: "1s" });

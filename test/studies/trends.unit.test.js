@@ -136,6 +136,20 @@ test("each step is judged by itself", () => {
   });
 });
 
+test("in doubt, a step that rose is named before one that is only noisy", () => {
+  const step = (name, msAt) => ({
+    name,
+    cohorts: { widthMs: 1000, windows: indexes(60).map((at) => windowOf(msAt(at))) },
+  });
+  const swing = (at) => Math.floor(at / 4) % 2;
+  const steps = [
+    step("noisy", (at) => 10 + 40 * swing(at)),
+    step("rising", (at) => 100 + 2 * at + 30 * swing(at)),
+  ];
+  const { status, evidence } = driftFinding("latency-drift", steps, 60_000);
+  expect([status, evidence.step]).toEqual(["not-tested", "rising"]);
+});
+
 test("errors that begin late are drift, and too short a run is not tested", () => {
   expect(errorDrift(indexes(40).map((at) => windowOf(1, Math.max(0, at - 20)))).status).toBe(
     "fail",

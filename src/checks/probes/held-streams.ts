@@ -8,7 +8,7 @@ import { BARE, type CheckContext } from "../harness/context.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import { keepAliveMsOf, type Lifetime } from "../judges/cuts.ts";
 import { beatMs, lifetimeOf } from "./lifetimes.ts";
-import { type Listener, openListener } from "./listener.ts";
+import { type Listener, openListener, wasRefused } from "./listener.ts";
 
 /** A long-lived stream at the end of its hold. */
 export interface HeldStream {
@@ -49,6 +49,7 @@ export async function holdStream(
     }
     await harness.until(Math.min(leftMs(), beatMs(holdMs)), () => stream.end);
   }
+  if (wasRefused(listener)) return { value: undefined };
   const lifetime = lifetimeOf(
     stream,
     stream.end ? "cut" : "unproven",

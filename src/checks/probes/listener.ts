@@ -83,19 +83,28 @@ async function startListening(
   return listener;
 }
 
-function openingOf(
-  { stream, endedSubscription, protocol }: Listener,
-  { hasSession }: ProtocolVariant,
-): Opening {
+/**
+ * The answer was no stream. It may come after the wait for an opening, as from a server that is far
+ * away or busy, so ask again before you hold a stream's end against it.
+ */
+export function wasRefused({ stream, endedSubscription, acknowledgedMs }: Listener): boolean {
+  const status = stream?.status;
+  // These are how a proxy ends a quiet stream whose headers it held.
+  if (status === undefined || status >= 500 || status === 408) return false;
+  const isRejected = endedSubscription?.failure?.kind === "rpc-error" && !acknowledgedMs;
+  // A page in the place of a stream is for `interop` to report.
+  const isPage = !stream?.headers.get("content-type")?.includes("text/event-stream");
+  return status !== 200 || isPage || isRejected;
+}
+
+function openingOf(listener: Listener, { hasSession }: ProtocolVariant): Opening {
+  const { stream, endedSubscription, protocol } = listener;
   const status = stream?.status ?? 200;
   if (status >= 500) return "lost-at-once";
   if (hasSession && (status === 404 || status === 400)) return "misrouted";
   if (endedSubscription)
     return endedSubscription.failure?.kind === "stream-cut" ? "lost-at-once" : "not-offered";
-  // A page in the place of a stream is for `interop` to report.
-  const isPage =
-    stream?.status === 200 && !stream.headers.get("content-type")?.includes("text/event-stream");
-  if (isPage || status !== 200 || (stream === undefined && traitsOf(protocol).hasHeaders))
+  if (wasRefused(listener) || (stream === undefined && traitsOf(protocol).hasHeaders))
     return "not-offered";
   return stream?.end ? "lost-at-once" : "open";
 }

@@ -97,6 +97,10 @@ const KINDS = {
 };
 export const DRIFT_IDS = Object.keys(KINDS) as (keyof typeof KINDS)[];
 
+/** In doubt, a step that was seen to pass its limit is a better lead than one that is only noisy. */
+const excessOf = ({ kind, from, to, limit }: Drift): number =>
+  kind === "unclear" ? Math.max(1, (to - from) / limit) : 1;
+
 /** Judges each step by itself, and speaks of the worst. Calls count where they began, so stragglers do no harm. */
 export function driftFinding(
   id: keyof typeof KINDS,
@@ -112,7 +116,9 @@ export function driftFinding(
     .flatMap(({ name, drift }): Drift[] => (drift ? [{ ...drift, step: name }] : []))
     .sort(
       (a, b) =>
-        GRAVITY.indexOf(a.kind) - GRAVITY.indexOf(b.kind) || b.most / b.limit - a.most / a.limit,
+        GRAVITY.indexOf(a.kind) - GRAVITY.indexOf(b.kind) ||
+        excessOf(b) - excessOf(a) ||
+        b.most / b.limit - a.most / a.limit,
     );
   const rare = judged.find(({ drift }) => drift === undefined);
   if (worst === undefined || (rare && worst.kind === "steady"))
