@@ -12,6 +12,7 @@ import { type Plan, targetsOf } from "../scenario/plan.ts";
 import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { keys, number, oneOf, wholeNumber } from "../scenario/values.ts";
+import { obstacleFrom, withObstacle } from "./obstacle.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded, type Watched } from "./progress.ts";
 import type { Rig } from "./run.ts";
@@ -93,7 +94,10 @@ export async function capacityPlan(
     return capacityResult({ target: found.info, by, steps, floors, ending, startedAt, durationMs });
   };
   onLook?.(async () => ({ step: await searcher.peek?.(), result: resultIf("running") }));
-  return resultIf(await searcher.search(most));
+  return searcher.search(most).then(resultIf, (error) => {
+    const obstacle = obstacleFrom(error, searcher.steps.length > 0);
+    return withObstacle(resultIf("interrupted"), obstacle);
+  });
 }
 
 /** Refuses now what this machine would refuse in mid-search. */

@@ -4,6 +4,7 @@ import { allowance } from "../compare/gate.ts";
 import { compareResult } from "../compare/result.ts";
 import { onOneRevision, type Surveyed } from "../compare/revisions.ts";
 import { turnsOf } from "../compare/turns.ts";
+import type { Finding } from "../core/finding.ts";
 import { StartError } from "../core/start-error.ts";
 import { inFlightLimit } from "../load/descriptors.ts";
 import { measure, resultOf } from "../load/measure.ts";
@@ -18,6 +19,7 @@ import { check, dotted, type Locate } from "../scenario/problems.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { keys, wholeNumber } from "../scenario/values.ts";
 import { checkPlan } from "./check.ts";
+import { obstacleFrom, withObstacle } from "./obstacle.ts";
 import { planOf } from "./plan.ts";
 import { type Controls, guarded } from "./progress.ts";
 import { savedLogins } from "./saved-logins.ts";
@@ -108,32 +110,41 @@ export async function comparePlans(
   const live = sides.filter((side): side is LiveSide => !isSaved(side));
   for (const [index, one] of (await onOneRevision(live, look)).entries())
     Object.assign(live[index] as LiveSide, one);
+  let obstacle: Finding | undefined;
+  const isStopped = () => obstacle !== undefined || signal?.aborted === true;
   for (const { round, side } of turnsOf(live, rounds)) {
     // After an interruption, a side that has not run still needs its empty result.
-    if (signal?.aborted && round > 0) break;
+    if (isStopped() && round > 0) break;
     onProgress?.({ kind: "working", text: `Round ${round + 1} of ${rounds}: ${side.name}` });
-    side.rounds.push(await measure(planOfRound(side.plan, round), { survey: side.found, signal }));
+    try {
+      side.rounds.push(
+        await measure(planOfRound(side.plan, round), { survey: side.found, signal }),
+      );
+    } catch (error) {
+      obstacle = obstacleFrom(error, round > 0);
+    }
   }
-  const finishedRounds = !signal?.aborted;
+  const finishedRounds = !isStopped();
 
   const checks: (CheckResult | null)[] = [];
   for (const side of sides) {
-    const plan = isSaved(side) || signal?.aborted ? undefined : side.checking;
+    const plan = isSaved(side) || isStopped() ? undefined : side.checking;
     checks.push(plan ? await checkPlan(plan, { signal, onProgress }) : null);
   }
-  return compareResult(
+  const result = compareResult(
     {
       sides: sides.map((side) => (isSaved(side) ? side : joinedRounds(side, finishedRounds))),
       rounds: sides.map((side) =>
         isSaved(side) ? [] : side.rounds.filter(({ complete }) => complete).map(sampleOf),
       ),
       checks,
-      complete: !signal?.aborted,
+      complete: !isStopped(),
       startedAt,
       durationMs: Math.round(performance.now() - startMs),
     },
     maxRegression,
   );
+  return withObstacle(result, obstacle);
 }
 
 /** The shared workload on a side's targets. Rows that belong to its clients stay with their credentials. */

@@ -21,7 +21,9 @@ export function restartsIn(snapshot: Snapshot): Restart[] {
   const { left, came } = turnover(snapshot);
   const outages = withLateLosses(snapshot.outages);
   const outageAt = ({ atMs }: Change) =>
-    outages.find(({ startMs, endMs }) => atMs > startMs - QUIET_MS && atMs < endMs + QUIET_MS);
+    outages.find(
+      (one) => !isOneSteps(one) && atMs > one.startMs - QUIET_MS && atMs < one.endMs + QUIET_MS,
+    );
   const looksLikeOne = restartTest(snapshot);
 
   const restarts = outages.flatMap((outage): Restart[] => {
@@ -42,6 +44,10 @@ export function restartsIn(snapshot: Snapshot): Restart[] {
   }
   return restarts.sort((a, b) => a.atMs - b.atMs);
 }
+
+/** One step suffered while others were served and nothing broke, which is not how a restart shows. */
+const isOneSteps = ({ step, breaks, totalMs, sessionsLost }: Outage): boolean =>
+  step !== undefined && breaks === undefined && totalMs + sessionsLost === 0;
 
 function restartTest({ outages, steps, clients, durationMs, notices }: Snapshot) {
   const wereCutAtOnce = ({ breaks }: Outage) => (breaks?.mostCutAtOnce ?? 0) >= LEAST_CUT_AT_ONCE;

@@ -1,6 +1,6 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect } from "vitest";
-import { run } from "../../src/index.ts";
+import { capacity, compare, run } from "../../src/index.ts";
 import { CLIENT, startProtected } from "../support/authorization.js";
 import { certificate } from "../support/certificate.js";
 import { waiting } from "../support/concurrent.js";
@@ -168,3 +168,23 @@ waiting(
     expect((await run(scenario)).calls).toMatchObject({ ok: 20, failed: 0 });
   },
 );
+
+for (const [name, job, isUnderWay] of [
+  ["capacity", (scenario, options) => capacity(scenario, options), ({ kind }) => kind === "done"],
+  [
+    "compare",
+    (scenario, options) => compare([scenario, scenario], { ...options, rounds: 20 }),
+    ({ text }) => text?.startsWith("Round 2 "),
+  ],
+]) {
+  waiting(`${name} keeps what it measured when tokens run out in its middle`, async () => {
+    const { url } = await startSdk("v2 modern");
+    const file = scratch()("token.json");
+    writeFileSync(file, JSON.stringify({ access_token: "some-token", expires_in: 1 }));
+    const target = { url, auth: { command: ["cat", file] } };
+    const onProgress = (progress) => isUnderWay(progress) && rmSync(file, { force: true });
+    const result = await job({ target, load: { rate: 10, duration: "500ms" } }, { onProgress });
+    expect(result).toMatchObject({ complete: false, verdict: "inconclusive" });
+    expect(findingOf(result, "stopped").summary).toMatch(/could not start. Cannot get a token/);
+  });
+}

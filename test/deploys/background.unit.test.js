@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { range } from "../../src/core/numbers.ts";
+import { newOutage } from "../../src/metrics/outages.ts";
 import { restartFindings } from "../../src/result/restart-findings.ts";
 import { snapshotOf } from "../support/results.js";
 
 /** A minute of 20 calls a second, in which an instance gives way to another at 20 s and at 40 s. */
-function deployWith(failuresAt) {
+function deployWith(failuresAt, outages = []) {
   const instances = ["first", "second", "third"].map((name, at) => ({
     ...{ name, ok: 400, failures: {} },
     answered: { firstMs: 20_000 * at, lastMs: 20_000 * (at + 1) },
@@ -13,7 +14,12 @@ function deployWith(failuresAt) {
     const failed = failuresAt(second);
     return { ok: 20 - failed, failed, excused: 0 };
   });
-  return restartFindings({ ...snapshotOf([]), instances, timeline: { widthMs: 1000, windows } });
+  return restartFindings({
+    ...snapshotOf([]),
+    instances,
+    outages,
+    timeline: { widthMs: 1000, windows },
+  });
 }
 const isAtRestart = (second) => second === 20 || second === 40;
 
@@ -29,4 +35,10 @@ test.each([
 ])("a quiet restart among calls that %s", (_name, failuresAt, status, words) => {
   const expected = { status, summary: expect.stringMatching(words) };
   expect(deployWith(failuresAt)).toMatchObject([expected, expected]);
+});
+
+test("a restart is not blamed for one step that hangs at the time", () => {
+  const outage = { ...newOutage(18_000, 19_000), recoveredMs: 19_000, unservedMs: 1000, step: "a" };
+  const statusWith = (more) => deployWith(() => 0, [{ ...outage, ...more }])[0].status;
+  expect([statusWith({}), statusWith({ totalMs: 1000 })]).toEqual(["pass", "warn"]);
 });
