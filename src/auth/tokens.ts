@@ -82,6 +82,9 @@ export class TokenSource {
   #unwanted = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #failures = 0;
+  /** When the token last changed, and the change before that. */
+  #changedMs = { latest: -Infinity, earlier: -Infinity };
+  #lostOtherwiseMs = -Infinity;
   #blamed = "";
 
   constructor(fetch: FetchToken) {
@@ -134,9 +137,14 @@ export class TokenSource {
       this.#renewInBackground();
   }
 
-  /** A session that was opened with `header` has been lost. Each renewal is blamed at most once. */
-  noteLostSession(header: string): void {
-    if (header === this.header || this.#blamed === this.header) return;
+  /**
+   * A renewal is blamed, once, for a session that never worked with the new token. Where sessions
+   * are being lost anyway, one of them is bound to be.
+   */
+  noteLostSession(lastServedMs: number): void {
+    const { latest, earlier } = this.#changedMs;
+    if (lastServedMs >= latest) this.#lostOtherwiseMs = performance.now();
+    if (this.#lostOtherwiseMs > earlier || this.#blamed === this.header) return;
     this.#blamed = this.header;
     this.#tell("lost-at-renewal");
   }
@@ -148,7 +156,10 @@ export class TokenSource {
     this.#renewing = this.#fetch((secret) => this.#hide(secret), this.#unwanted.signal)
       .then(({ value, lifetimeMs }) => {
         this.#hide(value);
-        this.header = `Bearer ${value}`;
+        const header = `Bearer ${value}`;
+        if (header !== this.header)
+          this.#changedMs = { latest: performance.now(), earlier: this.#changedMs.latest };
+        this.header = header;
         this.#issuedMs = askedMs;
         this.#failures = 0;
         this.#renewAtMs = askedMs + renewalDelayMs(lifetimeMs);

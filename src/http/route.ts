@@ -28,7 +28,7 @@ export interface RouteOptions {
 export interface Authorizer {
   readonly header: string;
   noteRefusal(): void;
-  noteLostSession(openedWith: string): void;
+  noteLostSession(lastServedMs: number): void;
 }
 
 /** A request's own headers with the user's, and with this cookie and token. */

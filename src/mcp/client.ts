@@ -92,10 +92,9 @@ export class Client implements CallOwner, SessionUser {
     const waiting = [...this.#waiting];
     this.#waiting.clear();
     const tokens = this.#keeper.link.agent?.route.tokens;
-    const openedWith = tokens?.header ?? "";
     session.watch((lostAtMs) => {
       if (!this.#keeper.keeps(session)) return;
-      tokens?.noteLostSession(openedWith);
+      tokens?.noteLostSession(session.lastServedMs);
       this.#observer.onSessionLost(lostAtMs);
       this.#ready = undefined;
       this.#keeper.replace(session, session.hasServed);

@@ -32,6 +32,8 @@ export class Session implements Inbox, CallOwner {
   onNotification: ((message: JsonObject, atMs: number) => void) | undefined;
   streams: Inbox["streams"];
   hasServed = false;
+  /** When the call that it answered last was sent. */
+  lastServedMs = -Infinity;
   /** Whether the server is told of a call that we give up on. */
   announcesCancels = true;
   readonly #pending = new Pending();
@@ -129,6 +131,7 @@ export class Session implements Inbox, CallOwner {
       call.resultChars = text.length;
     }
     if (call.id !== this.#firstId) this.hasServed = true;
+    this.lastServedMs = call.sentMs ?? call.releasedMs;
     const { method, validator } = (call.request as Request).spec;
     call.settle(judge(method, response, text) ?? validator?.refusal(response, text, atMs), atMs);
   }

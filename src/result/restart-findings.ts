@@ -132,9 +132,13 @@ function quietChange(
     };
   if (usual >= 1 && callsFailed <= usual + USUAL_REACH * Math.sqrt(usual))
     return { status: "pass", summary: `${failed}, which is usual for this run.`, evidence };
-  const why =
-    excused > 0 ? "and a stall of our own may explain some" : "too scattered to make an outage";
-  return { status: "warn", summary: `${failed}, ${why}.`, evidence };
+  if (excused > 0)
+    return {
+      status: "warn",
+      summary: `${failed}, and a stall of our own may explain some.`,
+      evidence,
+    };
+  return { status: "warn", summary: `${failed}.`, evidence, fix: ADVICE.drain };
 }
 
 /** From one instant until soon after another. */

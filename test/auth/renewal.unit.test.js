@@ -48,3 +48,32 @@ test("many refusals bring one renewal, and those of a new token none", async () 
   source.noteRefusal();
   expect(askedMs).toEqual([0, 5000]);
 });
+
+test.each([
+  ["never worked with the new token", [[43_000, 41_000]], true],
+  ["had worked with it, as before a restart", [[50_000, 49_000]], false],
+  [
+    "is one of many that are lost all the time",
+    [
+      [30_000, 29_000],
+      [43_000, 41_000],
+    ],
+    false,
+  ],
+  [
+    "comes long after another loss",
+    [
+      [30_000, 29_000],
+      [85_000, 83_000],
+    ],
+    true,
+  ],
+])("a renewal and a lost session that %s", async (_name, losses, isBlamed) => {
+  const startMs = performance.now();
+  const { source, notices } = await inUse(61_000);
+  for (const [lostMs, servedMs] of losses) {
+    await vi.advanceTimersByTimeAsync(startMs + lostMs - performance.now());
+    source.noteLostSession(startMs + servedMs);
+  }
+  expect(notices.includes("lost-at-renewal")).toBe(isBlamed);
+});

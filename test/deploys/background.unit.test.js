@@ -29,12 +29,16 @@ test.each([
     "fail only at restarts",
     (at) => (isAtRestart(at) ? 1 : 0),
     "warn",
-    /1 call failed .* scattered/,
+    /1 call failed at about that time\.$/,
   ],
   ["fail far more at restarts", (at) => (isAtRestart(at) ? 9 : 1), "warn", /11 calls failed/],
 ])("a quiet restart among calls that %s", (_name, failuresAt, status, words) => {
   const expected = { status, summary: expect.stringMatching(words) };
   expect(deployWith(failuresAt)).toMatchObject([expected, expected]);
+});
+
+test("a restart that cut a single call gets the advice to drain", () => {
+  expect(deployWith((at) => (isAtRestart(at) ? 1 : 0))[0].fix).toMatch(/let its calls end/);
 });
 
 test("a restart is not blamed for one step that hangs at the time", () => {
