@@ -39,6 +39,7 @@ export const resourceSchema = z.object({
   source: z.string(),
   problem: z.string().optional().describe("What was wrong with the last reading"),
   isGone: z.boolean().optional().describe("It answered earlier, and not at the last reading"),
+  isMixed: z.boolean().optional().describe("Its readings are of several processes, not told apart"),
   restartsMs: z
     .array(z.number())
     .optional()

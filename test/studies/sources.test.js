@@ -188,3 +188,18 @@ test("the real ps is read", async ({ skip }) => {
   expect(own.parent).toBe(process.ppid);
   expect(own.usage().bytes / process.memoryUsage.rss()).toBeCloseTo(1, 0);
 });
+
+for (const [name, cpuSecondsAt, isMixed] of [
+  ["replicas that began in the same second cannot be cleared", (nth) => nth % 2, true],
+  ["one process is not taken for several", (nth) => Math.floor(nth / 2), false],
+])
+  waiting(name, async (context) => {
+    const { readings, latest } = await watchingUrl(context, (out, nth) =>
+      out.end(
+        `${MEMORY} 5\nprocess_start_time_seconds 9\nprocess_cpu_seconds_total ${cpuSecondsAt(nth)}\n`,
+      ),
+    );
+    await readings(6);
+    const { summary } = growthFinding("bytes", [latest()], { loadEndMs: 1000 });
+    expect(summary.startsWith("Several processes take turns")).toBe(isMixed);
+  });

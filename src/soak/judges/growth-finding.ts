@@ -57,6 +57,13 @@ export function growthFinding(unit: Unit, resources: Resource[], pace: Pace): Fi
   // Not every source has handles.
   if (gap && unit === "count" && resources.every((one) => gaugesOf(one, unit).length === 0))
     return notAskedFor(id, gap);
+  const mixed = resources.find(({ isMixed }) => isMixed);
+  if (mixed && worst?.kind !== "growing")
+    return untested(
+      id,
+      `Several processes take turns to answer at ${mixed.source}, so a leak in one would not show.`,
+      "Give --server-metrics once for each instance, at its own address.",
+    );
   if (gap && worst?.kind !== "growing")
     return untested(
       id,

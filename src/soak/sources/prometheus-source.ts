@@ -24,6 +24,8 @@ const LAG_SECONDS = ["nodejs_eventloop_lag_p99_seconds", "nodejs_eventloop_lag_s
 const START_TIME = "process_start_time_seconds";
 /** `Date` counts whole seconds, and a server may cache it for one more. */
 const CLOCK_SLACK_MS = 2000;
+/** One process's CPU time never falls. Once could be a restart within the same second. */
+const MIXED_FALLS = 2;
 const DIRECT: HttpTarget = {
   kind: "http",
   url: "",
@@ -65,6 +67,8 @@ export function prometheusSource(
   const names = [...STANDARD, ...gauges];
   const rates = new Rates();
   let firstReadMs: number | undefined;
+  let last: { process?: string | undefined; cpuSeconds?: number | undefined } = {};
+  let falls = 0;
   return {
     label: maskUrl(url),
     required: gauges,
@@ -93,7 +97,11 @@ export function prometheusSource(
       const process = startedS?.toFixed(0);
       const firstOf = (some: string[]) =>
         some.map((name) => combined(reply.body, name, Math.max)).find((one) => one !== undefined);
-      const cores = rates.of(`${process}`, firstOf([CPU_SECONDS]));
+      const cpuSeconds = firstOf([CPU_SECONDS]);
+      if (process === last.process && Number(cpuSeconds) < Number(last.cpuSeconds)) falls++;
+      last = { process, cpuSeconds };
+      const isMixed = falls >= MIXED_FALLS;
+      const cores = isMixed ? undefined : rates.of(`${process}`, cpuSeconds);
       const lagS = firstOf(LAG_SECONDS);
       if (cores !== undefined) values.set(CPU, cores);
       if (lagS !== undefined) values.set(LOOP_LAG, Math.round(1000 * lagS));
@@ -103,7 +111,7 @@ export function prometheusSource(
           combined(reply.body, limit, (a, b) => a + b),
         ]),
       ).set(CPU, ONE_CORE.test(reply.body) ? 1 : firstOf(CORES));
-      return { process, isNew, values, limits };
+      return { process, isNew, isMixed, values, limits };
     },
   };
 }

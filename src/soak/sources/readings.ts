@@ -4,6 +4,8 @@ export interface Reading {
   process: string | undefined;
   /** False for an instance that was there all along, and that a balancer has only now shown us. */
   isNew: boolean;
+  /** Several processes take turns to answer, and nothing tells them apart. */
+  isMixed?: boolean;
   /** Empty where no process is running. */
   values: Map<string, number>;
   /** The most that each can be, where that is known. */

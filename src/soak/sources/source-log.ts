@@ -20,6 +20,7 @@ export class SourceLog {
   #limits: Reading["limits"];
   #askedMs: number | undefined;
   #isSilent = false;
+  #isMixed: boolean | undefined;
   #problem: string | undefined;
 
   constructor(source: Source, secrets: Secrets) {
@@ -62,6 +63,7 @@ export class SourceLog {
     return {
       source: this.#source.label,
       problem: this.problem,
+      isMixed: this.#isMixed,
       isGone: (this.#isSilent || this.#askedMs !== undefined) && this.#processes.size > 0,
       restartsMs: isTraced || this.#restartsMs.length > 0 ? [...this.#restartsMs] : undefined,
       gauges: [...names].map((name) => ({
@@ -77,9 +79,10 @@ export class SourceLog {
     };
   }
 
-  #add({ process, isNew, values, limits }: Reading, atMs: number): void {
+  #add({ process, isNew, isMixed, values, limits }: Reading, atMs: number): void {
     if (values.size > 0) this.#limits = limits;
     this.#isSilent = false;
+    if (isMixed) this.#isMixed = true;
     if (process !== undefined && !this.#seen.has(process) && this.#seen.size < MAX_RESTARTS) {
       if (isNew && this.#seen.size > 0) this.#restartsMs.push(Math.round(atMs));
       this.#seen.add(process);
