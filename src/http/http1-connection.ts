@@ -71,15 +71,17 @@ export class Http1Connection {
       socket.write(`${head}\r\n`, "latin1");
       return;
     }
-    const bodyBytes = Buffer.byteLength(body);
-    const wholeHead = `${head}content-length: ${bodyBytes}\r\n\r\n`;
+    // Counting joins a string's pieces in place. The call keeps `body`, and would keep that copy from the collector.
+    const rest = `\r\n${body}`;
+    const restBytes = Buffer.byteLength(rest);
+    const wholeHead = `${head}content-length: ${restBytes - 2}\r\n`;
     // ASCII is the same in both encodings, and Latin-1 is written by plain copying.
-    const isAscii = bodyBytes === body.length;
-    if (isAscii && bodyBytes <= MAX_JOINED_BYTES) socket.write(wholeHead + body, "latin1");
+    const isAscii = restBytes === rest.length;
+    if (isAscii && restBytes <= MAX_JOINED_BYTES) socket.write(wholeHead + rest, "latin1");
     else {
       socket.cork();
       socket.write(wholeHead, "latin1");
-      socket.write(body, isAscii ? "latin1" : "utf8");
+      socket.write(rest, isAscii ? "latin1" : "utf8");
       socket.uncork();
     }
   }
