@@ -34,8 +34,8 @@ const globalSetup = "test/support/fresh-build.js";
 
 export default defineConfig({
   test: {
-    // Most tests wait on a timer, so two cores can take three files. More would upset their timing.
-    maxWorkers: 3,
+    // Most tests wait on a timer, so two cores can take several files. CI runs more cases in each, and has the time.
+    maxWorkers: process.env.CI ? 2 : 4,
     projects: [
       project("unit", { include: [UNIT_TESTS], exclude: [...mockingTests, "**/node_modules/**"] }),
       project("integration", {

@@ -1,7 +1,7 @@
-import { realpath, stat, writeFile } from "node:fs/promises";
+import { realpath, stat } from "node:fs/promises";
 import { extname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { StartError } from "../core/start-error.ts";
+import { replaceFile } from "../io/replace-file.ts";
 import { requireWritable } from "../result/files.ts";
 import type { Result } from "../result/result.ts";
 import { FORMATS, type Format } from "./formats.ts";
@@ -20,11 +20,5 @@ export async function openOutput(file: string): Promise<(result: Result) => Prom
   // Renaming a draft into place would do away with a pipe or a device.
   if ((await stat(file).catch(() => undefined))?.isFile() === false)
     throw new StartError(`Cannot write ${file}: it is not a plain file. Use --json for a pipe.`);
-  // Past `ulimit -f`, write-file-atomic would end the process on this signal if nobody else listened.
-  if (process.listenerCount("SIGXFSZ") === 0) process.on("SIGXFSZ", () => {});
-  return async (result) => {
-    const text = await FORMATS[format](result);
-    // Its own write takes a short write for a whole one, and would put half a file in place.
-    await writeFileAtomic(file, "", { tmpfileCreated: (draft) => writeFile(draft, text) });
-  };
+  return async (result) => replaceFile(file, await FORMATS[format](result));
 }

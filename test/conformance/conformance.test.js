@@ -11,7 +11,6 @@ const NEW_NODE =
     : supportFile("../../.tools/newest-node/bin/node");
 const isInstalled = [RUNNER, NEW_NODE].every(existsSync);
 
-/** Each takes over a CPU-second, so only the first is run outside CI. */
 const LOGINS = [
   ...[
     "scope-step-up",
@@ -45,25 +44,27 @@ const LOGINS = [
   ["2025-03-26-oauth-endpoint-fallback", "2025-03-26"],
 ].map(([name, version]) => [`auth/${name}`, version, "login-client.js"]);
 
-test
-  .skipIf(!isInstalled && !process.env.CI)
-  .for([
-    ["initialize", "2025-11-25"],
-    ["tools_call", "2025-06-18"],
-    ["tools_call", "2025-11-25"],
-    ["tools_call", "2026-07-28"],
-    ["sse-retry", "2025-11-25"],
-    ["elicitation-sep1034-client-defaults", "2025-11-25"],
-    ["request-metadata", "2026-07-28"],
-    ["http-standard-headers", "2026-07-28"],
-    ["http-custom-headers", "2026-07-28"],
-    ["http-invalid-tool-headers", "2026-07-28"],
-    ["sep-2322-client-request-state", "2026-07-28"],
-    ["json-schema-ref-no-deref", "2026-07-28"],
-    ["auth/client-credentials-basic"],
-    ["auth/client-credentials-jwt"],
-    ...(process.env.CI ? LOGINS : LOGINS.slice(0, 1)),
-  ])(
+const CALLS = [
+  ["initialize", "2025-11-25"],
+  ["tools_call", "2025-06-18"],
+  ["tools_call", "2025-11-25"],
+  ["tools_call", "2026-07-28"],
+  ["sse-retry", "2025-11-25"],
+  ["elicitation-sep1034-client-defaults", "2025-11-25"],
+  ["request-metadata", "2026-07-28"],
+  ["http-standard-headers", "2026-07-28"],
+  ["http-custom-headers", "2026-07-28"],
+  ["http-invalid-tool-headers", "2026-07-28"],
+  ["sep-2322-client-request-state", "2026-07-28"],
+  ["json-schema-ref-no-deref", "2026-07-28"],
+  ["auth/client-credentials-basic"],
+  ["auth/client-credentials-jwt"],
+];
+
+/** Each takes over a CPU-second, so only the first of a kind is run outside CI. */
+const SCENARIOS = [CALLS, LOGINS].flatMap((all) => (process.env.CI ? all : all.slice(0, 1)));
+
+test.skipIf(!isInstalled && !process.env.CI).for(SCENARIOS)(
   "the official scenario %s passes on %s",
   async ([scenario, version, file = "client.js"], { expect }) => {
     const runner = [NEW_NODE, "-r", supportFile("loopback-preload.cjs"), RUNNER, "client"];

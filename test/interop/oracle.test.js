@@ -9,7 +9,7 @@ import { HANDSHAKE, MODERN, startBendable } from "./bendable-server.js";
 import { chosenBends, fieldBends } from "./bends.js";
 import { startPythonClient, typescript1, typescript2 } from "./official-clients.js";
 
-const { ORACLE_BENDS = 300, ORACLE_SEED = 1 } = process.env;
+const { CI, ORACLE_BENDS = CI ? 300 : 60, ORACLE_SEED = 1 } = process.env;
 const LANES = 24;
 /** A client that drops a reply waits out its timeout. A disagreement is tried again, with more time. */
 const [BRIEF_MS, PATIENT_MS] = [2000, 5000];
@@ -24,11 +24,15 @@ const EXCEPTIONS = [
 // The official clients print each format that they do not know.
 vi.spyOn(console, "warn").mockImplementation(() => {});
 
+function sampleOf(all, count) {
+  const length = Math.min(all.length, count);
+  const some = fc.shuffledSubarray(all, { minLength: length, maxLength: length });
+  return fc.sample(some, { seed: Number(ORACLE_SEED), numRuns: 1 })[0];
+}
+
 function bendsOf(era) {
-  const [chosen, fields] = [chosenBends(era), fieldBends(era)];
-  const length = Math.min(fields.length, ORACLE_BENDS - chosen.length);
-  const some = fc.shuffledSubarray(fields, { minLength: length, maxLength: length });
-  return [...chosen, ...fc.sample(some, { seed: Number(ORACLE_SEED), numRuns: 1 })[0]];
+  const chosen = sampleOf(chosenBends(era), Number(ORACLE_BENDS));
+  return [...chosen, ...sampleOf(fieldBends(era), ORACLE_BENDS - chosen.length)];
 }
 
 async function firstProblem(clients, ...attempt) {
