@@ -97,12 +97,11 @@ waiting(
     const { code, stdout } = await running;
     const result = JSON.parse(stdout);
     expect(code).toBe(130);
-    expect(result.latencyMs.count).toBe(result.calls.ok);
+    expect(result.latencyMs.count).toBe(result.calls.total);
     expect(findingOf(result, "max < 2s").status).toBe("not-tested");
-    expect(result.calls).toMatchObject({
-      failed: 0,
-      total: expect.toSatisfy((total) => total < 100),
-    });
+    expect(result.calls.total).toBeLessThan(100);
+    // The signal can catch a call that is not yet sent. It times out, and that is our doing.
+    expect(result.failures.timeout?.excused ?? 0).toBe(result.calls.failed);
     expect(findingOf(result, "suspended").status).toBe("warn");
   },
 );
