@@ -4,15 +4,15 @@ import { sum } from "../core/numbers.ts";
 import { counted, formatCount, formatMs } from "../core/units.ts";
 import { QUIET_MS } from "../metrics/outages.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
-import { ARGUMENT, type Bin, type Outcome, pooled } from "../metrics/traits.ts";
+import { ARGUMENT, type Bin, type Fate, pooled } from "../metrics/traits.ts";
 import {
   bestSplit,
   type Count,
   countBetween,
   countOf,
-  type Sample,
   type Split,
   splitAt,
+  type TraitCounts,
 } from "./split.ts";
 import { type Case, SUSPECTS } from "./suspects.ts";
 
@@ -33,7 +33,7 @@ export interface KnownRestart {
 
 type Name = keyof typeof SUSPECTS;
 /** The calls or the handshakes that failed in one way, step by step. */
-type Group = [Outcome, ...Outcome[]];
+type Group = [Fate, ...Fate[]];
 
 type Pattern = NonNullable<ReturnType<typeof describe>>;
 
@@ -69,7 +69,7 @@ const failuresIn = (group: Group): number =>
   sum(group.map(({ bins }) => countOf(bins.moment ?? [])));
 
 /** The commonest first. */
-function groupsOf(outcomes: Outcome[]): Group[] {
+function groupsOf(outcomes: Fate[]): Group[] {
   const groups = new Map<string, Group>();
   for (const one of outcomes.filter(({ kind }) => kind !== undefined)) {
     const key = `${one.step === undefined} ${one.kind} ${one.status}`;
@@ -110,7 +110,7 @@ function explain(group: Group, snapshot: Snapshot): [Name, Case] | undefined {
 
 interface Lead {
   name: Name;
-  samples: Sample[];
+  samples: TraitCounts[];
   caseOf(split: Split): Case;
 }
 
@@ -118,22 +118,21 @@ interface Lead {
 function leadsOf(group: Group, { outcomes = [], instances, startedAt }: Snapshot): Lead[] {
   const [{ kind = "http", status, step }] = group;
   const successes = outcomes.filter((one) => one.kind === undefined);
-  const okOf = ({ step }: Outcome, trait: string) =>
+  const okOf = ({ step }: Fate, trait: string) =>
     successes.find((one) => one.step === step)?.bins[trait] ?? [];
-  const binsOf = (some: Outcome[], trait: string) => some.flatMap(({ bins }) => bins[trait] ?? []);
+  const binsOf = (some: Fate[], trait: string) => some.flatMap(({ bins }) => bins[trait] ?? []);
   const replies = group.flatMap((one) => okOf(one, "reply-size"));
   const calls = outcomes.filter((one) => one.step !== undefined);
 
   const lead = (
     name: Name,
     trait: string,
-    samples: Sample[],
+    samples: TraitCounts[],
     nameAt: (value: number) => string,
   ) => ({
     ...{ name, samples },
     caseOf(split: Split): Case {
-      const fromThere = (some: Outcome[]) =>
-        countBetween(binsOf(some, trait), split.least, Infinity);
+      const fromThere = (some: Fate[]) => countBetween(binsOf(some, trait), split.least, Infinity);
       const ok = fromThere(calls.filter((one) => one.kind === undefined));
       return {
         ...{ ...split, kind, status, startedAt, isHandshake: step === undefined },

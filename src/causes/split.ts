@@ -12,7 +12,7 @@ const LEAST_EVIDENCE = 11;
 const STEP_TOLL = 0.75;
 
 /** One trait of one step's calls. Steps are weighed apart, since each has its own sizes and its own luck. */
-export interface Sample {
+export interface TraitCounts {
   failed: Bin[];
   ok: Bin[];
   /** Its values lie evenly within a bin. Otherwise all of a bin's successes may be at one end of it. */
@@ -20,7 +20,7 @@ export interface Sample {
 }
 
 /** Any range, all from some value up, all up to some value, or a single value. */
-export type Shape = "band" | "from" | "up-to" | "one";
+export type RangeKind = "band" | "from" | "up-to" | "one";
 
 export interface Count {
   failed: number;
@@ -55,7 +55,7 @@ export function countBetween(bins: Bin[], from: number, to: number, isEven = tru
 export const failedShare = ({ failed, ok }: Count): number => failed / (failed + ok) || 0;
 
 /** Of the ranges that hold most failures, the one with the most evidence. */
-export function bestSplit(samples: Sample[], shape: Shape): Split | undefined {
+export function bestSplit(samples: TraitCounts[], shape: RangeKind): Split | undefined {
   const failed = pooled(samples.flatMap((sample) => sample.failed));
   const needed = LEAST_HELD * countOf(failed);
   const [froms, tos] = [failed.map(([least]) => least), failed.map(([, most]) => most)];
@@ -72,7 +72,7 @@ export function bestSplit(samples: Sample[], shape: Shape): Split | undefined {
   return best && splitAt(samples, best.from, best.to);
 }
 
-export function splitAt(samples: Sample[], from: number, to: number): Split {
+export function splitAt(samples: TraitCounts[], from: number, to: number): Split {
   const sides = sidesAt(samples, from, to);
   const evidence = evidenceOf(sides);
   const outside = added(sides.map((side) => side.outside));
@@ -95,7 +95,7 @@ export function splitAt(samples: Sample[], from: number, to: number): Split {
 
 type Sides = Record<"inside" | "outside", Count>;
 
-const sidesAt = (samples: Sample[], from: number, to: number): Sides[] =>
+const sidesAt = (samples: TraitCounts[], from: number, to: number): Sides[] =>
   samples.map(({ failed, ok, isEven }) => {
     const inside = {
       failed: countBetween(failed, from, to),

@@ -1,5 +1,5 @@
 import { sum } from "../core/numbers.ts";
-import type { Mark } from "../metrics/recent-calls.ts";
+import type { RecentCall } from "../metrics/recent-calls.ts";
 
 /** Latency counts by its logarithm, after adding this, so that the jitter of quick calls is no jump. */
 const JITTER_MS = 5;
@@ -25,7 +25,7 @@ export function countBelow(sorted: ArrayLike<number>, value: number): number {
 }
 
 /** One step's marks over `spanMs`, ready to be either the cause or the one affected. */
-export function stepCalls(name: string, marks: Mark[], spanMs: number) {
+export function stepCalls(name: string, marks: RecentCall[], spanMs: number) {
   const timed = marks.flatMap(([atMs, , latencyMs]) =>
     latencyMs === null ? [] : { atMs, latencyMs },
   );

@@ -3,7 +3,7 @@ import type { FailureKind } from "../core/failure.ts";
 import { formatBytes, formatCount, formatMs } from "../core/units.ts";
 import { LONG_AGO } from "../metrics/trait-recorder.ts";
 import type { Trait } from "../metrics/traits.ts";
-import { type Count, failedShare, type Shape, type Split } from "./split.ts";
+import { type Count, failedShare, type RangeKind, type Split } from "./split.ts";
 
 /** Failures of one kind and status, and what else is known where a trait seems to explain them. */
 export interface Case extends Split {
@@ -24,7 +24,7 @@ export interface Case extends Split {
 }
 
 export interface Suspect {
-  shape: Shape;
+  shape: RangeKind;
   isEven?: boolean;
   /** Whether a split of these failures makes sense as its doing. */
   fits(found: Case): boolean;

@@ -3,7 +3,7 @@ import type { HttpTarget } from "../http/target.ts";
 import { untilRouted } from "../mcp/detect.ts";
 import { ping } from "../mcp/listen.ts";
 import { listTools } from "../mcp/lists.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
 import {
@@ -159,7 +159,7 @@ async function sessionAsCredential(
   const { path, ...request } = sent.request;
   const { status } = await harness.fetch(await harness.probe({ target: anonymous }), {
     ...request,
-    ...(traitsOf(variant.protocol).livesOnOneStream && { path }),
+    ...(abilitiesOf(variant.protocol).livesOnOneStream && { path }),
   });
   const asked = "A request with a session id and no credentials";
   if (status === undefined) return notTested(`${asked} got no answer.`);

@@ -2,7 +2,7 @@ import { formatBytes } from "../core/units.ts";
 import { isModern } from "../mcp/protocol.ts";
 import { listed } from "../mcp/tools.ts";
 import type { Arrivals } from "../result/schema.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
 import { fixFor } from "./advice/fixes.ts";
 import { BARE, type Check, type CheckContext } from "./harness/context.ts";
@@ -130,7 +130,7 @@ async function withoutTool(
   variant: ProtocolVariant,
   version: ProbeOptions,
 ): Promise<Judgement> {
-  if (traitsOf(variant.protocol).livesOnOneStream)
+  if (abilitiesOf(variant.protocol).livesOnOneStream)
     return experiment(context, endpointEvent(context), version);
   const judged =
     context.isHttp && isModern(variant.protocol)

@@ -1,7 +1,7 @@
 import type { HttpTarget } from "../http/target.ts";
 import { isModern } from "../mcp/protocol.ts";
 import { headerParamsOf } from "../mcp/tools.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import { reproduction } from "./advice/curl.ts";
 import type { Check, CheckContext } from "./harness/context.ts";
 import {
@@ -78,7 +78,7 @@ async function foreignOrigin(context: CheckContext, target: HttpTarget, variant:
 }
 
 const hasSessionId = ({ hasSession, protocol }: ProtocolVariant): boolean =>
-  hasSession && traitsOf(protocol).hasReplyStreams;
+  hasSession && abilitiesOf(protocol).hasReplyStreams;
 
 /** The headers that a page's client sends in this variant, for any of the tools. */
 function headersFor(target: HttpTarget, variant: ProtocolVariant): string[] {

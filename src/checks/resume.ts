@@ -1,6 +1,6 @@
 import { counted, formatMs } from "../core/units.ts";
 import { isModern } from "../mcp/protocol.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import type { Check } from "./harness/context.ts";
 import {
   couldNotProbe,
@@ -26,7 +26,7 @@ export const check: Check = (context) =>
     context,
     async (variant) => {
       const { harness, tools } = context;
-      if (isModern(variant.protocol) || !traitsOf(variant.protocol).hasReplyStreams)
+      if (isModern(variant.protocol) || !abilitiesOf(variant.protocol).hasReplyStreams)
         return undefined;
       if (!variant.probe.recordings.some(({ text }) => hasId(text))) return undefined;
       if (tools.slow === undefined)

@@ -136,6 +136,14 @@ export const withLiveFlag = (command: Command): Command =>
     "serve the report while it runs, on loopback unless a host is given",
   );
 
-/** A bare `--live` takes any free port, and leaves the target that follows it alone. */
-export const withLivePort = (word: string, at: number, words: string[]): string =>
-  word === "--live" && !/^([^/]*:)?\d+$/.test(words[at + 1] ?? "") ? "--live=0" : word;
+/** Flags whose value may be left out: the form of a value, and what stands for none. */
+const OPTIONAL_VALUES = new Map([
+  ["--live", { form: /^([^/]*:)?\d+$/, bare: "0" }],
+  ["--traceparent", { form: /^[\d.]+%?$/, bare: "100%" }],
+]);
+
+/** Such a flag must leave the target that follows it alone. */
+export function withBareValue(word: string, at: number, words: string[]): string {
+  const optional = OPTIONAL_VALUES.get(word);
+  return optional && !optional.form.test(words[at + 1] ?? "") ? `${word}=${optional.bare}` : word;
+}

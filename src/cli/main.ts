@@ -4,10 +4,10 @@ import { StartError } from "../core/start-error.ts";
 import { printable } from "../core/text.ts";
 import { EXIT } from "./exit.ts";
 import { perform } from "./program.ts";
-import { type Streams, Terminal } from "./terminal.ts";
+import { type Outputs, Terminal } from "./terminal.ts";
 
 /** Carries out one command line, and returns its exit code. */
-export async function main(argv: string[], streams: Streams): Promise<number> {
+export async function main(argv: string[], streams: Outputs): Promise<number> {
   const terminal = new Terminal(streams);
   try {
     await perform(argv, terminal);

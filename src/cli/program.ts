@@ -6,7 +6,7 @@ import { addCheck } from "./check.ts";
 import { addClients } from "./clients.ts";
 import { addCompare } from "./compare.ts";
 import { addDemo } from "./demo.ts";
-import { withExample, withLivePort } from "./flags.ts";
+import { withBareValue, withExample } from "./flags.ts";
 import { addInit } from "./init.ts";
 import { addK8s } from "./k8s.ts";
 import { addLogin } from "./login.ts";
@@ -32,7 +32,7 @@ fail, 2 if it could not start, and 3 if the result proves neither.`;
 export async function perform(argv: string[], terminal: Terminal): Promise<void> {
   // What follows `--` is a stdio server's command line, which is none of commander's business.
   const cut = argv.includes("--") ? argv.indexOf("--") : argv.length;
-  const own = argv.slice(0, cut).map(withLivePort).map(withLocalScheme);
+  const own = argv.slice(0, cut).map(withBareValue).map(withLocalScheme);
   const stdioCommand = cut < argv.length ? argv.slice(cut + 1) : undefined;
 
   const program = new Command("mcp-soak")

@@ -10,7 +10,7 @@ export const DEFAULT_COLUMNS = 80;
 export type OutputStream = Writable & { fd?: number; isTTY?: boolean; columns?: number };
 
 /** Where a command line writes. `process` is one. */
-export interface Streams {
+export interface Outputs {
   stdout: OutputStream;
   stderr: OutputStream;
 }
@@ -21,7 +21,7 @@ export class Terminal {
   readonly stderr: OutputStream;
   exitCode: number = EXIT.pass;
 
-  constructor({ stdout, stderr }: Streams) {
+  constructor({ stdout, stderr }: Outputs) {
     this.stdout = stdout;
     this.stderr = stderr;
     // Neither a reader that goes away nor a full disk may end the load. `print` reports the latter.

@@ -2,7 +2,7 @@
 import { didYouMean } from "../core/suggest.ts";
 import type { Fact, Facts, Profile } from "./profile.ts";
 
-export interface Source {
+export interface Citation {
   source: string;
   /** When the source was published or copied or, where it does not say, read. */
   date: string;
@@ -30,7 +30,7 @@ export interface KnownClient {
   title: string;
   /** The release that test/clients runs beside `--as`. Absent where it could not be run. */
   testedWith?: string;
-  sources: Source[];
+  sources: Citation[];
   /** The client's own setting that lifts a limit. */
   settings?: Partial<Record<Fact, string>>;
 }
@@ -40,7 +40,7 @@ const WHOLE_RESULTS = { resultChars: null, resultTokens: null };
 const ONE_TIMER = { firstByteMs: null, silenceMs: null, progressExtends: false };
 
 /** What the frameworks that are built on the TypeScript SDK inherit from it. */
-const TYPESCRIPT_CLIENT: Source = {
+const TYPESCRIPT_CLIENT: Citation = {
   source: "@modelcontextprotocol/sdk 1.32, shared/protocol.js and client/streamableHttp.js",
   date: "2027-01",
   facts: {
@@ -53,7 +53,7 @@ const TYPESCRIPT_CLIENT: Source = {
 };
 
 /** What the frameworks that are built on the Python SDK inherit from it. */
-const PYTHON_TRANSPORT: Source = {
+const PYTHON_TRANSPORT: Citation = {
   source: "mcp 1.28.1, client/streamable_http.py and shared/session.py",
   date: "2027-01",
   facts: {

@@ -20,7 +20,7 @@ import { SchemaPlace } from "../scenario/schema-place.ts";
 import { type Scope, Templates } from "../scenario/templates.ts";
 import { mayNameCredential } from "../secrets/credentials.ts";
 import type { Secrets } from "../secrets/secrets.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import { type Review, reviewFor } from "./expectations.ts";
 
 /** A task is asked to outlast its timeout, so that it is still there to be cancelled. */
@@ -148,7 +148,7 @@ export class Script {
     });
     const dice = this.templates.dice();
     const profiles = profilesWith(this.#plan.load.profiles);
-    const isHttp = traitsOf(protocol).hasHeaders;
+    const isHttp = abilitiesOf(protocol).hasHeaders;
     const call: ReadyCall = {
       step,
       index: this.calls.length,

@@ -3,7 +3,7 @@ import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { formatMs } from "../core/units.ts";
 import { within } from "../core/waiting.ts";
 import type { Secrets } from "../secrets/secrets.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import type { Call } from "./call.ts";
 import { malformed } from "./judge.ts";
 import {
@@ -122,7 +122,7 @@ function readInitialize(
   { failure, result = {} }: Call,
   { protocol }: Session,
 ): Outcome<ServerDescription> {
-  if (failure !== undefined) return { failure, isServed: traitsOf(protocol).livesOnOneStream };
+  if (failure !== undefined) return { failure, isServed: abilitiesOf(protocol).livesOnOneStream };
   const version = HANDSHAKE_VERSIONS.find((known) => known === result.protocolVersion);
   if (version !== undefined) return describeServer(version, result.serverInfo, result);
   const named = typeof result.protocolVersion === "string" ? result.protocolVersion : "none";

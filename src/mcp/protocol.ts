@@ -1,6 +1,6 @@
 import { VERSION } from "../core/version.ts";
 import type { TransportName } from "../transport/all.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 
 export const MODERN_VERSION = "2026-07-28";
 /** Revisions that open with `initialize`, newest first. */
@@ -18,7 +18,7 @@ export const isModern = ({ version }: Protocol): boolean => version === MODERN_V
 
 /** Parts of each request's body travel as `Mcp-*` headers too. */
 export const mirrorsToHeaders = (protocol: Protocol): boolean =>
-  isModern(protocol) && traitsOf(protocol).hasHeaders;
+  isModern(protocol) && abilitiesOf(protocol).hasHeaders;
 
 /** The JSON-RPC error for `Mcp-*` headers that do not match the body. */
 export const HEADER_MISMATCH = -32020;

@@ -1,7 +1,7 @@
 import type { Failure } from "../core/failure.ts";
 import { isObject, type JsonObject, valueAt } from "../core/json.ts";
 import { refusalOf } from "../io/nesting.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import type { Inbox, Outgoing, Transport } from "../transport/transport.ts";
 import { answerTo, inItsTask, inputFor } from "./answers.ts";
 import { Call, type CallListener, type CallOwner } from "./call.ts";
@@ -298,7 +298,7 @@ export class Session implements Inbox, CallOwner {
       this.#givenUp.delete(this.#givenUp.values().next().value);
     }
     // On 2026-07-28 HTTP, closing the response is the cancellation.
-    const needsNotice = !isModern(this.protocol) || !traitsOf(this.protocol).hasReplyStreams;
+    const needsNotice = !isModern(this.protocol) || !abilitiesOf(this.protocol).hasReplyStreams;
     const weLeft = failure === undefined || failure.kind === "timeout";
     if (weLeft && needsNotice && this.announcesCancels && request?.spec.method !== "initialize") {
       const params = { requestId: id, reason: "The client stopped waiting" };

@@ -11,7 +11,7 @@ const markSchema = z
   .describe(
     "When a call began, how many began with it, and its latency: null if it has none, or it may be mostly ours",
   );
-export type Mark = z.infer<typeof markSchema>;
+export type RecentCall = z.infer<typeof markSchema>;
 
 export const recentCallsSchema = z
   .object({
@@ -25,19 +25,19 @@ const tenths = (ms: number) => Math.round(10 * ms) / 10;
 
 /** Keeps when calls began and how long they took, for as far back as a fixed number of marks reach. */
 export class RecentCallsRecorder<Step> {
-  readonly #steps = new Map<Step, Mark[]>();
+  readonly #steps = new Map<Step, RecentCall[]>();
   #marks = 0;
   #fromMs = 0;
 
   /** Returns a mark if this call is to give it its latency. */
-  began(step: Step, atMs: number): Mark | undefined {
+  began(step: Step, atMs: number): RecentCall | undefined {
     const marks = this.#steps.get(step);
     const last = marks?.[marks.length - 1];
     if (last !== undefined && atMs - last[0] < SLOT_MS) {
       last[1]++;
       return undefined;
     }
-    const mark: Mark = [tenths(atMs), 1, null];
+    const mark: RecentCall = [tenths(atMs), 1, null];
     if (marks === undefined) this.#steps.set(step, [mark]);
     else marks.push(mark);
     if (++this.#marks > MAX_MARKS) this.#forget(atMs);
@@ -45,14 +45,14 @@ export class RecentCallsRecorder<Step> {
   }
 
   /** `ownMs` is the most that our own process may have added. */
-  ended(mark: Mark, latencyMs: number, ownMs: number): void {
+  ended(mark: RecentCall, latencyMs: number, ownMs: number): void {
     if (2 * ownMs <= latencyMs) mark[2] = tenths(latencyMs);
   }
 
   snapshot(named: Map<string, Step>): RecentCalls {
     const steps = [...named].map(([name, step]) => ({
       name,
-      marks: (this.#steps.get(step) ?? []).map((mark): Mark => [...mark]),
+      marks: (this.#steps.get(step) ?? []).map((mark): RecentCall => [...mark]),
     }));
     return { fromMs: this.#fromMs, steps };
   }
@@ -73,10 +73,10 @@ export function mergeRecentCalls(
 ): RecentCalls | undefined {
   const parts = given.flatMap(([part, byMs]) => (part ? [[part, byMs] as const] : []));
   if (parts.length < given.length) return undefined;
-  const byStep = new Map<string, Mark[]>();
+  const byStep = new Map<string, RecentCall[]>();
   for (const [{ steps }, byMs] of parts) {
     for (const { name, marks } of steps) {
-      const moved = marks.map(([atMs, ...rest]): Mark => [tenths(atMs + byMs), ...rest]);
+      const moved = marks.map(([atMs, ...rest]): RecentCall => [tenths(atMs + byMs), ...rest]);
       byStep.set(name, (byStep.get(name) ?? []).concat(moved));
     }
   }
@@ -92,8 +92,8 @@ export function mergeRecentCalls(
   };
 }
 
-function inSlots(marks: Mark[]): Mark[] {
-  const slots: Mark[] = [];
+function inSlots(marks: RecentCall[]): RecentCall[] {
+  const slots: RecentCall[] = [];
   for (const mark of marks.sort((a, b) => a[0] - b[0])) {
     const last = slots.at(-1);
     if (last !== undefined && mark[0] - last[0] < SLOT_MS) last[1] += mark[1];

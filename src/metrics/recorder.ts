@@ -9,7 +9,7 @@ import { GeneratorRecorder } from "./generator-recorder.ts";
 import { Histogram } from "./histogram.ts";
 import { OverrunRecorder, type StepLimits } from "./overruns.ts";
 import { joinPieces, type Piece } from "./pieces.ts";
-import { type Mark, RecentCallsRecorder } from "./recent-calls.ts";
+import { type RecentCall, RecentCallsRecorder } from "./recent-calls.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { type Blame, Interval, StepRecorder, type Timed } from "./step-recorder.ts";
 import { StreamRecorder } from "./streams.ts";
@@ -34,7 +34,7 @@ export interface Release extends Ticket, Circumstances {
   textChars?: number;
   dueMs: number;
   backlogMs: number;
-  mark: Mark | undefined;
+  mark: RecentCall | undefined;
 }
 
 export interface RecorderOptions {

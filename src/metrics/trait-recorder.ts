@@ -1,6 +1,6 @@
 import type { Interval, Timed } from "./step-recorder.ts";
 import type { StreamRecorder } from "./streams.ts";
-import { type Outcome, Outcomes, type TraitBins } from "./traits.ts";
+import { type Fate, Outcomes, type TraitBins } from "./traits.ts";
 
 /** A cancellation or a renewal this many calls back is as good as none. */
 export const LONG_AGO = 4;
@@ -121,7 +121,7 @@ export class TraitRecorder {
     past.renewalsSeen = this.renewals;
   }
 
-  snapshot(): Outcome[] {
+  snapshot(): Fate[] {
     return [...this.#steps.values(), this.#handshakes].flatMap((one) => one.snapshot());
   }
 

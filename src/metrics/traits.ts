@@ -39,7 +39,7 @@ const outcomeSchema = z.object({
   bins: z.record(z.string(), z.array(binSchema)).describe("By trait"),
 });
 /** The calls of one step that ended in one way. */
-export type Outcome = z.infer<typeof outcomeSchema>;
+export type Fate = z.infer<typeof outcomeSchema>;
 export const outcomesSchema = z.array(outcomeSchema);
 
 /** Whole numbers from 0 up, counted in a bounded number of bins. */
@@ -86,7 +86,7 @@ export class TraitBins {
     this.#arguments.get(name)?.add(value);
   }
 
-  snapshot(): Outcome["bins"] {
+  snapshot(): Fate["bins"] {
     const all = [
       ...Object.entries(this.of),
       ...[...this.#arguments].map(([name, bins]) => [ARGUMENT + name, bins] as const),
@@ -117,7 +117,7 @@ export class Outcomes {
     return bins;
   }
 
-  snapshot(): Outcome[] {
+  snapshot(): Fate[] {
     return [{ bins: this.#ok }, ...this.#failed].map(({ bins, ...how }) => ({
       step: this.#step,
       ...how,
@@ -130,13 +130,13 @@ export class Outcomes {
  * Joins parts, each with how long after the first it began. Parts that ran together met a limit
  * together, so each one's level stands for the whole as its peak does for all the peaks.
  */
-export function mergeOutcomes(parts: [Outcome[], number][], isTogether: boolean): Outcome[] {
-  const peakOf = (outcomes: Outcome[], trait: string) =>
+export function mergeOutcomes(parts: [Fate[], number][], isTogether: boolean): Fate[] {
+  const peakOf = (outcomes: Fate[], trait: string) =>
     Math.max(0, ...outcomes.map(({ bins }) => bins[trait]?.at(-1)?.[1] ?? 0));
   const peaks = new Map(
     LEVELS.map((trait) => [trait, sum(parts.map(([outcomes]) => peakOf(outcomes, trait)))]),
   );
-  const merged = new Map<string, Omit<Outcome, "bins"> & { bins: Map<string, Bins> }>();
+  const merged = new Map<string, Omit<Fate, "bins"> & { bins: Map<string, Bins> }>();
   for (const [outcomes, offsetMs] of parts) {
     for (const { bins, ...how } of outcomes) {
       const key = JSON.stringify([how.step, how.kind, how.status]);

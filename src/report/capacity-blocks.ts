@@ -6,7 +6,7 @@ import { nameOfTrouble, reasonOf } from "../result/reasons.ts";
 import type { CapacityResult, CapacityStep } from "../result/study-schemas.ts";
 import type { Block } from "./blocks.ts";
 import { failureList } from "./cause-blocks.ts";
-import type { Chart, Series } from "./chart.ts";
+import type { Chart, Line } from "./chart.ts";
 import { explain, opening } from "./opening.ts";
 import { percentilesOf } from "./percentile-charts.ts";
 import { describeCalls, describeTarget, formatMaybeMs } from "./run-blocks.ts";
@@ -107,11 +107,11 @@ function levelCharts(steps: CapacityStep[], { label, noun }: Scale): Chart[] {
   latest.sort((a, b) => levelOf(a) - levelOf(b));
   const x = { label, values: latest.map(levelOf) };
   type Read = (step: CapacityStep) => number | undefined;
-  const line = (label: string, read: Read): Series => ({
+  const line = (label: string, read: Read): Line => ({
     label,
     values: latest.map((step) => read(step) ?? null),
   });
-  const breaks = (read: Read): Series => ({
+  const breaks = (read: Read): Line => ({
     ...line("broke", (step) => (step.held ? undefined : read(step))),
     colour: "bad",
     style: "points",

@@ -7,7 +7,7 @@ export interface Chart {
   /** Where the axis of the values ends, if not just above the greatest. */
   top?: number | undefined;
   x: Axis;
-  series: Series[];
+  series: Line[];
 }
 
 export interface Axis {
@@ -18,7 +18,7 @@ export interface Axis {
   names?: string[];
 }
 
-export interface Series {
+export interface Line {
   label: string;
   /** One for each value of the axis; null leaves a gap. */
   values: (number | null)[];

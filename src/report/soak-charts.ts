@@ -1,7 +1,7 @@
 import { gaugeTitle } from "../metrics/gauge-titles.ts";
 import type { Point } from "../metrics/series.ts";
 import type { RunResult } from "../result/schema.ts";
-import type { Chart, Series } from "./chart.ts";
+import type { Chart, Line } from "./chart.ts";
 
 const MB = 2 ** 20;
 /** As many as a legend shows. */
@@ -28,7 +28,7 @@ function sampled(title: string, unit: string, lines: [string, Point[]][], scale 
   const atMs = [...new Set(lines.flatMap(([, points]) => points.map(([ms]) => ms)))]
     .filter((ms) => ms >= 0)
     .sort((a, b) => a - b);
-  const series = lines.map(([label, points]): Series => {
+  const series = lines.map(([label, points]): Line => {
     const values = new Map(points.map(([ms, one]) => [ms, (one / scale).toPrecision(DIGITS)]));
     return { label, values: atMs.map((ms) => (values.has(ms) ? Number(values.get(ms)) : null)) };
   });

@@ -4,7 +4,7 @@ import type { StepSnapshot } from "../metrics/snapshot.ts";
 import { COHORTS, type Cohort, callsIn, type Timeline, type Window } from "../metrics/timeline.ts";
 import type { RunResult } from "../result/schema.ts";
 import type { Block } from "./blocks.ts";
-import type { Axis, Chart, Moment, Series } from "./chart.ts";
+import type { Axis, Chart, Line, Moment } from "./chart.ts";
 import { isStreamed } from "./percentile-charts.ts";
 import { soakCharts } from "./soak-charts.ts";
 
@@ -57,10 +57,10 @@ function momentsOf({
 const percentFailed = (calls: Cohort | Window): number | null =>
   calls.failed > 0 ? Number(((100 * calls.failed) / callsIn(calls)).toPrecision(3)) : null;
 
-const known = (series: Series[]): number[] =>
+const known = (series: Line[]): number[] =>
   series.flatMap(({ values }) => values.filter((value) => value !== null));
 
-const needsLog = (series: Series[]): boolean => {
+const needsLog = (series: Line[]): boolean => {
   const values = known(series);
   return Math.min(...values) > 0 && Math.max(...values) > LOG_RATIO * Math.min(...values);
 };
@@ -81,7 +81,7 @@ function callCharts(run: RunResult): Chart[] {
 
   const spread = (title: string, figure: "latencyMs" | "firstEventMs"): Chart => {
     const series = (["p50", "p99", "max"] as const).map(
-      (label): Series => ({
+      (label): Line => ({
         label,
         values: places.map((place) =>
           label === "max" || isLoaded(place) ? (windows[place]?.[figure]?.[label] ?? null) : null,
@@ -96,7 +96,7 @@ function callCharts(run: RunResult): Chart[] {
       if (place < whole) return ((windows[place]?.[outcome] ?? 0) * 1000) / widthMs;
       return place === 0 && outcome === "ok" ? calls.perSecond : null;
     });
-  const throughput: Series[] = [{ label: "succeeded", values: rates("ok") }];
+  const throughput: Line[] = [{ label: "succeeded", values: rates("ok") }];
   if (calls.failed > 0)
     throughput.push({ label: "failed", values: rates("failed"), colour: "bad" });
   return [
@@ -114,7 +114,7 @@ function failureChart({ snapshot: { steps, timeline } }: RunResult): Chart {
     parts.length > 0
       ? pointsOf(COHORTS.merge(parts.map((part) => [part, 0])))
       : { x: middles(timeline.windows.length, timeline.widthMs), points: timeline.windows };
-  const series: Series[] = [
+  const series: Line[] = [
     { label: "failed", values: points.map(percentFailed), colour: "bad", style: "bars" },
   ];
   const top = Math.max(...known(series)) > LARGE_PERCENT ? 100 : undefined;
@@ -151,7 +151,7 @@ function stepChart({ name, cohorts }: StepSnapshot) {
   const all = COHORTS.join(points);
   const latencies = points.map(({ latency }) => summariseSketch(latency));
   const series = (["p50", "p99"] as const).map(
-    (label): Series => ({ label, values: latencies.map((one) => one?.[label] ?? null) }),
+    (label): Line => ({ label, values: latencies.map((one) => one?.[label] ?? null) }),
   );
   const isLog = needsLog(series);
   if (all.failed > 0)

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { basename } from "node:path";
 import type { JsonObject } from "../core/json.ts";
 import type { Target } from "../mcp/target.ts";
-import type { Plan, Step, Table } from "../scenario/plan.ts";
+import type { DataTable, Plan, Step } from "../scenario/plan.ts";
 import { maskCommand } from "../secrets/commands.ts";
 import { MASK } from "../secrets/credentials.ts";
 import { maskCredentials } from "../secrets/in-json.ts";
@@ -76,10 +76,10 @@ function maskStep(step: Step): unknown {
 
 /** 64 bits tell two files apart. */
 const DIGEST_CHARS = 16;
-const outlines = new WeakMap<Table, SavedPlan["data"][string]>();
+const outlines = new WeakMap<DataTable, SavedPlan["data"][string]>();
 
 /** Enough to tell that data has changed. Worked out once, since a soak saves every few seconds. */
-function outlineOf(table: Table) {
+function outlineOf(table: DataTable) {
   const { file, lines, order, columns, hasCredentials } = table;
   const outline = outlines.get(table) ?? {
     file: basename(file),

@@ -4,7 +4,7 @@ import { sum } from "../core/numbers.ts";
 import { counted } from "../core/units.ts";
 import type { Measured } from "../metrics/observation.ts";
 import type { Snapshot } from "../metrics/snapshot.ts";
-import { traitsOf } from "../transport/all.ts";
+import { abilitiesOf } from "../transport/all.ts";
 import type { TargetInfo } from "./schema.ts";
 
 /** After a stall, up to this share of a sound server's streams also end late. */
@@ -27,7 +27,7 @@ function mayBeCrossed({ calls, snapshot }: Measured, { transport }: TargetInfo):
 }
 
 const livesOnOneStream = (transport: TargetInfo["transport"]): boolean =>
-  transport !== "custom" && traitsOf({ transport }).livesOnOneStream;
+  transport !== "custom" && abilitiesOf({ transport }).livesOnOneStream;
 
 const CROSSED = {
   status: "fail",

@@ -101,7 +101,7 @@ export interface Flow {
 }
 
 /** The columns that a scenario uses from one data file. */
-export interface Table {
+export interface DataTable {
   /** For messages: a path that came from a variable keeps its placeholder. */
   file: string;
   /** A target reads it, or a credential's name is on an argument that it fills or on any of its columns. */
@@ -119,7 +119,7 @@ export interface Plan {
   target: Target;
   load: Load;
   flows: Flow[];
-  data: Record<string, Table>;
+  data: Record<string, DataTable>;
   answers: Answers;
   /** The environment variables that the calls and the answers read. */
   variables: string[];

@@ -14,7 +14,7 @@ import {
   piecesOf,
   placeholdersIn,
 } from "./placeholders.ts";
-import type { Table } from "./plan.ts";
+import type { DataTable } from "./plan.ts";
 import { dotted, type Path, type Problems } from "./problems.ts";
 import { listAt } from "./references.ts";
 import { targetSchema } from "./target-schema.ts";
@@ -25,7 +25,7 @@ interface Context {
   problems: Problems;
   /** Where the scenario's relative paths start. */
   folder: string;
-  tables: Record<string, Table>;
+  tables: Record<string, DataTable>;
   clients: number;
 }
 

@@ -4,7 +4,7 @@ import { randomAt } from "../core/random.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { type CellReader, cellReader, typed } from "./data/cells.ts";
 import { type Placeholder, piecesOf } from "./placeholders.ts";
-import type { Plan, Table } from "./plan.ts";
+import type { DataTable, Plan } from "./plan.ts";
 import { pathOf, resultAt } from "./result-path.ts";
 import type { SchemaPlace } from "./schema-place.ts";
 import { Mistake } from "./values.ts";
@@ -34,7 +34,7 @@ export class Templates {
   readonly problems = new Set<string>();
   readonly #plan: Plan;
   readonly #secrets: Secrets;
-  readonly #rows = new Map<Table, (turn: Turn) => number>();
+  readonly #rows = new Map<DataTable, (turn: Turn) => number>();
   #draws = 0;
 
   constructor(plan: Plan, secrets: Secrets) {
@@ -79,7 +79,7 @@ export class Templates {
   cellReader(template: unknown): CellReader | undefined {
     const [piece, another] = typeof template === "string" ? [piecesOf(template)].flat() : [];
     if (another !== undefined || typeof piece !== "object" || !("rest" in piece)) return undefined;
-    const table = valueAt(this.#plan.data, [piece.name]) as Table | undefined;
+    const table = valueAt(this.#plan.data, [piece.name]) as DataTable | undefined;
     return table?.csv && cellReader((table.columns[piece.rest] ?? []) as string[], table.csv);
   }
 
@@ -116,7 +116,7 @@ export class Templates {
       return () => value;
     }
     const { rest } = placeholder;
-    const table = valueAt(this.#plan.data, [name]) as Table | undefined;
+    const table = valueAt(this.#plan.data, [name]) as DataTable | undefined;
     const rowOf = table && this.#rows.get(table);
     if (table === undefined || rowOf === undefined) {
       const path = pathOf(rest);
@@ -133,7 +133,7 @@ export class Templates {
   #typed(
     texts: string[],
     place: SchemaPlace | undefined,
-    csv: Table["csv"],
+    csv: DataTable["csv"],
     where: (row: number) => string,
   ): unknown[] {
     const values = place ? typed(texts, place, csv, where) : texts;
@@ -143,7 +143,7 @@ export class Templates {
   }
 
   /** All of a flow's placeholders read the same row. */
-  #rowPicker({ order, lines: { length } }: Table): (turn: Turn) => number {
+  #rowPicker({ order, lines: { length } }: DataTable): (turn: Turn) => number {
     const dice = this.dice();
     if (order === "random") return ({ flowNumber }) => Math.floor(dice(flowNumber) * length);
     if (order === "per-client") return ({ clientNumber }) => clientNumber % length;

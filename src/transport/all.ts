@@ -17,7 +17,7 @@ export type HttpTransportName = keyof typeof HTTP_TRANSPORTS;
 export type TransportName = HttpTransportName | "stdio";
 
 /** What a transport can do. Code asks this, and not for a name. */
-export interface Traits {
+export interface Abilities {
   /** Its messages travel with HTTP headers. */
   hasHeaders: boolean;
   /** Each request gets a response of its own, which carries its events and can be closed alone. */
@@ -26,12 +26,13 @@ export interface Traits {
   livesOnOneStream: boolean;
 }
 
-const TRAITS: Record<TransportName, Traits> = {
+const ABILITIES: Record<TransportName, Abilities> = {
   "streamable-http": { hasHeaders: true, hasReplyStreams: true, livesOnOneStream: false },
   "legacy-sse": { hasHeaders: true, hasReplyStreams: false, livesOnOneStream: true },
   stdio: { hasHeaders: false, hasReplyStreams: false, livesOnOneStream: false },
 };
 
-export const traitsOf = ({ transport }: { transport: TransportName }): Traits => TRAITS[transport];
+export const abilitiesOf = ({ transport }: { transport: TransportName }): Abilities =>
+  ABILITIES[transport];
 
 export const HTTP_TRANSPORT_NAMES = Object.keys(HTTP_TRANSPORTS) as HttpTransportName[];

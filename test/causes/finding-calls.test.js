@@ -66,7 +66,7 @@ waiting("with the SDK's OpenTelemetry on, the slowest call's trace id finds its 
     headers.push(request.headers.traceparent);
     void handle(request, out);
   });
-  const { slowest } = await run(`${origin}/mcp`, "--tool", "work", "-n", 20, "--traceparent");
+  const { slowest } = await run("--traceparent", `${origin}/mcp`, "--tool", "work", "-n", 20);
   const [{ traceId, id }] = slowest;
   expect(
     spans.getFinishedSpans().filter((span) => span.spanContext().traceId === traceId),

@@ -90,3 +90,14 @@ test("--dry-run prints the first requests without secrets, and contacts nothing"
   expect(stdout).toMatch(/"message":"1 \*\*\*".*"message":"2 \*\*\*"/s);
   expect(requests).toEqual([]);
 });
+
+test("init keeps a header's placeholders, and hides the text around them", async () => {
+  const { url } = await startSdk("v2 modern");
+  const file = scratch()("start.yaml");
+  const headers = ["x-request-id: ${uuid}", "x-key: private-${random(1, 9)}"];
+  await inProcess("init", url, ...headers.flatMap((one) => ["-H", one]), "-o", file);
+  expect(parse(readFileSync(file, "utf8")).target.headers).toEqual({
+    "x-request-id": "${uuid}",
+    "x-key": "${env.X_KEY}${random(1, 9)}",
+  });
+});

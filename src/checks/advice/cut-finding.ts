@@ -1,7 +1,7 @@
 import type { Mishap } from "../../clients/recovery.ts";
 import { formatMs } from "../../core/units.ts";
 import { isModern, type Protocol } from "../../mcp/protocol.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext } from "../harness/context.ts";
 import { type Fix, fail, type Judgement, SESSION_LOST, warn } from "../harness/judgement.ts";
 import type { Cut } from "../judges/cuts.ts";
@@ -44,5 +44,5 @@ export function cutFinding(
 /** A legacy session ends with its stream. What clients do on 2026-07-28 is not known. */
 export function mishapOf(protocol: Protocol, cut: NonNullable<Mishap["cut"]>): Mishap | undefined {
   if (isModern(protocol)) return undefined;
-  return traitsOf(protocol).livesOnOneStream ? SESSION_LOST : { cut };
+  return abilitiesOf(protocol).livesOnOneStream ? SESSION_LOST : { cut };
 }

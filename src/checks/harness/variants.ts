@@ -3,7 +3,7 @@ import type { OpenSession } from "../../mcp/detect.ts";
 import { listTools, type Tool } from "../../mcp/lists.ts";
 import { isModern, NEWEST_HANDSHAKE } from "../../mcp/protocol.ts";
 import type { TransportName } from "../../transport/all.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { Harness, Probe } from "./harness.ts";
 
 export const IDENTITY = { "accept-encoding": "identity" };
@@ -80,7 +80,7 @@ export async function detectVariants(harness: Harness): Promise<Detection> {
 }
 
 async function variantOf(opened: OpenSession, probe: Probe): Promise<ProtocolVariant> {
-  const isLegacy = traitsOf(opened.protocol).livesOnOneStream;
+  const isLegacy = abilitiesOf(opened.protocol).livesOnOneStream;
   const first = await listTools(opened.session);
   const mayBeChance = first.failure?.kind === "stream-cut" || first.failure?.kind === "http";
   const listed = mayBeChance ? await listTools(opened.session) : first;

@@ -1,7 +1,7 @@
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping } from "../../mcp/listen.ts";
 import { isModern } from "../../mcp/protocol.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import { reproduction } from "../advice/curl.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import { exchangeOf, streamOf } from "../harness/traffic.ts";
@@ -15,7 +15,7 @@ export async function settleIn(context: CheckContext, client: ProbeClient): Prom
   if (isModern(client.protocol)) return [];
   client.session.transport.listen?.();
   const found = [await pinging(context, client), await settingLogLevel(context, client)];
-  if (traitsOf(client.protocol).hasReplyStreams)
+  if (abilitiesOf(client.protocol).hasReplyStreams)
     await context.harness.until(STREAM_HEADERS_MS, () => streamOf(client)?.status);
   return found.filter((one) => one !== undefined);
 }

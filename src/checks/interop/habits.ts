@@ -2,7 +2,7 @@
 import type { ClientName } from "../../clients/known.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { isModern, metaKey, type Protocol } from "../../mcp/protocol.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 
 export interface Habit {
   fault: string;
@@ -28,8 +28,8 @@ const FOREIGN_TEXT = "mcp-soak é漢😀";
 /** That text after a wrong decoding. A tool may well escape it, or change its case. */
 export const GARBLED = /mcp-soak .{0,2}[?Ã\ufffd]/u;
 
-const overHttp = (protocol: Protocol) => traitsOf(protocol).hasHeaders;
-const overStreamableHttp = (protocol: Protocol) => traitsOf(protocol).hasReplyStreams;
+const overHttp = (protocol: Protocol) => abilitiesOf(protocol).hasHeaders;
+const overStreamableHttp = (protocol: Protocol) => abilitiesOf(protocol).hasReplyStreams;
 const withHandshake = (protocol: Protocol) => !isModern(protocol);
 
 const paramsOf = ({ params }: JsonObject) => (isObject(params) ? params : {});

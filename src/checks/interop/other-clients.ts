@@ -7,7 +7,7 @@ import { replyOf, saying } from "../probes/echo.ts";
 import type { Breakage } from "./breakage.ts";
 import { disguised } from "./disguise.ts";
 import { GARBLED, HABIT_GROUPS, type Habit } from "./habits.ts";
-import { type Errand, isIndiscriminate, type Stop, type Visit, visit } from "./visit.ts";
+import { type Errand, isIndiscriminate, type Stop, type VisitReport, visit } from "./visit.ts";
 
 /** Further visits, with a habit and without. No balancer's rotation fails just those that have it. */
 const CONFIRMATION = [true, false, false, true];
@@ -95,7 +95,7 @@ const takesText = (echo: ToolUse | undefined, text: string, { tools = [] }: Prot
   echo !== undefined &&
   callProblems(echo.name, saying(echo, text).args, tools, undefined).problems.length === 0;
 
-function refusal(context: CheckContext, habit: Habit, { probe, stop }: Visit): Breakage {
+function refusal(context: CheckContext, habit: Habit, { probe, stop }: VisitReport): Breakage {
   const last = probe.recordings.findLast(({ request }) => request.method === "POST");
   const how = stop && `${stop.step} fails (${context.describe(stop.failure)})`;
   return {

@@ -1,6 +1,6 @@
 import type { Recording } from "../../http/recording.ts";
 import { isModern, type Protocol } from "../../mcp/protocol.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { Breakage } from "./breakage.ts";
 
 /** These say "not now" or "not you", which is the business of other checks. */
@@ -14,7 +14,7 @@ export function httpBreakages(
   recordings: Recording[],
   protocol: Protocol,
 ): [Breakage, Recording][] {
-  if (!traitsOf(protocol).hasReplyStreams) return [];
+  if (!abilitiesOf(protocol).hasReplyStreams) return [];
   const offersStream = recordings.some((one) => one.request.method === "GET" && isStream(one));
   const found = new Map<string, [Breakage, Recording]>();
   for (const recording of recordings) {

@@ -1,4 +1,4 @@
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import { reproduction } from "../advice/curl.ts";
 import type { CheckContext } from "../harness/context.ts";
 import type { Fix } from "../harness/judgement.ts";
@@ -94,7 +94,7 @@ const circular = (method: string): Breakage => ({
 });
 
 async function redirected(context: CheckContext, variant: ProtocolVariant): Promise<Breakage[]> {
-  const recording = traitsOf(variant.protocol).hasReplyStreams && (await lossyRedirect(context));
+  const recording = abilitiesOf(variant.protocol).hasReplyStreams && (await lossyRedirect(context));
   if (!recording) return [];
   const { first } = context.detection;
   return [
@@ -117,7 +117,7 @@ function chokedOnDiscovery(
 ): Breakage[] {
   const [opening] = detection.first.recordings;
   const { status = 0 } = opening ?? {};
-  if (status < 500 || !traitsOf(protocol).hasReplyStreams) return [];
+  if (status < 500 || !abilitiesOf(protocol).hasReplyStreams) return [];
   return [
     {
       fault: "discovery-status",

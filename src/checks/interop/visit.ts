@@ -27,7 +27,7 @@ export interface Stop {
   failure: Failure;
 }
 
-export interface Visit {
+export interface VisitReport {
   probe: Probe;
   /** The first step that failed. A tool that reports an error has been called, so that is none. */
   stop?: Stop;
@@ -42,9 +42,9 @@ export async function visit(
   context: CheckContext,
   { protocol }: ProtocolVariant,
   errand: Errand,
-): Promise<Visit> {
+): Promise<VisitReport> {
   const probe = await context.probe(errand);
-  const seen: Visit = { probe, circular: [], unaided: [] };
+  const seen: VisitReport = { probe, circular: [], unaided: [] };
   const { version = protocol.version, limitMs } = errand;
   const { value, failure } = await probe.detector.open(protocol.transport, version, limitMs);
   const stop = failure
@@ -58,7 +58,7 @@ async function runErrand(
   context: CheckContext,
   client: ProbeClient,
   errand: Errand,
-  seen: Visit,
+  seen: VisitReport,
 ): Promise<Stop | undefined> {
   const { lists, uses, onOpen } = errand;
   await onOpen?.(client);

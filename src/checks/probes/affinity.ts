@@ -4,7 +4,7 @@ import { counted } from "../../core/units.ts";
 import type { Call } from "../../mcp/call.ts";
 import { handshake } from "../../mcp/handshake.ts";
 import { ping } from "../../mcp/listen.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import { reproduction } from "../advice/curl.ts";
 import { fixFor } from "../advice/fixes.ts";
 import type { CheckContext } from "../harness/context.ts";
@@ -82,7 +82,7 @@ export async function affinity(
     probe.recordings.find(
       ({ status, request }) => request.method === "POST" && (status === 404 || status === 400),
     );
-  const isLegacy = traitsOf(variant.protocol).livesOnOneStream;
+  const isLegacy = abilitiesOf(variant.protocol).livesOnOneStream;
   // One session by itself cannot show a collision.
   const probe = pattern === "colliding-ids" ? undefined : probes.find(lostIn);
   const curl = probe && reproduction(context.harness, probe, lostIn(probe));
@@ -135,7 +135,7 @@ async function trySession(probe: Probe, { protocol }: ProtocolVariant): Promise<
     failure ??= call.failure;
     // Some legacy servers never answer a POST for a session that they do not know.
     const isIgnored =
-      kind === "timeout" && traitsOf(protocol).livesOnOneStream && call.headersMs === undefined;
+      kind === "timeout" && abilitiesOf(protocol).livesOnOneStream && call.headersMs === undefined;
     const namedSession = recordings.length > 1;
     // A session that ends with its token is for `idle-session` to report.
     if ((kind === "session-lost" || isIgnored) && tokens?.header === openedWith) found.push(false);

@@ -1,7 +1,7 @@
 import { within } from "../../core/waiting.ts";
 import type { Recording } from "../../http/recording.ts";
 import { isModern } from "../../mcp/protocol.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import {
   couldNotProbe,
@@ -28,7 +28,7 @@ type GiveUp = (client: ProbeClient, stream: Recording | undefined) => void;
 export function callerCancels(context: CheckContext, variant: ProtocolVariant) {
   const { protocol } = variant;
   // There, closing the response is the cancellation.
-  if (isModern(protocol) && traitsOf(protocol).hasReplyStreams) return undefined;
+  if (isModern(protocol) && abilitiesOf(protocol).hasReplyStreams) return undefined;
   return afterGivingUp(
     context,
     variant,

@@ -3,7 +3,7 @@ import { within } from "../../core/waiting.ts";
 import type { Recording } from "../../http/recording.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping } from "../../mcp/listen.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import { BARE, type CheckContext } from "../harness/context.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import type { Lifetime } from "../judges/cuts.ts";
@@ -35,14 +35,14 @@ export async function proveDelivery(
   if (lifetime.fate === "cut") return lifetime;
   // The pooled connections have been idle too, and must not be what loses a request.
   listener.detector.link.agent?.closeIdle();
-  const wasDue = await (traitsOf(variant.protocol).livesOnOneStream
+  const wasDue = await (abilitiesOf(variant.protocol).livesOnOneStream
     ? awaitPong(held)
     : keepAliveMs === undefined
       ? awaitNotification(context, variant, held)
       : awaitKeepAlive(context, held, keepAliveMs));
   if (hasNews(held)) return { ...lifetime, fate: "delivers" };
   if (wasDue || stream.end) return { ...lifetime, fate: "silent" };
-  return variant.hasSession && traitsOf(variant.protocol).hasReplyStreams
+  return variant.hasSession && abilitiesOf(variant.protocol).hasReplyStreams
     ? { ...lifetime, fate: await fateAtEnd(context, variant, listener) }
     : lifetime;
 }

@@ -2,7 +2,7 @@ import { formatMs } from "../../core/units.ts";
 import type { Recording } from "../../http/recording.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping, wasAnswered } from "../../mcp/listen.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import { fixFor } from "../advice/fixes.ts";
 import type { CheckContext } from "../harness/context.ts";
 import { fail, type Judgement, pass, THROTTLED, warn } from "../harness/judgement.ts";
@@ -23,7 +23,7 @@ export async function droppedStream(
   context: CheckContext,
   variant: ProtocolVariant,
 ): Promise<Judgement | undefined> {
-  if (!variant.hasSession || !traitsOf(variant.protocol).hasReplyStreams) return undefined;
+  if (!variant.hasSession || !abilitiesOf(variant.protocol).hasReplyStreams) return undefined;
   const { harness } = context;
   const { value: listener } = await openListener(context, variant);
   if (listener?.stream === undefined || listener.stream.end) return undefined;

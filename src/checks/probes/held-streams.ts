@@ -3,7 +3,7 @@ import type { Recording } from "../../http/recording.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
 import { ping } from "../../mcp/listen.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import { BARE, type CheckContext } from "../harness/context.ts";
 import type { ProtocolVariant } from "../harness/variants.ts";
 import { keepAliveMsOf, type Lifetime } from "../judges/cuts.ts";
@@ -22,7 +22,7 @@ export interface HeldStream {
 
 /** Legacy SSE answers pings on its stream, and the built-in server sends comments on request. */
 export const canBeBusy = ({ isBuiltIn }: CheckContext, variant: ProtocolVariant): boolean =>
-  isBuiltIn || traitsOf(variant.protocol).livesOnOneStream;
+  isBuiltIn || abilitiesOf(variant.protocol).livesOnOneStream;
 
 /** The value is undefined where this variant has no such stream. */
 export async function holdStream(

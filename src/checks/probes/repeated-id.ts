@@ -3,7 +3,7 @@ import type { Recording } from "../../http/recording.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping } from "../../mcp/listen.ts";
 import { Request } from "../../mcp/request.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext } from "../harness/context.ts";
 import { type Judgement, warn } from "../harness/judgement.ts";
 import { exchangeOf } from "../harness/traffic.ts";
@@ -26,7 +26,8 @@ export async function repeatedId(
   const use = tools.slow ?? tools.echo;
   // The built-in server stands in for the path, which this says nothing about.
   if (context.isBuiltIn) return undefined;
-  if (!use || !variant.hasSession || !traitsOf(variant.protocol).hasReplyStreams) return undefined;
+  if (!use || !variant.hasSession || !abilitiesOf(variant.protocol).hasReplyStreams)
+    return undefined;
   const { value: client } = await context.connect(variant);
   const usual = client && exchangeOf(client, await untilRouted(() => ping(client)))?.request;
   if (client === undefined || usual === undefined) return undefined;

@@ -3,7 +3,7 @@ import { valueAt } from "../../core/json.ts";
 import { range } from "../../core/numbers.ts";
 import type { Recording } from "../../http/recording.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import type { ProbeOptions } from "../harness/harness.ts";
 import type { ToolUse } from "../harness/plan.ts";
@@ -76,7 +76,8 @@ function timingOf(
   const sentMs = call.sentMs ?? call.releasedMs;
   const stampsMs = progress.map(({ stampMs }) => stampMs);
   const endStampMs = stampIn(valueAt(call.result, ["content", 0, "text"]));
-  const headersMs = traitsOf(protocol).hasReplyStreams && !sideStream ? call.headersMs : undefined;
+  const headersMs =
+    abilitiesOf(protocol).hasReplyStreams && !sideStream ? call.headersMs : undefined;
   const { reads = [] } = sideStream ?? recording ?? {};
   return {
     headersMs: headersMs && headersMs - sentMs,

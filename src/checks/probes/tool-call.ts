@@ -4,7 +4,7 @@ import type { Call } from "../../mcp/call.ts";
 import { untilRouted } from "../../mcp/detect.ts";
 import type { RequestSpec } from "../../mcp/request.ts";
 import { headerParamsOf } from "../../mcp/tools.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import type { ToolUse } from "../harness/plan.ts";
 import { streamOf } from "../harness/traffic.ts";
@@ -61,7 +61,7 @@ export async function callTool(
   const call = await untilRouted(() => {
     const known = client.recordings.length;
     const answered = session.ask(spec, ++lastToken, (_, event, atMs) => noteProgress(event, atMs));
-    recording = traitsOf(client.protocol).livesOnOneStream
+    recording = abilitiesOf(client.protocol).livesOnOneStream
       ? streamOf(client)
       : client.recordings[known];
     onSent?.(recording, lastToken);

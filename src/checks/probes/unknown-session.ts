@@ -1,6 +1,6 @@
 import { untilRouted } from "../../mcp/detect.ts";
 import { ping } from "../../mcp/listen.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext } from "../harness/context.ts";
 import {
   couldNotProbe,
@@ -32,7 +32,7 @@ export async function unknownSession(
   if (request === undefined) return undefined;
 
   // Where the server would not end the session, or may not have noticed yet, a changed id stands in.
-  const isLegacy = traitsOf(variant.protocol).livesOnOneStream;
+  const isLegacy = abilitiesOf(variant.protocol).livesOnOneStream;
   const wasEnded =
     !isLegacy &&
     client.recordings.some(

@@ -1,5 +1,5 @@
 import { isObject, parseJson } from "../../core/json.ts";
-import type { Table } from "../plan.ts";
+import type { DataTable } from "../plan.ts";
 import type { SchemaPlace } from "../schema-place.ts";
 import { hasInexactInteger, Mistake } from "../values.ts";
 
@@ -12,7 +12,7 @@ const BOOLEANS = new Map([
 export function typed(
   texts: string[],
   place: SchemaPlace,
-  csv: Table["csv"],
+  csv: DataTable["csv"],
   where: (row: number) => string,
 ): unknown[] | Mistake {
   const { types } = place;
@@ -48,7 +48,7 @@ const isRounded = (text: string, value: unknown): boolean =>
 /** A cell as a number or a boolean, or undefined where it is not surely one. */
 export type CellReader = (text: string, type: string) => unknown;
 
-export function cellReader(column: string[], csv: Table["csv"]): CellReader {
+export function cellReader(column: string[], csv: DataTable["csv"]): CellReader {
   const mark = decimalMark(column, "number", csv, () => "");
   return (text, type) => {
     if (type === "boolean") return read(text.trim(), type, ".");
@@ -85,7 +85,7 @@ function readNumber(given: string, mark: "." | ","): number | undefined {
 function decimalMark(
   texts: string[],
   type: string,
-  csv: Table["csv"],
+  csv: DataTable["csv"],
   where: (row: number) => string,
 ): "." | "," | Mistake {
   if (csv?.decimal !== undefined) return csv.decimal;

@@ -4,7 +4,7 @@ import { didYouMean } from "../../core/suggest.ts";
 import { namesCredential } from "../../secrets/credentials.ts";
 import { variableName } from "../flow-schema.ts";
 import { expand } from "../placeholders.ts";
-import type { Table } from "../plan.ts";
+import type { DataTable } from "../plan.ts";
 import type { Problems } from "../problems.ts";
 import type { TableUse } from "../references.ts";
 import { beside, readText } from "../text-file.ts";
@@ -28,13 +28,13 @@ export function readTables(
   uses: Map<string, TableUse>,
   problems: Problems,
   folder: string,
-): Record<string, Table> {
+): Record<string, DataTable> {
   const sources = problems.parse(
     z.record(z.string(), z.unknown(), "must map names to files"),
     scenario.data ?? {},
     ["data"],
   );
-  const tables = Object.entries(sources ?? {}).flatMap(([name, given]): [string, Table][] => {
+  const tables = Object.entries(sources ?? {}).flatMap(([name, given]): [string, DataTable][] => {
     const path = ["data", name];
     const written = typeof given === "string" ? { file: given } : given;
     const source =
@@ -46,7 +46,7 @@ export function readTables(
     const rows = readRows(beside(folder, source.file), shown, [...use.columns]);
     if (rows instanceof Mistake) return problems.add(path, rows.message) ?? [];
     const { lines, columns, names, delimiter } = rows;
-    const table: Table = {
+    const table: DataTable = {
       file: shown,
       order: use.isPerClient ? "per-client" : source.order,
       hasCredentials: use.isPerClient || use.fillsCredential || names.some(namesCredential),
@@ -60,7 +60,7 @@ export function readTables(
 }
 
 /** The wanted columns of a file, and the names of them all. */
-type Rows = Pick<Table, "lines" | "columns"> & { names: string[]; delimiter?: string };
+type Rows = Pick<DataTable, "lines" | "columns"> & { names: string[]; delimiter?: string };
 
 function readRows(file: string, shown: string, wanted: string[]): Rows | Mistake {
   const text = readText(file, MAX_DATA_BYTES, shown);

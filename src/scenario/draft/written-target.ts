@@ -50,6 +50,20 @@ const commandOf = (words: string[], variable: Variable, isSecret = (_word: strin
     return flag + variable(flag || (/^--[a-z-]+$/.test(before) ? before : `argument_${at}`));
   });
 
+/** What is made anew for each request stays a placeholder. The text around it may be a secret. */
+function headersOf({ headers, freshHeaders = [] }: HttpTarget, variable: Variable) {
+  const written = Object.keys(headers).map((name) => {
+    const { pieces = [""] } = freshHeaders.find((one) => one.name === name) ?? {};
+    const texts = pieces.map((piece) =>
+      typeof piece === "string"
+        ? variable(name)
+        : `\${${piece.name}${piece.args.length > 0 ? `(${piece.args.join(", ")})` : ""}}`,
+    );
+    return [name, texts.join("")];
+  });
+  return written.length > 0 ? Object.fromEntries(written) : undefined;
+}
+
 function httpSettings(target: HttpTarget & Target, variable: Variable): JsonObject {
   const { transport, http2, instanceHeader, resolve, proxy, auth } = target;
   const address = (url: string, name: string) =>
@@ -58,7 +72,7 @@ function httpSettings(target: HttpTarget & Target, variable: Variable): JsonObje
     target[name]?.includes("-----BEGIN") ? variable(name) : target[name] && absolute(target[name]);
   return {
     url: address(target.url, "MCP_URL"),
-    headers: asVariables(target.headers, variable),
+    headers: headersOf(target, variable),
     auth:
       auth?.kind === "command"
         ? {

@@ -4,7 +4,7 @@ import { formatMs, formatShare } from "../../core/units.ts";
 import { percentileOf, REACH } from "../../metrics/estimate.ts";
 import type { StepSnapshot } from "../../metrics/snapshot.ts";
 import { COHORTS, type Cohort, callsIn } from "../../metrics/timeline.ts";
-import { type Gauge, type Trend, trendOf, warmUpMs } from "./trend.ts";
+import { type Measure, type Trend, trendOf, warmUpMs } from "./trend.ts";
 import { notAskedFor, untested } from "./untested.ts";
 
 /**
@@ -34,7 +34,7 @@ interface Drift extends Trend<Cohort> {
 
 type Judge = (cohorts: Cohort[]) => (Omit<Drift, "step"> | undefined)[];
 
-function driftOf(figure: string, cohorts: Cohort[], gauge: Gauge<Cohort>) {
+function driftOf(figure: string, cohorts: Cohort[], gauge: Measure<Cohort>) {
   const trend = trendOf(cohorts, gauge);
   if (trend === undefined) return undefined;
   // A reader holds the sentence against the two ends of the chart.

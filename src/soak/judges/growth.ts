@@ -1,6 +1,6 @@
 import type { Point, Unit } from "../../metrics/series.ts";
 import { duringLoad } from "./coverage.ts";
-import { type Gauge, trendOf, warmUpMs } from "./trend.ts";
+import { type Measure, trendOf, warmUpMs } from "./trend.ts";
 
 const HOUR_MS = 3600e3;
 /** The rise that counts. Each process's heap finds its size in about 40 MB, however sound the program. */
@@ -46,7 +46,7 @@ export function growthOf(
   const warm = loaded.filter(([atMs]) => atMs >= warmMs);
   const cooling = points.filter(([atMs]) => atMs > loadEndMs);
   const { least, share } = LIMITS[unit];
-  const gauge: Gauge<Point> = {
+  const gauge: Measure<Point> = {
     read(some) {
       // The lowest reading is about as sure as the next few are near it.
       const [value = 0, ...next] = some.map(([, one]) => one).sort((a, b) => a - b);

@@ -23,7 +23,7 @@ export const warmUpMs = (loadMs: number): number =>
   );
 
 /** How one figure is read from some samples in a row. */
-export interface Gauge<Sample> {
+export interface Measure<Sample> {
   read(samples: Sample[]): Estimate;
   /** The rise that counts, from this level. */
   limitFrom(level: number): number;
@@ -49,7 +49,7 @@ export interface Trend<Sample> {
  */
 export function trendOf<Sample>(
   samples: Sample[],
-  gauge: Gauge<Sample>,
+  gauge: Measure<Sample>,
 ): Trend<Sample> | undefined {
   if (samples.length < BLOCKS) return undefined;
   const edge = (block: number) => Math.round((block * samples.length) / BLOCKS);
@@ -90,7 +90,7 @@ export function trendOf<Sample>(
 /** What quarters are too coarse to see: an opening below, or an ending above, all of the other half. */
 function atEitherEnd<Sample>(
   samples: Sample[],
-  { read, limitFrom, leastSamples }: Gauge<Sample>,
+  { read, limitFrom, leastSamples }: Measure<Sample>,
   from: Estimate,
   to: Estimate,
 ): Partial<Trend<Sample>> | undefined {
