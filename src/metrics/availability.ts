@@ -158,6 +158,7 @@ export class Availability {
         .reduce(withOutage, this.#outages)
         .filter(({ endMs }) => endMs >= startMs)
         .map((one) => delayed({ ...one, startMs: Math.max(startMs, one.startMs) }, -startMs)),
+      stalledMs: Math.max(0, ...[...this.#steps.values()].map(({ stalledMs }) => stalledMs)),
       lockedOutMs: sum(clients.map(({ lostMs }) => lostMs)),
       starvedClients: clients.filter(({ lostMs }) => lostMs > durationMs / 2).length,
       lostSessions: {

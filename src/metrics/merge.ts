@@ -61,6 +61,7 @@ export function mergeSnapshots(given: Snapshot[], arrangement: Arrangement = "to
       bytesReceived: sum(all((part) => part.traffic.bytesReceived)),
     },
     lockedOutMs: sum(all((part) => part.lockedOutMs)),
+    stalledMs: Math.max(...all((part) => part.stalledMs)),
     starvedClients: atOnce(all((part) => part.starvedClients)),
     lostSessions: {
       sessions: sum(all((part) => part.lostSessions.sessions)),

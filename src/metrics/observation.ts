@@ -52,7 +52,7 @@ export function observe(threshold: Threshold, measured: Measured): Observation {
     case "size":
       return observeSize(threshold, metric.percent, measured.calls);
     case "outage":
-      return observeOutage(measured.snapshot.outages);
+      return observeOutage(measured);
     case "throughput":
       return observeThroughput(measured);
   }
@@ -84,12 +84,19 @@ export function outageWords(outage: Outage | undefined): string {
   return `${step === undefined ? "A client" : `The step ${step}`} went unserved for ${formatMs(unservedMs)}`;
 }
 
-function observeOutage(outages: Outage[]): Observation {
+function observeOutage({ snapshot: { outages, stalledMs }, calls }: Measured): Observation {
   const longest = longestOutage(outages);
   const value = roundMs(longest?.unservedMs ?? 0);
-  const isOpen = outages.some((one) => one.recoveredMs === null && one.unservedMs > 0);
-  const why = "an outage had not ended when the run did";
-  return { value, words: outageWords(longest), most: isOpen ? Infinity : value, why };
+  const seen = { value, words: outageWords(longest) };
+  if (outages.some((one) => one.recoveredMs === null && one.unservedMs > 0))
+    return { ...seen, most: Infinity, why: "an outage had not ended when the run did" };
+  // Our own delays were taken off every wait.
+  const ownMs = calls.ownDelays?.maxMs ?? 0;
+  const why =
+    stalledMs > value + ownMs
+      ? `calls stalled for ${formatMs(stalledMs)}, too soon to know their usual time`
+      : `a stall of our own may hide ${formatMs(ownMs)} more`;
+  return { ...seen, most: Math.max(value, stalledMs) + ownMs, why };
 }
 
 function observeErrors(

@@ -37,6 +37,8 @@ export interface Gap {
  * next if, of the calls that began in between, several failed or stalled, or a ping had to wait.
  */
 export class Service {
+  /** The longest stretch of stalled calls, even if too few came before it to call it an outage. */
+  stalledMs = 0;
   readonly #failuresInARow: number;
   readonly #onRecovered: (outage: Outage) => void;
   #afterMs = -Infinity;
@@ -105,6 +107,8 @@ export class Service {
     gap.signs[sign]++;
     gap.startMs = Math.min(gap.startMs, startMs);
     gap.endMs = Math.max(gap.endMs, endMs);
+    if (gap.signs.slow >= STALLED.inARow)
+      this.stalledMs = Math.max(this.stalledMs, gap.endMs - gap.startMs);
     if (gap.toMs === Infinity) this.#open = gap;
     else if (this.isOutage(gap)) this.#onRecovered(outageIn(gap));
     return gap;

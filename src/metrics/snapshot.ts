@@ -105,6 +105,7 @@ export const snapshotSchema = z.object({
   }),
   clients: count,
   traffic: trafficSchema,
+  stalledMs: spanMs.describe("The longest stall of a step, proven an outage or not").default(0),
   lockedOutMs: amount.describe("The time that clients went unserved, summed over them"),
   starvedClients: count.describe("Those that did for over half of the run").default(0),
   lostSessions: z.object({ sessions: count, clients: count }).default({ sessions: 0, clients: 0 }),

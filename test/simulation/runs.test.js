@@ -43,6 +43,16 @@ test.each([
   expect(resultSchema.safeParse(JSON.parse(JSON.stringify(result))).error).toBeUndefined();
 });
 
+test.each([
+  [2, "not-tested"],
+  [20, "fail"],
+])("tools that stall for 4 s after %i s never pass `outage < 3s`", async (fromS, status) => {
+  const fault = during(fromS, fromS + 4, "freezes", onlyCalls);
+  const load = { rate: 5, duration: "40s" };
+  const result = await resultIn({ load, fault, assert: ["outage < 3s"] });
+  expect(findingOf(result, "outage < 3s").status).toBe(status);
+});
+
 test("an outage is listed once, with what was lost, and has recovered only if all of it has", async () => {
   const outagesOf = async (fault) =>
     (await resultIn({ tools: { a: 5, b: 5 }, load: minute, fault })).outages;

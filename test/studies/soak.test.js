@@ -54,12 +54,12 @@ waiting("a slow decline fails, and mere noise passes", async () => {
 waiting("a server that freezes has an outage, though no call fails", async () => {
   let [calls, thawMs] = [0, 0];
   const { target } = await startTimed(() => {
-    if (++calls === 10) thawMs = performance.now() + 4000;
+    if (++calls === 30) thawMs = performance.now() + 4000;
     return Math.max(0, thawMs - performance.now());
   });
-  const load = { rate: 10, duration: "6s" };
-  const result = await run({ target, tool: "work", load, assert: ["outage < 3s"] });
-  expect(statuses(result, "errors < 1%", "outage < 3s")).toEqual(["pass", "fail"]);
+  const load = { rate: 20, duration: "6s" };
+  const result = await run({ target, tool: "work", load, assert: ["outage < 2s"] });
+  expect(statuses(result, "errors < 1%", "outage < 2s")).toEqual(["pass", "fail"]);
   expect(result.outages).toContainEqual(expect.objectContaining({ isTotal: true, callsLost: 0 }));
 });
 

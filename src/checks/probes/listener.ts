@@ -3,7 +3,7 @@ import type { Recording } from "../../http/recording.ts";
 import type { Call } from "../../mcp/call.ts";
 import type { Outcome } from "../../mcp/handshake.ts";
 import { ACKNOWLEDGED, listen, subscribeToResources } from "../../mcp/listen.ts";
-import { traitsOf } from "../../transport/all.ts";
+import { abilitiesOf } from "../../transport/all.ts";
 import type { CheckContext, ProbeClient } from "../harness/context.ts";
 import type { ProbeOptions } from "../harness/harness.ts";
 import { streamOf } from "../harness/traffic.ts";
@@ -68,7 +68,7 @@ async function startListening(
   const subscription = listen(client, uris)?.then((call) => {
     listener.endedSubscription = call;
   });
-  const stream = traitsOf(client.protocol).livesOnOneStream
+  const stream = abilitiesOf(client.protocol).livesOnOneStream
     ? streamOf(client)
     : client.recordings[known];
   listener.stream = stream;
@@ -104,7 +104,7 @@ function openingOf(listener: Listener, { hasSession }: ProtocolVariant): Opening
   if (hasSession && (status === 404 || status === 400)) return "misrouted";
   if (endedSubscription)
     return endedSubscription.failure?.kind === "stream-cut" ? "lost-at-once" : "not-offered";
-  if (wasRefused(listener) || (stream === undefined && traitsOf(protocol).hasHeaders))
+  if (wasRefused(listener) || (stream === undefined && abilitiesOf(protocol).hasHeaders))
     return "not-offered";
   return stream?.end ? "lost-at-once" : "open";
 }
