@@ -1,7 +1,7 @@
 import { type Finding, verdictOf } from "../core/finding.ts";
 import { counted, formatMs, formatPerSecond } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
-import type { Threshold } from "../metrics/threshold.ts";
+import { parseThresholds, type Threshold } from "../metrics/threshold.ts";
 import { reasonOf } from "../result/reasons.ts";
 import { runResult } from "../result/run-result.ts";
 import { type RunResult, SCHEMA_VERSION, type TargetInfo } from "../result/schema.ts";
@@ -42,11 +42,7 @@ export function capacityResult({ by, steps, floors, ending, ...head }: Search): 
   const isRateLimited = broken !== undefined && metRateLimit(broken);
   const heldMs = held ? held.run.plan.load.warmupMs + held.run.durationMs : 0;
   const confirmed = complete && held?.isSustained === true;
-  const unsure =
-    held?.run.verdict !== "pass"
-      ? "That is unsure: the last run could not test every threshold."
-      : heldMs < SUSTAINED_MS &&
-        `That is unsure: ${formatMs(heldMs)} is too short to meet a rate limit that counts by the minute. Leave out -d to confirm it.`;
+  const unsure = held && doubtAbout(held.run, heldMs, limitedBy === "target" && !isRateLimited);
 
   const [found, answer] = ((): [Finding["status"], string] => {
     if (ending === "running") return ["not-tested", `${level} has held.`];
@@ -102,6 +98,26 @@ export function capacityResult({ by, steps, floors, ending, ...head }: Search): 
     ...head,
     capacity: { perSecond, ...crowd, limitedBy, confirmed, steps },
   };
+}
+
+/**
+ * Near its edge a server's queue comes and goes by chance, so a run of few calls can hold a tenth too
+ * much. Such a run shows a latency past this share of its limit.
+ */
+const LUCKY_QUEUE = { limitShare: 0.5, mostCalls: 20_000 };
+
+/** Why the run that held may not be the last word. */
+function doubtAbout(run: RunResult, heldMs: number, isAtEdge: boolean): string | undefined {
+  if (run.verdict !== "pass") return "That is unsure: the last run left a threshold untested.";
+  if (heldMs < SUSTAINED_MS)
+    return `That is unsure: ${formatMs(heldMs)} does not outlast a rate limiter's minute.`;
+  const close = parseThresholds(run.plan.thresholds).find(({ id, metric, value }) => {
+    const observed = run.findings.find((one) => one.id === id)?.evidence.observed;
+    return metric.kind === "time" && Number(observed) > LUCKY_QUEUE.limitShare * value;
+  });
+  if (!isAtEdge || !close || run.calls.total >= LUCKY_QUEUE.mostCalls) return undefined;
+  const neededMs = (run.durationMs * LUCKY_QUEUE.mostCalls) / run.calls.total;
+  return `That is unsure, as it came close to missing ${close.id}: plan for a fifth less, or confirm it with a run of ${formatMs(neededMs)}.`;
 }
 
 const RESTLESS =

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { findingOf } from "../support/context.js";
-import { trueUsers } from "./capacity-truth.js";
+import { trueCapacity, trueUsers } from "./capacity-truth.js";
 import { resultIn, simulate } from "./made-to-order.js";
-import { usersWorldOf } from "./world.js";
+import { usersWorldOf, worldOf } from "./world.js";
 
 const search = (world) => resultIn({ command: "capacity", ...world });
 const limiter = (kind, code) => ({ kind, code, perSecond: 20, windowMs: 60_000, phaseMs: 12_345 });
@@ -35,6 +35,13 @@ test("the last run lasts until the thresholds have their evidence", async () => 
   const result = await search({ assert: ["p99.9 < 1s"], options: { maxRate: 5 } });
   expect(result.verdict).toBe("pass");
   expect(result.capacity.steps.at(-1).run.calls.total).toBeGreaterThan(1500);
+});
+
+test("an answer that a lucky queue let through says that it is unsure", async () => {
+  const world = worldOf(819_959_617);
+  const { capacity, findings } = (await simulate(world)).result;
+  expect(capacity.perSecond).toBeGreaterThan(1.1 * trueCapacity(world));
+  expect(findings[0]).toMatchObject({ status: "warn", summary: expect.stringMatching(/unsure/) });
 });
 
 test("an answer from steps too short for a limiter's minute says that it is unsure", async () => {

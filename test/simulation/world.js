@@ -132,9 +132,10 @@ const FAULTS = {
   },
   "a step misses its threshold"(dice, { tools }) {
     const tool = dice.pick(...Object.keys(tools));
-    const limitMs = Math.ceil(1.5 * tools[tool].p99Ms + 3500);
+    // Twice the limit must still come before the timeout.
+    const limitMs = Math.min(29_000, Math.ceil(1.5 * tools[tool].p99Ms + 3500));
     const scope = Object.keys(tools).length > 1 ? `{step:${tool}}` : "";
-    const slows = (ms, _atMs, luck) => (luck.chance(0.1) ? Math.min(58_000, 2 * limitMs) : ms);
+    const slows = (ms, _atMs, luck) => (luck.chance(0.1) ? 2 * limitMs : ms);
     return { fromMs: 0, tool, slows, assert: [`p95${scope} < ${limitMs}ms`] };
   },
 };
