@@ -19,7 +19,7 @@ const FIXES = {
   CPU: "Profile the server under this load, or give it more processes or cores.",
   lag: "Find the synchronous work with a profiler, and move it to a thread.",
   limit: "Raise that limit, or make each call use less of it.",
-  none: "Calls wait for something else, such as a pool, a lock, a database or a rate limit. Name its metric with --gauge.",
+  none: "Look elsewhere. Slow calls may be waiting for a pool, a lock, a database or a rate limit: name its metric with --gauge.",
   unread: "Check that the source can be read under load, and run for at least five seconds.",
 };
 
