@@ -60,8 +60,7 @@ export function opening(result: Result, own: Opening): Block[] {
     lead && !isAnswered
       ? explain(lead, own.runOf?.(lead))
       : verdict !== "pass" && !complete && !answer && `The ${kind} was stopped before its end.`;
-  // A run can pass its thresholds while one step holds up the others.
-  const aside = verdict === "pass" && kind === "run" ? causeIn(result, CAUSES.slowness) : undefined;
+  const aside = verdict === "pass" && kind === "run" ? besideAPass(result) : undefined;
   const said = reason || answer ? [reason, answer] : [aside ? `${facts}.` : facts, aside];
   const headline = said.filter(Boolean).join(" ");
 
@@ -81,6 +80,14 @@ export function opening(result: Result, own: Opening): Block[] {
   ];
 }
 
+/** A run can pass while one step holds up the others, and a soak while nobody reads the server's memory. */
+function besideAPass(result: Result): string | undefined {
+  const unread = result.findings.find(
+    ({ id, status }) => id === "memory-growth" && status === "not-tested",
+  );
+  return causeIn(result, CAUSES.slowness) ?? (unread && firstSentence(unread));
+}
+
 /** Takes out of each finding what the headline quotes from it, and what the finding of its cause says too. */
 function unsaid(findings: Finding[], headline: string, lead: Finding | undefined): Finding[] {
   const causes = findings.filter(({ id }) =>
@@ -91,7 +98,7 @@ function unsaid(findings: Finding[], headline: string, lead: Finding | undefined
   return findings.flatMap((one) => {
     const isCause = causes.includes(one);
     const said = [
-      ...(isCause || one === lead || ANSWER.test(one.id) ? [headline] : []),
+      ...(isCause || one === lead || !wasAskedFor(one) || ANSWER.test(one.id) ? [headline] : []),
       ...(isCause ? [] : causes.map(({ summary }) => summary)),
     ];
     const left = sentencesOf(one.summary).filter(

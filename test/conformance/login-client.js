@@ -20,10 +20,10 @@ for (let logins = 0; logins < PATIENCE && process.exitCode !== 0; logins++) {
   const login = await logIn(url, flags);
   console.error(login.stderr);
   if (login.code !== 0) break;
-  const run = await inProcess("run", url, "--tool", "test-tool", "-c", 1, "-n", 1);
+  const run = await inProcess("run", url, "--tool", "test-tool", "-c", 1, "-n", 1, "--json");
   const output = run.stdout + run.stderr;
   console.error(output);
-  const scope = /lacks the scope (.+)/.exec(output)?.[1];
+  const scope = /lacks the scope ([^"\\\n]+)/.exec(output)?.[1];
   flags = scope ? ["--scope", scope] : [];
   process.exitCode = run.code;
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { blocksOf } from "../../src/report/result-blocks.ts";
 import { resultSchema } from "../../src/result/result.ts";
 import { findingOf } from "../support/context.js";
 import { everyone, resultIn } from "./made-to-order.js";
@@ -151,4 +152,10 @@ test("users who pause do not begin as one", async () => {
   });
   expect(result.latencyMs.max).toBeLessThan(200);
   expect(result.windows[0].ok).toSatisfy((calls) => calls > 40 && calls < 70);
+});
+
+test("a soak that passes with no source of readings says so in its headline", async () => {
+  const result = await resultIn({ command: "soak", load: { rate: 5, duration: "10m" } });
+  expect(result.verdict).toBe("pass");
+  expect(blocksOf(result)[0].headline).toMatch(/memory and handles were not read/);
 });

@@ -122,8 +122,8 @@ test("405 for the GET stream is no failure, and is not asked again", async () =>
   const { target, requests } = await startSdk("v1 sessions", { before });
   const result = await run({ target, load: { clients: 1, rate: 20, duration: "500ms" } });
   expect(
-    result.findings.filter(({ id }) => id !== "generator").map(({ status }) => status),
-  ).toEqual(["pass", "pass"]);
+    result.findings.filter(({ id, status }) => id !== "generator" && status !== "pass"),
+  ).toEqual([]);
   expect(requests.filter(({ method }) => method === "GET").length).toBe(1);
 });
 
