@@ -7,7 +7,8 @@ import { findingOf } from "../support/context.js";
 import { applyFix, startProxy } from "../support/proxies.js";
 import { PYTHON_KINDS, startPython } from "../support/python.js";
 
-vi.setConfig({ maxConcurrency: 4 });
+// Each Python process takes over a CPU-second to start.
+vi.setConfig({ maxConcurrency: process.env.CI ? 2 : 4 });
 
 const PACE = { steps: 4, gapMs: 350 };
 /** Nothing of these was named or exists, or the transport has none. */
@@ -56,7 +57,7 @@ for (const [index, kind] of PYTHON_KINDS.entries()) {
       const options = { target, slowArgs: { ms: 1500 }, echoTool: "echo", hold: "1s" };
       const only = process.env.CI ? undefined : ["framing", "buffering", "concurrency", "recovery"];
       const result = await check({ ...options, only, slowTool: "blocking" });
-      expect(withStatus(result, "fail")).toMatchObject([
+      expect(withStatus(result, "fail"), findingOf(result, "concurrency").summary).toMatchObject([
         { id: "concurrency", evidence: { fault: "blocking-tool" } },
       ]);
       for (const { evidence, summary } of withStatus(result, "not-tested"))

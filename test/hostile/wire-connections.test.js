@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createServer as createHttp2Server } from "node:http2";
 import { connect, createServer } from "node:net";
+import { json } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { run } from "../../src/index.ts";
@@ -98,9 +99,10 @@ waiting("an HTTP/2 reply that is still being decoded survives its connection", a
     if (request.headers["mcp-method"] !== "tools/call") return handle(request, out);
     const socket = sockets.get(request.socket.remotePort);
     out.stream.on("close", () => setImmediate(() => socket.end()));
-    const body = gzipSync(response(1, { content }), { level: 1 });
-    sendJson(out, body, 200, { "content-encoding": "gzip" });
-    request.resume();
+    void json(request).then(({ id }) => {
+      const body = gzipSync(response(id, { content }), { level: 1 });
+      sendJson(out, body, 200, { "content-encoding": "gzip" });
+    });
   });
   server.prependListener("connection", (socket) => sockets.set(socket.remotePort, socket));
   expect((await call({ url, http2: true }, { clients: 4, count: 4 })).calls.ok).toBe(4);

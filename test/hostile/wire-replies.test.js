@@ -120,9 +120,9 @@ test("a reply sent twice is counted once, with a warning", async () => {
 
 test("a new error text on every call keeps the result small", async () => {
   const target = await startFaulty("JSON", ["a new error text each time"]);
-  const result = await call(target, { count: 100 });
-  expect(failureCounts(result)).toEqual({ "rpc-error": 100 });
-  expect(JSON.stringify(result).length).toBeLessThan(20_000);
+  const [few, many] = [await call(target, { count: 100 }), await call(target, { count: 1000 })];
+  expect(failureCounts(many)).toEqual({ "rpc-error": 1000 });
+  expect(JSON.stringify(many).length).toBeLessThan(1.5 * JSON.stringify(few).length);
 });
 
 test("a new cookie on every call does not grow the requests", async () => {

@@ -154,6 +154,14 @@ export function judgeBystanders(
       ...waited(blocked[0], "session-in-turn", "a session's requests are taken one at a time"),
       "Start on each request without waiting for the last. Agents call tools side by side.",
     );
+  if (bystanders.some((one) => wasBlocked({ ...one, waitsMs: withSpoilt(one) }, callMs)))
+    return {
+      ...notTested(
+        "This machine was too busy to time the requests beside the slow call.",
+        "Check again from a machine that has less to do.",
+      ),
+      evidence: { fault: "untimed" },
+    };
   // A ping has to have been able to show a block.
   const pings = bystanders.filter(({ request }) => request === "ping");
   if (!pings.some((one) => isDelay(one, BLOCKED_SHARE * callMs)))
@@ -161,12 +169,7 @@ export function judgeBystanders(
       `A ${formatMs(callMs)} call is too quick to show whether it holds up others.`,
       "Name a tool that takes a few seconds with --slow-tool.",
     );
-  return bystanders.some((one) => wasBlocked({ ...one, waitsMs: withSpoilt(one) }, callMs))
-    ? notTested(
-        "This machine was too busy to time the requests beside the slow call.",
-        "Check again from a machine that has less to do.",
-      )
-    : undefined;
+  return undefined;
 }
 
 export const overlap = (summary: string, failure: Failure): Judgement => ({

@@ -6,7 +6,9 @@ import { ifRepeated } from "./repeated.ts";
 import { callTool } from "./tool-call.ts";
 
 /** Faults under which each call of the slow tool would stall the probes of every check. */
-const STALLS_OTHERS: unknown[] = ["blocking-tool", "calls-in-turn"];
+const STALLS_OTHERS: unknown[] = ["blocking-tool", "calls-in-turn", "untimed"];
+/** A busy moment, here or at the server, spoils the timing of one call and not of the next. */
+const SPARE_TRIES = 2;
 
 export interface SlowToolTest {
   /** Resolves as soon as other probes may go on. */
@@ -30,11 +32,13 @@ async function watch(context: CheckContext, goOn: () => void): SlowToolTest["out
   const [{ slow }, [variant]] = [tools, variants];
   if (slow === undefined || variant === undefined) return {};
   let callMs: number | undefined;
-  const judgement = await ifRepeated(async () => {
+  let spareTries = SPARE_TRIES;
+  const judgement = await ifRepeated(async function test(): Promise<Judgement | undefined> {
     const { value: watched, failure } = await watchSlowCall(context, variant, slow, goOn);
     if (failure !== undefined) return couldNotProbe(context, failure);
     callMs = watched.failure ? undefined : watched.callMs;
     const judged = judgeBystanders(watched, slow.name, context.describe);
+    if (judged?.status === "not-tested" && !watched.failure && spareTries-- > 0) return test();
     if (judged?.status === "fail" || watched.failure === undefined) return judged;
     const { value: alone } = await context.connect(variant);
     if (alone === undefined || (await callTool(context, alone, slow)).call.failure)
@@ -45,7 +49,11 @@ async function watch(context: CheckContext, goOn: () => void): SlowToolTest["out
     );
   });
   if (STALLS_OTHERS.includes(judgement?.evidence.fault)) {
-    context.withoutSlowTool = seeFinding("concurrency", "The slow tool holds up other requests.");
+    const holds = judgement?.status === "fail" ? "holds" : "may hold";
+    context.withoutSlowTool = seeFinding(
+      "concurrency",
+      `The slow tool ${holds} up other requests.`,
+    );
     Object.assign(tools, { slow: undefined, long: undefined });
   }
   return { judgement, callMs };
