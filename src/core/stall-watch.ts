@@ -18,13 +18,18 @@ interface Stall {
  */
 export class StallWatch {
   readonly #timer: NodeJS.Timeout;
+  readonly #longestBeatMs: number;
   #stalls: Stall[] = [];
   #beatMs = performance.now();
   /** When the latest stalls began that had no free time between them. */
   #unbrokenSinceMs = 0;
 
   /** `onBeat` hears how late each beat was, and how long a stall it ended. */
-  constructor(onBeat?: (nowMs: number, lateMs: number, stallMs: number) => void) {
+  constructor(
+    onBeat?: (nowMs: number, lateMs: number, stallMs: number) => void,
+    slackMs = SLACK_MS,
+  ) {
+    this.#longestBeatMs = BEAT_MS + slackMs;
     this.#timer = setInterval(() => {
       const [fromMs, toMs] = [this.#beatMs, performance.now()];
       const stallMs = this.ongoingMs(toMs);
@@ -59,7 +64,7 @@ export class StallWatch {
   busySinceMs(nowMs: number): number {
     const freeUntilMs = nowMs - this.ongoingMs(nowMs);
     const lastMs = this.#stalls[this.#stalls.length - 1]?.toMs ?? -Infinity;
-    return freeUntilMs - lastMs > BEAT_MS + SLACK_MS ? freeUntilMs : this.#unbrokenSinceMs;
+    return freeUntilMs - lastMs > this.#longestBeatMs ? freeUntilMs : this.#unbrokenSinceMs;
   }
 
   stop(): void {
@@ -69,6 +74,6 @@ export class StallWatch {
   /** The length of the stall that no beat has yet ended, or 0. */
   ongoingMs(nowMs: number): number {
     const silentMs = nowMs - this.#beatMs;
-    return silentMs > BEAT_MS + SLACK_MS ? silentMs : 0;
+    return silentMs > this.#longestBeatMs ? silentMs : 0;
   }
 }

@@ -48,12 +48,16 @@ function bucketsOf(counts: hdr.JsHistogram): [us: number, count: number][] {
   return filled;
 }
 
+const newCounts = () => new Counts(1, HIGHEST_US, SIGNIFICANT_DIGITS);
+/** Counts take 240 KB, and many a histogram never gets a sample. */
+const NO_COUNTS = newCounts();
+
 /** Durations, to three digits and in fixed memory. The least, greatest and mean are exact. */
 export class Histogram {
   minMs = Infinity;
   maxMs = 0;
   sumMs = 0;
-  readonly #counts = new Counts(1, HIGHEST_US, SIGNIFICANT_DIGITS);
+  #counts = NO_COUNTS;
 
   /** The union of some encoded histograms. */
   static of(...parts: Encoded[]): Histogram {
@@ -64,7 +68,7 @@ export class Histogram {
         buckets.get(part) ??
         bucketsOf(hdr.decodeFromCompressedBase64(part.hdrUs, 64) as hdr.JsHistogram);
       buckets.set(part, filled);
-      for (const [us, times] of filled) all.#counts.recordValueWithCount(us, times);
+      for (const [us, times] of filled) all.#add(us, times);
       all.minMs = Math.min(all.minMs, part.minMs);
       all.maxMs = Math.max(all.maxMs, part.maxMs);
       all.sumMs += part.sumMs;
@@ -79,7 +83,7 @@ export class Histogram {
   record(ms: number, times = 1): void {
     // NaN would corrupt the counts silently.
     const value = Math.max(0, ms) || 0;
-    this.#counts.recordValueWithCount(Math.min(HIGHEST_US, Math.round(value * 1000)), times);
+    this.#add(Math.min(HIGHEST_US, Math.round(value * 1000)), times);
     if (value < this.minMs) this.minMs = value;
     if (value > this.maxMs) this.maxMs = value;
     this.sumMs += value * times;
@@ -122,6 +126,11 @@ export class Histogram {
     // What a worker encodes is read on another thread, and calls would wait for this in vain.
     if (isMainThread) buckets.set(encoded, bucketsOf(this.#counts));
     return encoded;
+  }
+
+  #add(us: number, times: number): void {
+    if (this.#counts === NO_COUNTS) this.#counts = newCounts();
+    this.#counts.recordValueWithCount(us, times);
   }
 
   #clamp(us: number): number {

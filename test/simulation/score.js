@@ -1,18 +1,27 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { range } from "../../dist/core/numbers.js";
+import { inLanes } from "../../dist/core/waiting.js";
 
 const OUTCOMES = fileURLToPath(new URL("outcomes.js", import.meta.url));
+/** Some worlds take a hundred times as long as others, so two halves would not end together. */
+const BATCH = 50;
 const OWN_STALL = "our own stall";
 
 /** Runs these worlds in two processes, whose clocks are their own, and sorts out the wrong verdicts. `"users"` makes them all searches by users. */
 export async function score(firstSeed, count, ...kind) {
-  const halves = [firstSeed, firstSeed + count / 2].map((from) =>
-    promisify(execFile)(process.execPath, [OUTCOMES, from, count / 2, ...kind], {
-      maxBuffer: 2 ** 28,
-    }),
-  );
-  const outcomes = (await Promise.all(halves))
+  const outputs = [];
+  await inLanes(2, range(Math.ceil(count / BATCH)), async (nth) => {
+    const words = [
+      OUTCOMES,
+      firstSeed + nth * BATCH,
+      Math.min(BATCH, count - nth * BATCH),
+      ...kind,
+    ];
+    outputs.push(await promisify(execFile)(process.execPath, words));
+  });
+  const outcomes = outputs
     .flatMap(({ stdout }) => stdout.trim().split("\n"))
     .map((line) => JSON.parse(line));
   const searches = outcomes.filter(({ command }) => command === "capacity");

@@ -27,6 +27,8 @@ const IDS_EACH = 100_000;
 const MAX_WAITS = 3;
 /** A stall this long bunches events as buffering does. */
 const STALL_MS = 300;
+/** A request takes only a few turns of our loop, so shorter stalls cannot add up to a wait that a check would blame. */
+const SLACK_MS = 40;
 /** For an answer that needs no work. */
 const BRIEF_MS = 4000;
 /** No server pauses this long between a whole response and the blank line that ends its event. */
@@ -71,7 +73,7 @@ export class Harness {
   readonly #ended = new AbortController();
   readonly #stalls = new StallWatch((nowMs, _lateMs, stallMs) => {
     if (stallMs > STALL_MS) this.#lastStallMs = nowMs;
-  });
+  }, SLACK_MS);
   readonly #patrol = setInterval(() => this.#giveUpUnended(), UNENDED_MS).unref();
   readonly #patrolled = new WeakMap<Recording, number>();
   #hushedUntilMs = 0;
@@ -102,7 +104,7 @@ export class Harness {
     return this.#lastStallMs > sinceMs || this.#stalls.ongoingMs(performance.now()) > STALL_MS;
   }
 
-  /** For how long this process stood still since then, in stalls of any length. */
+  /** For how long this process stood still since then, short stalls included. */
   stalledMsSince(sinceMs: number): number {
     return this.#stalls.stalledMs(sinceMs, performance.now());
   }
