@@ -16,7 +16,8 @@ export async function measure(origin) {
       "SSE: wrk, which checks nothing": () => wrk(events),
     }),
     "legacy SSE: mcp-soak": () => ours(...ECHO, "--transport", "sse", `${origin}/sse`),
-    "stdio: mcp-soak": () => ours(...ECHO, "--", ...stdioServer),
+    // Each client is a process. 64 of them would starve the target's core, and leave ours mostly waking up.
+    "stdio: mcp-soak": () => ours(...ECHO, "-c", "8", "--", ...stdioServer),
   });
   for (const [name, rates] of Object.entries(rounds)) show(name, median(rates));
   for (const kind of ["JSON", "SSE"]) {

@@ -9,9 +9,6 @@ const MAX_IDLE_MS = 600_000;
 /** How long before the server's hint says so we close, so that no request crosses its closing. */
 const HINT_MARGIN_MS = 2000;
 
-/** Node writes a string of up to 16 KB from the stack. Joining a longer one only costs a copy. */
-const MAX_JOINED_BYTES = 15 * 1024;
-
 /** Every plain socket of a thread reads into this. Node would allocate 64 KB for each read. */
 const readBuffer = Buffer.allocUnsafeSlow(256 * 1024);
 
@@ -71,17 +68,15 @@ export class Http1Connection {
       socket.write(`${head}\r\n`, "latin1");
       return;
     }
-    // Counting joins a string's pieces in place. The call keeps `body`, and would keep that copy from the collector.
-    const rest = `\r\n${body}`;
-    const restBytes = Buffer.byteLength(rest);
-    const wholeHead = `${head}content-length: ${restBytes - 2}\r\n`;
+    // Counting joins a string's pieces in place. The call keeps `body`, and would keep such a copy from the collector.
+    const ascii = `${head}content-length: ${body.length}\r\n\r\n${body}`;
     // ASCII is the same in both encodings, and Latin-1 is written by plain copying.
-    const isAscii = restBytes === rest.length;
-    if (isAscii && restBytes <= MAX_JOINED_BYTES) socket.write(wholeHead + rest, "latin1");
+    if (Buffer.byteLength(ascii) === ascii.length) socket.write(ascii, "latin1");
     else {
+      const bytes = Buffer.from(body);
       socket.cork();
-      socket.write(wholeHead, "latin1");
-      socket.write(rest, isAscii ? "latin1" : "utf8");
+      socket.write(`${head}content-length: ${bytes.length}\r\n\r\n`, "latin1");
+      socket.write(bytes);
       socket.uncork();
     }
   }

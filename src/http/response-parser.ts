@@ -37,6 +37,7 @@ export class FieldLines implements ResponseHeaders {
   readonly #text: string;
   /** Where each line starts, has its colon and ends, in turn. */
   readonly #marks: number[] = [];
+  #mediaType: string | undefined;
 
   /** From `start`, the text holds valid lines and then a blank one. */
   constructor(text: string, start = 0) {
@@ -65,7 +66,8 @@ export class FieldLines implements ResponseHeaders {
   }
 
   mediaType(): string {
-    return mediaTypeOf(this.get("content-type"));
+    this.#mediaType ??= mediaTypeOf(this.get("content-type"));
+    return this.#mediaType;
   }
 
   entries(): [name: string, value: string][] {
@@ -126,6 +128,17 @@ export interface Parsed {
 }
 
 type Part = "head" | "body" | "chunk-size" | "chunk" | "chunk-end" | "trailers" | "nothing";
+
+/** A head, and what it says of the body and the connection. */
+interface WholeHead extends ResponseHead {
+  text: string;
+  keepsAlive: boolean;
+  keepAliveHintMs: number | undefined;
+  bodyBytes: number;
+  next: Part;
+}
+
+let latestHead: WholeHead | undefined;
 
 /** Reads the responses of one connection, each of which must be announced by `expectResponse`. */
 export class ResponseParser {
@@ -206,45 +219,22 @@ export class ResponseParser {
   }
 
   #readHead(bytes: Buffer, at: number): number {
-    const text = textToBlankLine(bytes, at);
-    STATUS_LINE.lastIndex = 0;
-    if (!STATUS_LINE.test(text)) {
-      if (!text.includes("\n") && "HTTP/".startsWith(text.slice(0, 5))) return INCOMPLETE;
-      throw new InvalidResponse("it does not start with a status line");
-    }
-    const headers = parseFields(text, STATUS_LINE.lastIndex);
-    if (headers === undefined) return INCOMPLETE;
-    // As in "HTTP/1.1 200", each stands at a fixed place.
-    this.#begin(text.startsWith("1.1", 5), Number(text.slice(9, 12)), headers);
-    return at + text.length;
-  }
-
-  #begin(isVersion11: boolean, status: number, headers: FieldLines): void {
-    const codings = headers.all("transfer-encoding");
-    const length = lengthIn(headers);
-    if (codings !== undefined && length !== undefined)
-      throw new InvalidResponse("it has both Content-Length and Transfer-Encoding");
-    const [own, proxys] = [headers.all("connection") ?? "", headers.all("proxy-connection")];
-    const options = proxys === undefined ? own : `${own}\n${proxys}`;
-    this.keepsAlive &&= isVersion11 ? !CLOSE.test(options) : KEEP_ALIVE.test(options);
-    if (status < 200) {
-      if (status > 101 && this.keepsAlive) return;
-      throw new InvalidResponse(`nothing can follow its status ${status}`);
-    }
-    this.#head = { status, headers };
-    const hint = /timeout=(\d+)/.exec(headers.all("keep-alive") ?? "");
-    this.keepAliveHintMs = hint ? Number(hint[1]) * 1000 : undefined;
-    if (status === 204 || status === 304) {
-      if (length) throw new InvalidResponse(`its status ${status} allows no Content-Length but 0`);
-      // Chunks may follow all the same.
-      if (codings !== undefined) this.keepsAlive = false;
-      this.#next = "nothing";
-    } else if (codings !== undefined && CHUNKED_LAST.test(codings)) this.#next = "chunk-size";
-    else {
-      this.#remainingBytes = length ?? Infinity;
-      this.#next = length === 0 ? "nothing" : "body";
-      if (length === undefined) this.keepsAlive = false;
-    }
+    // A server's heads are mostly alike for a second at a time.
+    const known = latestHead?.text;
+    const isKnown =
+      known !== undefined && bytes.toString("latin1", at, at + known.length) === known;
+    const head = isKnown ? latestHead : parseHead(textToBlankLine(bytes, at));
+    if (head === undefined) return INCOMPLETE;
+    latestHead = head;
+    this.keepsAlive &&= head.keepsAlive;
+    if (head.status >= 200) {
+      this.#head = head;
+      this.keepAliveHintMs = head.keepAliveHintMs;
+      this.#remainingBytes = head.bodyBytes;
+      this.#next = head.next;
+    } else if (head.status <= 101 || !this.keepsAlive)
+      throw new InvalidResponse(`nothing can follow its status ${head.status}`);
+    return at + head.text.length;
   }
 
   #readContent(bytes: Buffer, at: number, afterwards: Part): number {
@@ -321,6 +311,38 @@ function textToBlankLine(bytes: Buffer, start: number): string {
   const end = found < 0 ? bytes.length : found + BLANK_LINE.length;
   limitFraming(end - start);
   return bytes.toString("latin1", start, end);
+}
+
+/** Undefined until all of it is in. */
+function parseHead(text: string): WholeHead | undefined {
+  STATUS_LINE.lastIndex = 0;
+  if (!STATUS_LINE.test(text)) {
+    if (!text.includes("\n") && "HTTP/".startsWith(text.slice(0, 5))) return undefined;
+    throw new InvalidResponse("it does not start with a status line");
+  }
+  const headers = parseFields(text, STATUS_LINE.lastIndex);
+  if (headers === undefined) return undefined;
+  // As in "HTTP/1.1 200", each stands at a fixed place.
+  const [isVersion11, status] = [text.startsWith("1.1", 5), Number(text.slice(9, 12))];
+  const codings = headers.all("transfer-encoding");
+  const length = lengthIn(headers);
+  if (codings !== undefined && length !== undefined)
+    throw new InvalidResponse("it has both Content-Length and Transfer-Encoding");
+  const [own, proxys] = [headers.all("connection") ?? "", headers.all("proxy-connection")];
+  const options = proxys === undefined ? own : `${own}\n${proxys}`;
+  let keepsAlive = isVersion11 ? !CLOSE.test(options) : KEEP_ALIVE.test(options);
+  let next: Part = length === 0 ? "nothing" : "body";
+  if (status === 204 || status === 304) {
+    if (length) throw new InvalidResponse(`its status ${status} allows no Content-Length but 0`);
+    // Chunks may follow all the same.
+    if (codings !== undefined) keepsAlive = false;
+    next = "nothing";
+  } else if (codings !== undefined && CHUNKED_LAST.test(codings)) next = "chunk-size";
+  else if (length === undefined && status >= 200) keepsAlive = false;
+  const hint = /timeout=(\d+)/.exec(headers.all("keep-alive") ?? "");
+  const keepAliveHintMs = hint ? Number(hint[1]) * 1000 : undefined;
+  const bodyBytes = length ?? Infinity;
+  return { text, status, headers, keepsAlive, keepAliveHintMs, bodyBytes, next };
 }
 
 /** Undefined until the blank line is in. Each line is judged as soon as it has ended. */
