@@ -5,7 +5,7 @@ import { CHECK_IDS } from "../../src/checks/harness/ids.ts";
 import { startServerProcess } from "../../src/demo/process.ts";
 import { startRelay } from "../../src/demo/relay.ts";
 import { check, run } from "../../src/index.ts";
-import { expectFinding, finding, pinned, reproduce } from "../support/checking.js";
+import { expectFinding, finding, pinned, reproduce, sampled } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { findingOf, onTestFinished, scratch, supportFile } from "../support/context.js";
 import { startFixture } from "../support/fixture.js";
@@ -32,10 +32,12 @@ async function relayTo(servers, faults) {
 const idsWith = ({ findings }, status) =>
   findings.filter((one) => one.status === status).map(({ id }) => id);
 
-for (const [path, warned] of [
+const PATHS = [
   ["/mcp", []],
   ["/sse", ["eras"]],
-]) {
+];
+
+for (const [path, warned] of sampled(PATHS, 2)) {
   waiting(`a full check of the built-in server at ${path} passes`, async () => {
     const { code, stdout, stderr } = await cli(
       "check",

@@ -1,7 +1,7 @@
-// Healthy servers on the official Python SDK. CI tries each directly and behind nginx; elsewhere they take turns.
+// Healthy servers on the official Python SDK. CI tries each directly and behind nginx.
 import { expect, vi } from "vitest";
 import { check } from "../../src/index.ts";
-import { expectFinding, finding, reproduce } from "../support/checking.js";
+import { expectFinding, finding, reproduce, sampled } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { findingOf } from "../support/context.js";
 import { applyFix, startProxy } from "../support/proxies.js";
@@ -30,7 +30,7 @@ async function startPath(context, kind, isProxied, lines = ["proxy_http_version 
 const withStatus = ({ findings }, status) =>
   findings.filter((one) => one.status === status && !BEYOND_REACH.test(one.summary));
 
-for (const [index, kind] of PYTHON_KINDS.entries()) {
+for (const [index, kind] of sampled(PYTHON_KINDS, 4).entries()) {
   const paths = (turn) =>
     kind === "stdio" ? [false] : process.env.CI ? [false, true] : [turn % 2 === 1];
 

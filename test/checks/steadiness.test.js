@@ -4,7 +4,7 @@ import { beforeAll, expect, vi } from "vitest";
 import { range } from "../../src/core/numbers.ts";
 import { inLanes } from "../../src/core/waiting.ts";
 import { check } from "../../src/index.ts";
-import { holding, inStyles, pinned } from "../support/checking.js";
+import { holding, inStyles, pinned, sampled } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { newBus, STYLES, startFixture } from "../support/fixture.js";
 import { STICK_TABLE, startProxy } from "../support/proxies.js";
@@ -47,7 +47,7 @@ const DEPLOYMENTS = [
   ["HAProxy", STICK_TABLE, {}, ["sessions"]],
 ];
 
-for (const [style, product, lines, client, styles = STYLES] of inStyles(DEPLOYMENTS)) {
+for (const [style, product, lines, client, styles = STYLES] of inStyles(sampled(DEPLOYMENTS, 3))) {
   if (!styles.includes(style)) continue;
   waiting(`a full check on ${style} through ${product} with ${lines.at(-1)}`, async (context) => {
     const found = [];

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { check } from "../../src/index.ts";
-import { expectFinding } from "../support/checking.js";
+import { expectFinding, sampled } from "../support/checking.js";
 import { waiting } from "../support/concurrent.js";
 import { findingOf } from "../support/context.js";
 import { startEverything } from "../support/everything.js";
@@ -24,7 +24,7 @@ const SERVERS = [
   ...["streamableHttp", "sse"].map((mode) => [`everything ${mode}`, () => startEverything(mode)]),
 ];
 
-for (const [name, start] of SERVERS) {
+for (const [name, start] of sampled(SERVERS, 2)) {
   waiting(`${name} passes interop, after a few calls`, async (context) => {
     const { target, seen } = await start(context);
     const result = await check({ target, only: ["interop"], echoTool: "echo" });

@@ -68,3 +68,7 @@ export const holding = (holdMs) => ({
   longArgs: { steps: holdMs / 100, gapMs: 100 },
   notifyTool: "notify",
 });
+
+/** CI takes every row of a costly table, and `npm test` elsewhere every `nth`. */
+export const sampled = (rows, nth) =>
+  rows.filter((_, at) => process.env.CI || process.env.CHECK_REPEATS || at % nth === 0);
