@@ -53,13 +53,15 @@ export class Pings {
       const slot = slots[this.#turn++ % slots.length] as ClientSlot;
       const { client, record } = slot;
       if (!(record.overdueMs <= nowMs) || client === undefined || client.isLocal) continue;
-      if (this.#waiting.get(slot)?.call.isSettled === false) continue;
+      // A ping from an earlier wait says nothing of this one.
+      const earlier = this.#waiting.get(slot)?.call;
+      if (earlier?.isSettled === false && earlier.releasedMs >= record.waitingSinceMs) continue;
       const { availability, generator } = this.#recorder;
       const hear = availability.pinging(record);
       const ping = client.ping();
       this.#waiting.set(slot, ping);
       void ping.ended.then((call) => {
-        this.#waiting.delete(slot);
+        if (this.#waiting.get(slot) === ping) this.#waiting.delete(slot);
         hear(call, generator.blame({ ...call, failure: undefined }).ownDelayMs);
       });
       return;

@@ -238,7 +238,8 @@ waiting("run warns of bunched events only where they are", async () => {
 waiting("run fails on lost sessions", async () => {
   const target = await relayTo([await startFixture("sessions"), await startFixture("sessions")]);
   // An even number of clients can fall into step with the rotation, and never change backend.
-  const result = await run({ target, load: { clients: 3, duration: "1s" } });
+  // In a process of its own, or a stall of this busy one would excuse the loss.
+  const result = JSON.parse((await cli("run", target.url, "-c", "3", "-d", "1s", "--json")).stdout);
   expectFinding(findingOf(result, "lost-sessions"), "fail");
   expect(findingOf(result, "lost-sessions").fix).toContain("mcp-soak check");
 });

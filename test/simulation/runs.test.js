@@ -2,7 +2,8 @@ import { expect, test } from "vitest";
 import { blocksOf } from "../../src/report/result-blocks.ts";
 import { resultSchema } from "../../src/result/result.ts";
 import { findingOf } from "../support/context.js";
-import { everyone, resultIn } from "./made-to-order.js";
+import { everyone, resultIn, simulate } from "./made-to-order.js";
+import { worldOf } from "./world.js";
 
 const minute = { rate: 10, duration: "1m" };
 const hour = { rate: 5, duration: "1h" };
@@ -158,4 +159,10 @@ test("a soak that passes with no source of readings says so in its headline", as
   const result = await resultIn({ command: "soak", load: { rate: 5, duration: "10m" } });
   expect(result.verdict).toBe("pass");
   expect(blocksOf(result)[0].headline).toMatch(/memory and handles were not read/);
+});
+
+test("a freeze that begins during a slow call is seen in the wait that follows it", async () => {
+  const { result } = await simulate(worldOf(401_272_792));
+  expect(findingOf(result, "availability").summary).toMatch(/No call succeeded for 5\d/);
+  expect(result.verdict).toBe("fail");
 });

@@ -2,13 +2,14 @@ import { once } from "node:events";
 import { expect } from "vitest";
 import { startRelay } from "../../src/demo/relay.ts";
 import { soak } from "../../src/index.ts";
-import { waiting } from "../support/concurrent.js";
+import { alone, waiting } from "../support/concurrent.js";
 import { findingOf } from "../support/context.js";
 import { STICK_TABLE, startProxy } from "../support/proxies.js";
 import { startSdk } from "../support/sdk.js";
 import { atSecond, startServer } from "../support/soaking.js";
 
-waiting(
+// The other tests start servers and threads in this process, and its stalls would excuse the lost calls.
+alone(
   "losing one of two backends behind HAProxy is one outage, and the run recovers",
   async (context) => {
     const backends = [await startSdk("v1 sessions"), await startSdk("v1 sessions")];
