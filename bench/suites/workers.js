@@ -1,5 +1,5 @@
 import { ECHO, ours } from "../contenders.js";
-import { interleave, median, ratio, show, WARMUP_S } from "../harness.js";
+import { interleave, median, ROUNDS, ratio, show, WARMUP_S } from "../harness.js";
 
 export const title = "Worker threads, in calls per CPU-second";
 
@@ -14,7 +14,7 @@ export async function measure(origin) {
       "--warmup",
       `${workers * WARMUP_S}s`,
     );
-  const { one, two } = await interleave({ one: on(1), two: on(2) });
+  const { one, two } = await interleave({ one: on(1), two: on(2) }, Math.min(ROUNDS, 5));
   show("two workers", median(two));
   show("two workers against one", ratio(two, one), { atLeast: 0.85, unit: "x" });
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { request } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, vi } from "vitest";
 import { launch } from "../support/chromium.js";
 import { waiting } from "../support/concurrent.js";
@@ -32,9 +33,12 @@ waiting(
   async (context) => {
     const browser = await launch(installed("chromium", context));
     onTestFinished(() => browser.close());
-    let isFailing = false;
+    const SLOW_MS = 800;
+    let [isFailing, slowCalls] = [false, 0];
     const { url } = await startScripted(({ id }, out) =>
-      isFailing ? sendJson(out, HOSTILE, 500) : sendJson(out, response(id)),
+      isFailing
+        ? sendJson(out, HOSTILE, 500)
+        : setTimeout(() => sendJson(out, response(id)), slowCalls-- > 0 ? SLOW_MS : 0),
     );
     const running = cli("run", "--live", url, "--tool", "work", "-R", "20", "-d", "1m");
     const [line] = await once(running.child.stderr, "data");
@@ -51,6 +55,9 @@ waiting(
     await page.getByRole("button", { name: "Zoom in" }).press("Enter");
     await page.getByRole("switch", { name: "p99" }).press("Enter");
     const zoomed = await page.textContent(".span");
+    // One slow call gives the chart a log scale, for which it is drawn anew.
+    slowCalls = 1;
+    await sleep(SLOW_MS);
     isFailing = true;
     await context.expect.poll(textOf("main"), SOON).toContain("onerror");
     expect(await page.locator("img, a, script").count()).toBe(1);

@@ -165,6 +165,7 @@ function draw(figure) {
 /** uPlot switches a line when its name is clicked. @param {HTMLElement} name @param {string} key */
 function makeSwitch(name, key) {
   Object.assign(name, { tabIndex: 0, role: "switch", ariaChecked: String(!hidden.has(key)) });
+  name.dataset.line = key;
   name.addEventListener("click", () => {
     const isOff = name.closest(".u-off") !== null;
     name.ariaChecked = String(!isOff);

@@ -33,8 +33,12 @@ updates.addEventListener("message", ({ data }) => {
   next.innerHTML = main;
   document.title = title;
   document.body.classList.remove("cut-off");
+  const line = document.activeElement?.getAttribute("data-line");
   patch(document.getElementsByTagName("main")[0], next.content.children[0]);
   drawAll();
+  // A chart whose scale or lines have changed is drawn anew, with new switches.
+  for (const name of document.querySelectorAll("th"))
+    if (name.dataset.line === line) name.focus({ preventScroll: true });
   if (isLast) updates.close();
 });
 updates.addEventListener("error", () => document.body.classList.add("cut-off"));
