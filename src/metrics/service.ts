@@ -86,8 +86,12 @@ export class Service {
   }
 
   served(releasedMs: number, atMs: number): void {
-    if (this.#open !== undefined || (this.#pending > 1 && atMs - this.#servedMs >= LEAST_WAIT_MS))
-      this.#close(atMs);
+    const open = this.#open;
+    // A call that began before an outage does not show that it is over.
+    const endsGap = open
+      ? releasedMs >= open.startMs || isStall(open) || !this.isOutage(open)
+      : this.#pending > 1 && atMs - this.#servedMs >= LEAST_WAIT_MS;
+    if (endsGap) this.#close(atMs);
     if (releasedMs > this.#afterMs) this.#afterMs = releasedMs;
     this.#servedMs = atMs;
     this.#ok++;

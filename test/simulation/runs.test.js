@@ -166,3 +166,8 @@ test("a freeze that begins during a slow call is seen in the wait that follows i
   expect(findingOf(result, "availability").summary).toMatch(/No call succeeded for 5\d/);
   expect(result.verdict).toBe("fail");
 });
+
+test("a straggler's success is no recovery from a death in the last moment", async () => {
+  const { result } = await simulate(worldOf(583_659_317));
+  expect(findingOf(result, "availability").summary).toMatch(/never ended/);
+});
